@@ -1,0 +1,25 @@
+"""Time ours beside a peer, in one run, and print the ratio."""
+
+import time
+from collections.abc import Callable
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """Return the shortest of several timings, the one least disturbed by other programs."""
+    timings = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        timings.append(time.perf_counter() - start)
+    return min(timings)
+
+
+def report(what: str, *, ours_s: float, peer: str, peer_s: float, target: float) -> None:
+    """Print how many times faster than the peer ours is, beside the least that it should be."""
+    ratio = peer_s / ours_s
+    verdict = "met" if ratio >= target else "MISSED"
+    print(
+        f"{what}: {ours_s:.4g} s; {peer}: {peer_s:.4g} s; "
+        f"{ratio:.2f} times as fast (target {target:.3g}, {verdict})",
+        flush=True,
+    )

@@ -1,0 +1,1 @@
+"""Studies, the steps that they compose, and reports on their results."""

@@ -1,0 +1,1 @@
+"""SQL in; tables, figures and HTML out."""

@@ -1,0 +1,1 @@
+"""Plain functions that compose steps, from frozen, typed settings."""

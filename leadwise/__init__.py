@@ -1,0 +1,1 @@
+"""Leadwise: what a set of ECG leads can and cannot say about the heart."""

@@ -1,0 +1,1 @@
+"""Task graphs, content keys and scheduling on Ray. Knows nothing of ECGs."""

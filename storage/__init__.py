@@ -1,0 +1,1 @@
+"""Immutable result files and the DuckDB tables made from them."""

@@ -1,0 +1,1 @@
+"""The science, as plain typed functions with their settings and row types."""

@@ -1,0 +1,28 @@
+"""A shard: some usable records of one split, the unit in which work fans out.
+
+Signals and labels travel apart, so that relabelling a cohort retrains no surrogate.
+"""
+
+from dataclasses import dataclass
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.terms import Split
+
+
+@dataclass(frozen=True, kw_only=True)
+class Beats:
+    """A shard's median beats. No lead is missing, and there may be no records at all."""
+
+    split: Split
+    record_id: tuple[str, ...]
+    beat_mv: Floats  # (n_records, 12, n_samples), float32.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roster:
+    """Who is in a shard, in the order of its `Beats`."""
+
+    split: Split
+    record_id: tuple[str, ...]
+    patient_id: tuple[str, ...]
+    label: tuple[str | None, ...]  # None unless the record has exactly one label, a study class.

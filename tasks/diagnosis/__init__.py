@@ -1,0 +1,1 @@
+"""Descriptors of a beat, and the classifiers that read them."""

@@ -1,0 +1,1 @@
+"""What a set of leads says about a surrogate's parameters."""

@@ -1,0 +1,35 @@
+"""The one form that every file format is read into."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.leads import LEADS
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """What the user knows of a file that the file does not say."""
+
+    rate_hz: float | None = None  # Fills a gap only.
+    units_per_mv: float | None = None  # Fills a gap only.
+    override_units_per_mv: float | None = None  # Replaces the file's own gains.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """A signal and nothing else: no name, date or number that could identify a patient."""
+
+    signal_mv: Floats  # (12, n_samples), in `LEADS` order. A missing lead is all NaN.
+    rate_hz: float
+
+    @property
+    def seconds(self) -> float:
+        return float(self.signal_mv.shape[1] / self.rate_hz)
+
+    @property
+    def leads(self) -> tuple[str, ...]:
+        """The leads that are not missing."""
+        missing = np.isnan(self.signal_mv).all(axis=1)
+        return tuple(lead for lead, gone in zip(LEADS, missing, strict=True) if not gone)

@@ -1,0 +1,1 @@
+"""Summary figures and their intervals."""

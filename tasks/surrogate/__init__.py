@@ -1,0 +1,1 @@
+"""Models that redraw a beat from a few named parameters."""
