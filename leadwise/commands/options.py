@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+DEFAULT_STORE = Path("leadwise-store")
+
+StoreFolder = Annotated[Path, Option("--store", help="The folder that keeps the results.")]
+RunId = Annotated[
+    str | None, Option("--run", help="Read this run's results, instead of the latest.")
+]
+Rate = Annotated[
+    float | None, Option("--rate", help="Samples a second, for files that do not say.")
+]
+UnitsPerMv = Annotated[
+    float | None,
+    Option("--units-per-mv", help="Stored units in 1 mV, for files that do not say."),
+]
+OverrideUnitsPerMv = Annotated[
+    float | None,
+    Option("--override-units-per-mv", help="Stored units in 1 mV, whatever the files say."),
+]
