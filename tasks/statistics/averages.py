@@ -1,0 +1,38 @@
+"""Means and medians of many resamples at once. Each function returns a `Statistic`."""
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.statistics.bootstrap import Statistic
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """Return the quotient in float64, NaN where the denominator is zero."""
+    return np.asarray(numerator, dtype=np.float64) / np.where(denominator == 0, np.nan, denominator)
+
+
+def mean_of(values: Floats) -> Statistic:
+    """Return the mean over records of `values`, (n_records,) or (n_records, k), skipping NaN."""
+    known = np.isfinite(values)
+    zeroed = np.where(known, values, 0).astype(np.float64)
+    return lambda weights: ratio(weights @ zeroed, weights @ known.astype(np.float32))
+
+
+def median_of(values: Floats) -> Statistic:
+    """Return the median over records of `values`, (n_records,) or (n_records, k), skipping NaN."""
+    if values.ndim == 2:
+        columns = [median_of(column) for column in values.T]
+        return lambda weights: np.stack([median(weights) for median in columns], axis=1)
+
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    # A resample with no value counts past the last one, and so finds this NaN.
+    ranked = np.append(values[order], np.nan)
+
+    def median(weights: Floats) -> Floats:
+        taken = weights.T[order]
+        up_to_here, half = taken.cumsum(axis=0), taken.sum(axis=0) / 2
+        lower = np.count_nonzero(up_to_here < half, axis=0)
+        upper = np.count_nonzero(up_to_here <= half, axis=0)
+        return np.asarray((ranked[lower] + ranked[upper]) / 2)
+
+    return median

@@ -1,0 +1,120 @@
+"""Patient-clustered bootstraps, as matrices of weights.
+
+A resample draws as many patients as there are, with replacement, and takes all their records. It is
+held as a row of weights, the number of times that each record was taken, so that a statistic is
+computed for many resamples at once. The same patients, draws and seed give the same resamples,
+which is what makes the difference of two results a paired one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.seeding import random_stream
+from leadwise.tasks.statistics.estimate import Estimate
+
+# Weights (n_draws, n_records) to figures (n_draws, ...), NaN where a resample has no such figure.
+Statistic = Callable[[Floats], Floats]
+
+# Weights held at a time. It bounds memory for any cohort, and keeps a block in the CPU's cache.
+_BLOCK_SIZE = 1 << 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resampled:
+    """Figures of the data as they are, and of each resample. Index it to pick one figure."""
+
+    value: Floats  # Any shape.
+    draws: Floats  # (n_draws, *value.shape).
+    n_records: int
+
+    def __getitem__(self, index: int | tuple[int, ...]) -> "Resampled":
+        path = index if isinstance(index, tuple) else (index,)
+        return Resampled(
+            value=np.asarray(self.value[path]), draws=self.draws[:, *path], n_records=self.n_records
+        )
+
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        """Return the paired difference of two results that share their resamples."""
+        return Resampled(
+            value=np.asarray(self.value - other.value),
+            draws=self.draws - other.draws,
+            n_records=self.n_records,
+        )
+
+    def interval(self) -> tuple[float, float] | tuple[None, None]:
+        """Return one figure's 95% percentile interval, over the resamples that have the figure."""
+        draws = self.draws[np.isfinite(self.draws)]
+        if not draws.size:
+            return None, None
+        low, high = np.percentile(draws, (2.5, 97.5))
+        return float(low), float(high)
+
+    def p_value(self) -> float:
+        """Return the two-sided p-value of one figure being zero; at least 1 / n_draws."""
+        draws = self.draws[np.isfinite(self.draws)]
+        if not draws.size:
+            return np.nan
+        smaller_tail = min(np.mean(draws <= 0), np.mean(draws >= 0))
+        return float(np.clip(2 * smaller_tail, 1 / draws.size, 1))
+
+    def estimate(
+        self,
+        *,
+        experiment: str,
+        item: str,
+        metric: str,
+        model: str | None = None,
+        seed: int | None = None,
+        null_because: str | None = None,
+    ) -> Estimate:
+        """Return one figure's row: NULL if there is no figure, or a reason to withhold it."""
+        if null_because is None and not np.isfinite(self.value):
+            null_because = "no record has a value"
+        low, high = (None, None) if null_because else self.interval()
+        return Estimate(
+            experiment=experiment,
+            model=model,
+            seed=seed,
+            item=item,
+            metric=metric,
+            value=None if null_because else float(self.value),
+            low=low,
+            high=high,
+            n_records=self.n_records,
+            null_because=null_because,
+        )
+
+
+def patient_weights(
+    patient_id: Sequence[str], *, draws: int = 1000, seed: int = 42
+) -> Iterator[Floats]:
+    """Yield `draws` resamples in blocks of weights, (n_draws_in_block, n_records), float32.
+
+    To resample records instead of patients, pass the records' ids.
+    """
+    patients, patient_of_record = np.unique(np.asarray(patient_id, dtype=str), return_inverse=True)
+    n_patients = len(patients)
+    rng = random_stream(seed, "bootstrap")
+    per_block = max(1, _BLOCK_SIZE // max(1, len(patient_id)))
+    for start in range(0, draws, per_block):
+        n_draws = min(per_block, draws - start)
+        picked = rng.integers(max(1, n_patients), size=(n_draws, n_patients))
+        cells = picked * n_draws + np.arange(n_draws)[:, None]
+        counts = np.bincount(cells.ravel(), minlength=picked.size).astype(np.float32)
+        # A record's weights lie together in memory, so putting records in rank order is cheap.
+        yield counts.reshape(n_patients, n_draws)[patient_of_record].T
+
+
+def bootstrap(
+    statistic: Statistic, patient_id: Sequence[str], *, draws: int = 1000, seed: int = 42
+) -> Resampled:
+    """Return `statistic` of the records as they are, and of `draws` resamples of their patients."""
+    blocks = patient_weights(patient_id, draws=draws, seed=seed)
+    return Resampled(
+        value=np.asarray(statistic(np.ones((1, len(patient_id)), dtype=np.float32))[0]),
+        draws=np.concatenate([statistic(weights) for weights in blocks]),
+        n_records=len(patient_id),
+    )
