@@ -1,0 +1,131 @@
+"""Networks that read a scaled beat and give each parameter's value before its tanh."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+
+from leadwise.tasks.beats.window import N_SAMPLES
+from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS
+
+
+class Network(nn.Module):
+    """Maps (n_records, 12, n_samples) to (n_records, n_outputs)."""
+
+    def __init__(self, body: nn.Module, width: int, n_outputs: int) -> None:
+        super().__init__()
+        self.body = body
+        self.head = nn.Linear(width, n_outputs)
+
+    def forward(self, beat: Tensor) -> Tensor:
+        output: Tensor = self.head(self.body(beat))
+        return output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder(ABC):
+    """An architecture. It holds no learned values."""
+
+    @abstractmethod
+    def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
+        """Return a new network. Without training beats it is only fit to load weights into."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectedMlp(Encoder):
+    """A residual perceptron on the principal components of the eight independent leads."""
+
+    n_components: Annotated[int, "Principal components that the network reads"] = 128
+    width: Annotated[int, "Units in each layer"] = 256
+    n_blocks: Annotated[int, "Residual blocks"] = 2
+
+    def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
+        projection = _Projection(self.n_components)
+        if training_beats is not None:
+            projection.fit(training_beats)
+        blocks = (
+            _Residual(
+                nn.Sequential(
+                    nn.LayerNorm(self.width),
+                    nn.Linear(self.width, self.width),
+                    nn.SiLU(),
+                    nn.Linear(self.width, self.width),
+                ),
+                nn.Identity(),
+            )
+            for _ in range(self.n_blocks)
+        )
+        body = nn.Sequential(projection, nn.Linear(self.n_components, self.width), *blocks)
+        return Network(body, self.width, n_outputs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResNet(Encoder):
+    """The published convolutional network, on all twelve leads."""
+
+    widths: Annotated[tuple[int, ...], "Channels in each stage of two blocks"] = (32, 64, 128, 256)
+    dropout: Annotated[float, "Share of features dropped before the last layer"] = 0.2
+
+    def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
+        channels = self.widths[0]
+        body = nn.Sequential(
+            _convolution(len(LEADS), channels, 15, 2), nn.ReLU(), nn.MaxPool1d(3, 2, 1)
+        )
+        for stage, width in enumerate(self.widths):
+            body.append(_block(channels, width, 2 if stage else 1)).append(_block(width, width, 1))
+            channels = width
+        body.extend([nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Dropout(self.dropout)])
+        return Network(body, channels, n_outputs)
+
+
+class _Projection(nn.Module):
+    """Principal components, half whitened: small ones count for more, but noise stays small."""
+
+    def __init__(self, n_components: int) -> None:
+        super().__init__()
+        n_features = len(INDEPENDENT_ROWS) * N_SAMPLES
+        self.rows = nn.Buffer(torch.tensor(INDEPENDENT_ROWS), persistent=False)
+        self.mean = nn.Buffer(torch.zeros(n_features))
+        self.axes = nn.Buffer(torch.zeros(n_features, n_components))
+
+    def fit(self, beats: Tensor) -> None:
+        features = beats[:, INDEPENDENT_ROWS].flatten(1)
+        self.mean.copy_(features.mean(0))
+        features -= self.mean
+        variance, axes = torch.linalg.eigh((features.T @ features).double() / len(features))
+        n_components = self.axes.shape[1]
+        variance, axes = variance[-n_components:], axes[:, -n_components:]
+        # The floor keeps a cohort with fewer records than components from dividing by zero.
+        spread = variance.clamp(min=1e-4).sqrt()
+        self.axes.copy_(axes / (spread * spread.mean()).sqrt())
+
+    def forward(self, beat: Tensor) -> Tensor:
+        return (beat.index_select(1, self.rows).flatten(1) - self.mean) @ self.axes
+
+
+class _Residual(nn.Module):
+    def __init__(self, branch: nn.Module, shortcut: nn.Module) -> None:
+        super().__init__()
+        self.branch = branch
+        self.shortcut = shortcut
+
+    def forward(self, features: Tensor) -> Tensor:
+        output: Tensor = self.branch(features) + self.shortcut(features)
+        return output
+
+
+def _convolution(n_in: int, n_out: int, kernel: int, stride: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv1d(n_in, n_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm1d(n_out)
+    )
+
+
+def _block(n_in: int, n_out: int, stride: int) -> nn.Module:
+    branch = nn.Sequential(
+        _convolution(n_in, n_out, 7, stride), nn.ReLU(), _convolution(n_out, n_out, 7, 1)
+    )
+    same_shape = n_in == n_out and stride == 1
+    shortcut = nn.Identity() if same_shape else _convolution(n_in, n_out, 1, stride)
+    return nn.Sequential(_Residual(branch, shortcut), nn.ReLU())

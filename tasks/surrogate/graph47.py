@@ -1,0 +1,146 @@
+"""The published model: eight nodes on a conduction tree, seen through a lead field of rank three.
+
+Each node's source is the slope of an action potential, plus a plateau that shifts the ST segment.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.surrogate.model import Parameter, Source, Surrogate
+from leadwise.tasks.surrogate.scaler import Scaler
+
+NODES = ("atrium", "av", "septum", "right", "anterior", "lateral", "inferior", "apex")
+VENTRICULAR_NODES = NODES[2:]
+PARENT = {"av": "atrium", "septum": "av"} | dict.fromkeys(NODES[3:], "septum")
+
+# Name, unit and meaning of each group's parameters.
+_GROUPS = {
+    "onset": ("onset_{}_ms", "ms", "When the {} node fires, from the R peak"),
+    "av_delay": ("delay_{}_ms", "ms", "Conduction time into the {} node"),
+    "ventricular_delay": ("delay_{}_ms", "ms", "Conduction time from the septum to the {} node"),
+    "apd": ("apd_{}_ms", "ms", "Action potential duration of the {} node"),
+    "tau_dep": ("tau_dep_{}_ms", "ms", "Time constant of depolarisation of the {} node"),
+    "tau_rep": ("tau_rep_{}_ms", "ms", "Time constant of repolarisation of the {} node"),
+    "strength": ("strength_{}", "", "Source strength of the {} node"),
+    "st_shift": ("st_shift_{}", "", "Height of the ST plateau of the {} node"),
+    "gain": ("gain", "", "Gain of the whole beat"),
+}
+
+
+def _parameter(
+    group: str, node: str, low: float, high: float, start: float | None = None
+) -> Parameter:
+    name, unit, meaning = _GROUPS[group]
+    return Parameter(
+        name=name.format(node),
+        unit=unit,
+        low=low,
+        high=high,
+        group=group,
+        meaning=meaning.format(node),
+        start=start,
+    )
+
+
+_PARAMETERS = (
+    _parameter("onset", "atrium", -240, -120),
+    _parameter("av_delay", "av", 40, 200),
+    _parameter("av_delay", "septum", 5, 60),
+    # Nodes that fire together draw the same curve, and training is slow to part them.
+    *(
+        _parameter("ventricular_delay", node, 5, 70, start)
+        for node, start in zip(NODES[3:], (12, 24, 36, 48, 60), strict=True)
+    ),
+    *(_parameter("apd", node, 80, 180) for node in NODES[:2]),
+    *(_parameter("apd", node, 180, 450) for node in VENTRICULAR_NODES),
+    *(_parameter("tau_dep", node, 7, 26) for node in NODES),
+    *(_parameter("tau_rep", node, 35, 100) for node in NODES),
+    *(_parameter("strength", node, 0.05, 3) for node in NODES),
+    *(_parameter("st_shift", node, -0.25, 0.25) for node in VENTRICULAR_NODES),
+    _parameter("gain", "", 0.5, 2),
+)
+
+
+def activation_time(node: str) -> dict[str, float]:
+    """Return when a node fires, in ms from the R peak, as a weighted sum of parameters."""
+    if node not in PARENT:
+        return {f"onset_{node}_ms": 1}
+    return activation_time(PARENT[node]) | {f"delay_{node}_ms": 1}
+
+
+_SOURCES = tuple(
+    Source(
+        name=node,
+        curve_inputs=(
+            activation_time(node),
+            activation_time(node) | {f"apd_{node}_ms": 1},
+            {f"tau_dep_{node}_ms": 1},
+            {f"tau_rep_{node}_ms": 1},
+            {f"strength_{node}": 1},
+            {f"st_shift_{node}": 1} if node in VENTRICULAR_NODES else {},
+        ),
+        weight_inputs=({"gain": 1},),
+    )
+    for node in NODES
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graph47(Surrogate):
+    """The published surrogate, with 47 parameters a record."""
+
+    name = "graph47"
+    zero_mean = False
+    parameters = _PARAMETERS
+    sources = _SOURCES
+
+    def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
+        fires_ms, recovers_ms, tau_dep_ms, tau_rep_ms, strength, st_shift = inputs
+        since_firing_ms = time_ms - fires_ms
+        until_recovery_ms = recovers_ms - time_ms
+        slope_per_ms = _pulse(since_firing_ms, tau_dep_ms) - _pulse(until_recovery_ms, tau_rep_ms)
+        plateau = torch.sigmoid(since_firing_ms / 20 - 2) * torch.sigmoid(until_recovery_ms / 40)
+        return 1000 * strength * slope_per_ms + st_shift * plateau
+
+    def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
+        (gain,) = inputs
+        return gain * (field["leads"] @ field["nodes"]).T
+
+    def initial_field(self, rng: np.random.Generator, scaler: Scaler) -> dict[str, Floats]:
+        """Return the two factors of the (8 leads, 8 nodes) lead field."""
+        return {"leads": rng.normal(0, 0.3, (8, 3)), "nodes": rng.normal(0, 0.3, (3, len(NODES)))}
+
+    def parameter_penalty(self, latent: Tensor) -> Tensor:
+        position = latent.tanh()
+        square = latent.square()
+        # The time constants weigh 4 and 6 where the rest weigh 1.
+        weighted = square.sum() + 3 * square[:, _TAU_DEP].sum() + 5 * square[:, _TAU_REP].sum()
+        st_shift = _PARAMETERS[_ST_SHIFT.start].high * position[:, _ST_SHIFT]
+        near_bound = (position.abs() - 0.9).relu()
+        return 0.1 * weighted / latent.numel() + st_shift.abs().mean() + near_bound.square().mean()
+
+    def field_penalty(self, field: Mapping[str, Tensor]) -> Tensor:
+        matrix = field["leads"] @ field["nodes"]
+        between_chest_leads = matrix[2:].diff(dim=0)
+        return matrix.square().mean() + between_chest_leads.square().mean()
+
+
+def group_columns(group: str) -> slice:
+    """Return where a group lies on the parameter axis."""
+    columns = [column for column, each in enumerate(_PARAMETERS) if each.group == group]
+    return slice(columns[0], columns[-1] + 1)
+
+
+_TAU_DEP, _TAU_REP, _ST_SHIFT = map(group_columns, ("tau_dep", "tau_rep", "st_shift"))
+
+
+def _pulse(time_ms: Tensor, tau_ms: Tensor) -> Tensor:
+    """Return the slope, per ms, of a logistic step at time zero."""
+    rate = tau_ms.reciprocal()
+    step = torch.sigmoid(time_ms * rate)
+    return step * (1 - step) * rate

@@ -1,0 +1,50 @@
+"""A trained surrogate, its estimates for a shard, and the beats that it redraws from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.surrogate.decoder import Decoder
+from leadwise.tasks.surrogate.encoders import Encoder
+from leadwise.tasks.surrogate.model import Surrogate
+from leadwise.tasks.surrogate.scaler import Scaler
+
+# Small enough that a batch's curves stay in the processor's cache.
+BATCH_SIZE = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    """All that was learned from the training records."""
+
+    model: Surrogate
+    seed: int
+    scaler: Scaler
+    field: dict[str, Floats]
+    encoder: Encoder
+    encoder_weights: dict[str, Floats]
+
+    def decoder(self) -> Decoder:
+        """Return the frozen decoder, in float64."""
+        return Decoder(self.model, self.field, self.scaler).requires_grad_(False)
+
+    def position(self, parameters: Floats) -> torch.Tensor:
+        """Return (n_records, n_parameters) values as the decoder reads them, from −1 to 1."""
+        return torch.from_numpy((parameters - self.model.midpoint) / self.model.half_range)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """A shard's parameters, in the order of its `Beats`."""
+
+    record_id: tuple[str, ...]
+    parameters: Floats  # (n_records, n_parameters), float64, in each parameter's own unit.
+
+
+def redraw_mv(trained: Trained, parameters: Floats) -> Floats:
+    """Return (n_records, 12, n_samples) beats in float64, from (n_records, n_parameters)."""
+    decoder = trained.decoder()
+    batches = [decoder(batch).numpy() for batch in trained.position(parameters).split(BATCH_SIZE)]
+    return trained.scaler.unscale(np.concatenate(batches))
