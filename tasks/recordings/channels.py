@@ -1,0 +1,113 @@
+"""From a file's channels, as stored, to the twelve leads in millivolts."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.recordings.limits import check_duration
+from leadwise.tasks.recordings.recording import ReadOptions, Recording
+
+MAX_BRIDGED_GAP_MS = 10
+_N_LIMB_LEADS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    """One standard lead as a file stores it: mV = (stored − baseline) / units_per_mv."""
+
+    lead: str
+    stored: Floats | Ints  # (n_samples,), NaN where the file marks a sample as invalid.
+    rate_hz: float | None  # None, here and below, where the file does not say.
+    units_per_mv: float | None
+    baseline: float = 0.0
+
+
+def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
+    """Scale and order a file's channels, mark dead leads, and derive absent limb leads."""
+    by_lead = _by_lead(channels)
+    _require_rate_and_units(by_lead.values(), options)
+    rate_hz, n_samples = _shared_clock(by_lead.values(), options)
+
+    signal_mv = np.empty((len(LEADS), n_samples))
+    live = []
+    for row, lead in enumerate(LEADS):
+        if lead in by_lead and _scale(by_lead[lead], options, rate_hz, out=signal_mv[row]):
+            live.append(row)
+        else:
+            signal_mv[row] = np.nan
+    if not live:
+        raise InputError("every lead is flat or has long gaps. Export the recording again.")
+
+    absent = [row for row in range(_N_LIMB_LEADS) if LEADS[row] not in by_lead]
+    sources = [row for row in live if row < _N_LIMB_LEADS][:2]
+    if absent and len(sources) == 2:
+        # The limb leads span a plane, so any two give the rest.
+        limb_field = TWELVE_FROM_EIGHT[:_N_LIMB_LEADS, :2]
+        weights = limb_field[absent] @ np.linalg.inv(limb_field[sources])
+        signal_mv[absent] = weights @ signal_mv[sources]
+    return Recording(signal_mv=signal_mv, rate_hz=rate_hz)
+
+
+def _by_lead(channels: Iterable[Channel]) -> dict[str, Channel]:
+    by_lead: dict[str, Channel] = {}
+    for channel in channels:
+        if by_lead.setdefault(channel.lead, channel) is not channel:
+            raise InputError(f"two channels are named {channel.lead}. Rename or remove one.")
+    if not by_lead:
+        raise InputError(f"no channel is named as a standard lead. Use {', '.join(LEADS)}.")
+    return by_lead
+
+
+def _require_rate_and_units(channels: Iterable[Channel], options: ReadOptions) -> None:
+    """Name every option that is needed at once, so that one more try is enough."""
+    lacking = {}
+    for channel in channels:
+        if channel.rate_hz is None and options.rate_hz is None:
+            lacking["sampling rate"] = "--rate (samples a second)"
+        if _units_per_mv(channel, options) is None:
+            lacking["unit"] = "--units-per-mv (1 if the values are in mV, 1000 if in µV)"
+    if lacking:
+        raise InputError(
+            f"the file gives no {' and no '.join(lacking)}. Pass {' and '.join(lacking.values())}."
+        )
+
+
+def _shared_clock(channels: Iterable[Channel], options: ReadOptions) -> tuple[float, int]:
+    clocks = {(channel.rate_hz, len(channel.stored)) for channel in channels}
+    if len(clocks) > 1:
+        raise InputError("its leads differ in rate or length. Export them over one span and rate.")
+    stated_hz, n_samples = clocks.pop()
+    if n_samples < 2:
+        raise InputError("it holds no signal. Export the recording again.")
+    rate_hz = float(stated_hz or options.rate_hz or 0)
+    check_duration(n_samples, rate_hz)
+    return rate_hz, n_samples
+
+
+def _units_per_mv(channel: Channel, options: ReadOptions) -> float | None:
+    return options.override_units_per_mv or channel.units_per_mv or options.units_per_mv
+
+
+def _scale(channel: Channel, options: ReadOptions, rate_hz: float, *, out: Floats) -> bool:
+    """Write a channel's millivolts to `out`, and return whether it holds a signal."""
+    np.subtract(channel.stored, channel.baseline, out=out, dtype=out.dtype)
+    out /= _units_per_mv(channel, options) or math.nan
+    spread = out.max() - out.min()
+    if not math.isfinite(spread) and _bridge_gaps(out, rate_hz):
+        spread = out.max() - out.min()
+    return bool(0 < spread < math.inf)
+
+
+def _bridge_gaps(lead_mv: Floats, rate_hz: float) -> bool:
+    """Interpolate over invalid samples in place, unless they are too many or too long a run."""
+    valid = np.flatnonzero(np.isfinite(lead_mv))
+    longest_gap = np.diff(valid, prepend=-1, append=len(lead_mv)).max() - 1
+    if longest_gap > MAX_BRIDGED_GAP_MS * rate_hz / 1000 or len(valid) < 0.9 * len(lead_mv):
+        return False
+    lead_mv[:] = np.interp(np.arange(len(lead_mv)), valid, lead_mv[valid])
+    return True

@@ -1,0 +1,70 @@
+"""Delimited text as spreadsheets save it: any delimiter, title lines and empty rows."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+
+from leadwise.tasks.errors import InputError
+
+MAX_TITLE_LINES = 200
+_MAX_HEADER_CHARACTERS = 100_000
+# Tab comes first for a lone column, whose cells may hold any of the others.
+DELIMITERS = "\t;,|"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """A header, and the text around it. Cells stay text, less the white space at their ends."""
+
+    titles: tuple[str, ...]  # Every line above the header.
+    columns: tuple[str, ...]
+    delimiter: str
+    body: str  # Every line below the header.
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line number and the cells, one for each column, of each row that has any."""
+        reader = csv.reader(StringIO(self.body), delimiter=self.delimiter, skipinitialspace=True)
+        header_line = len(self.titles) + 1
+        width = len(self.columns)
+        try:
+            for raw in reader:
+                line, cells = header_line + reader.line_num, [cell.strip() for cell in raw]
+                if any(cells[width:]):
+                    raise InputError(
+                        f"line {line} has more cells than the header's {width}. Name every "
+                        f"column, and put quotes around a cell that holds {self.delimiter!r}."
+                    )
+                if any(cells):
+                    yield line, cells[:width] + [""] * (width - len(cells))
+        except csv.Error:
+            raise InputError(
+                f"a cell has no end at line {header_line + reader.line_num}. Close its quotes."
+            ) from None
+
+
+def find_table(
+    text: str, is_header: Callable[[Sequence[str]], bool], delimiters: str = DELIMITERS
+) -> Table | None:
+    """Return the table under the first line whose cells `is_header` accepts, if there is one."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n", MAX_TITLE_LINES + 1)[: MAX_TITLE_LINES + 1]
+    for number, line in enumerate(lines):
+        splits = {delimiter: _cells(line, delimiter) for delimiter in delimiters}
+        fitting = [delimiter for delimiter, cells in splits.items() if is_header(cells)]
+        if fitting:
+            delimiter = max(fitting, key=lambda delimiter: len(splits[delimiter]))
+            return Table(
+                titles=tuple(lines[:number]),
+                columns=splits[delimiter],
+                delimiter=delimiter,
+                body=text[sum(len(above) + 1 for above in lines[: number + 1]) :],
+            )
+    return None
+
+
+def _cells(line: str, delimiter: str) -> tuple[str, ...]:
+    if len(line) > _MAX_HEADER_CHARACTERS:
+        return ()
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return tuple(cell.strip() for cell in cells)

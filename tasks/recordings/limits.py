@@ -1,0 +1,60 @@
+"""How large a recording may be. Each limit is checked before the memory is taken."""
+
+from pathlib import Path
+
+from leadwise.tasks.errors import InputError
+
+MIB = 2**20
+MAX_FILE_BYTES = 128 * MIB
+MAX_XML_BYTES = 32 * MIB
+MAX_HEADER_BYTES = MIB
+MAX_XML_DEPTH = 64
+MAX_XML_ELEMENTS = 200_000
+MAX_SECONDS = 3_600
+MAX_SAMPLES = 2_000_000  # In each lead.
+MAX_CHANNELS = 256
+MIN_RATE_HZ = 50
+MAX_RATE_HZ = 32_000
+
+_CUT_IT = "Export a shorter part of the recording."
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Return the contents of an ordinary file that is neither empty nor too large."""
+    # A pipe or a device has no size to check, and may never end.
+    if not path.is_file():
+        raise InputError("it is not a file." if path.exists() else "there is no such file.")
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError("the file is empty. Copy or export it again.")
+    if size > limit:
+        raise InputError(
+            f"{size / MIB:,.1f} MiB is over the limit of {limit // MIB} MiB. {_CUT_IT}"
+        )
+    return path.read_bytes()
+
+
+def check_size(n_samples: int, n_channels: int = 1) -> None:
+    """Refuse a signal too large to hold, whether it is real or only claimed by a header."""
+    if n_channels > MAX_CHANNELS:
+        raise InputError(
+            f"{n_channels:,} channels are over the limit of {MAX_CHANNELS}. Export the ECG alone."
+        )
+    if n_samples > MAX_SAMPLES:
+        raise InputError(
+            f"{n_samples:,} samples a lead are over the limit of {MAX_SAMPLES:,}. {_CUT_IT}"
+        )
+
+
+def check_duration(n_samples: int, rate_hz: float) -> None:
+    """Refuse a rate that no ECG has, or a recording that lasts too long."""
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise InputError(
+            f"a rate of {rate_hz:g} Hz is outside the limits of {MIN_RATE_HZ} to "
+            f"{MAX_RATE_HZ:,} Hz. Give the rate in samples a second."
+        )
+    check_size(n_samples)
+    if n_samples > MAX_SECONDS * rate_hz:
+        raise InputError(
+            f"{n_samples / rate_hz:,.0f} s is over the limit of {MAX_SECONDS:,} s. {_CUT_IT}"
+        )

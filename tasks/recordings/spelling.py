@@ -1,0 +1,33 @@
+"""The many ways in which files spell a lead or a unit."""
+
+import re
+from functools import lru_cache
+
+from leadwise.tasks.leads import LEADS
+
+_LEADS = {lead.casefold(): lead for lead in LEADS}
+_LEADS |= {"di": "I", "dii": "II", "diii": "III"}  # As in French, Italian and Spanish.
+_LEAD_LABEL = re.compile(
+    r"(?:(?:mdc|ecg|ekg|lead)[\s_.:-]*)*(?P<lead>[a-z]+?[1-6]?)"
+    r"(?:[\s_.-]*(?:ecg|lead|ref))?(?:\s*\((?:einthoven|goldberger|wilson)\))?"
+)
+
+# Keys are case-folded, which turns the micro sign into the Greek letter.
+_UNITS_PER_MV = {
+    **dict.fromkeys(["v", "volt"], 1e-3),
+    **dict.fromkeys(["mv", "millivolt"], 1.0),
+    **dict.fromkeys(["uv", "μv", "mcv", "microvolt"], 1e3),
+    **dict.fromkeys(["nv", "nanovolt"], 1e6),
+}
+
+
+@lru_cache(maxsize=1024)
+def standard_lead(label: str) -> str | None:
+    """Return the standard name for a label such as ``ECG AVR``, or None for any other channel."""
+    match = _LEAD_LABEL.fullmatch(label.strip().casefold())
+    return _LEADS.get(match["lead"]) if match else None
+
+
+def units_per_mv(unit: str) -> float | None:
+    """Return how many of a unit make 1 mV, or None if it is not a voltage."""
+    return _UNITS_PER_MV.get(unit.strip().casefold().removesuffix("s"))
