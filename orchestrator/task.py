@@ -1,0 +1,210 @@
+"""Tasks, and the calls to them from which a study builds its graph."""
+
+import dataclasses
+import functools
+import inspect
+import re
+import reprlib
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar, overload
+
+from leadwise.orchestrator.resources import Resources
+from leadwise.storage import codec
+from leadwise.storage.errors import UsageError
+from leadwise.storage.results import digest
+from leadwise.storage.rows import RowLayout, row_type_of
+from leadwise.storage.schema import RUN_TABLES
+
+Result_co = TypeVar("Result_co", covariant=True)
+Result = TypeVar("Result")
+
+
+class Call(Generic[Result_co]):
+    """A value that is yet to be computed. Pass it to another task, which receives the value."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Stands for a part of a study that cannot run, so that the run can say why."""
+
+    what: str
+    because: str
+
+
+class Argument:
+    """One argument, encoded when the call is made. Calls and paths in it are its `externals`."""
+
+    __slots__ = ("data", "digest", "externals", "identity", "types")
+
+    def __init__(self, value: object) -> None:
+        self.data, self.types, externals = codec.encode(value, (TaskCall, Path))
+        self.externals: tuple[TaskCall[Any] | Path, ...] = tuple(
+            [item.absolute() if isinstance(item, Path) else item for item in externals]
+        )
+        self.digest = digest(self.data)
+        # A notebook can hold two classes of one name, so a class counts by its address.
+        places = [str(item) if isinstance(item, Path) else item.id for item in self.externals]
+        self.identity = "\0".join([self.digest, *places, *[str(id(cls)) for cls in self.types]])
+
+
+class TaskCall(Call[Result_co]):
+    """One call of one task. Equal calls have equal ids, within one process."""
+
+    __slots__ = ("arguments", "batched", "id", "inputs", "task")
+
+    def __init__(
+        self, task: "Task[Result_co]", arguments: Mapping[str, Argument], *, batched: bool = False
+    ) -> None:
+        self.task = task
+        self.batched = batched
+        self.arguments = dict(sorted(arguments.items()))
+        parts = [f"{name}={argument.identity}" for name, argument in self.arguments.items()]
+        self.id = digest(repr((id(task.function), task.table, parts)).encode())
+        self.inputs: tuple[TaskCall[Any], ...] = tuple(
+            {
+                item.id: item
+                for argument in self.arguments.values()
+                for item in argument.externals
+                if isinstance(item, TaskCall)
+            }.values()
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.task.name}(…)"
+
+    def __bool__(self) -> bool:
+        raise UsageError(
+            f"The value of {self!r} is not known while the study is being laid out. "
+            "Pass the call to a task, and make the choice there."
+        )
+
+    def describe_arguments(self) -> str:
+        """Return the arguments, abridged, for a person who is reading about a failure."""
+        abridge = reprlib.Repr()
+        abridge.maxstring = abridge.maxother = 400
+        described = []
+        for name, argument in self.arguments.items():
+            types = {codec.type_name(cls): cls for cls in argument.types}
+            value = codec.decode(argument.data, types, argument.externals)
+            described.append(f"{name}={abridge.repr(value)}")
+        return ", ".join(described)
+
+
+class Mapped(list[TaskCall[Result]], Call[list[Result]]):
+    """A task's calls on each of many items. Another task receives the list of their values."""
+
+
+class Task(Generic[Result_co]):
+    """A pure function whose results are kept. Calling it computes nothing, and gives a `Call`."""
+
+    def __init__(
+        self, function: Callable[..., Result_co], table: str | None, resources: Resources
+    ) -> None:
+        if not inspect.isfunction(function):
+            raise UsageError(f"A task is made from a plain function, not from {function!r}.")
+        if table is not None and (table in RUN_TABLES or not re.fullmatch(r"[a-z]\w*", table)):
+            raise UsageError(
+                f"{table!r} cannot name a table. Use lower-case letters, digits and _, "
+                f"and none of {', '.join(RUN_TABLES)}."
+            )
+        self.function = function
+        self.table = table and table.lower()
+        self.resources = resources
+        self.name = function.__name__
+        self.step = f"{function.__module__}:{function.__qualname__}"
+        self.__doc__ = function.__doc__
+        self._signature = inspect.signature(function)
+        parameters = self._signature.parameters
+        if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters.values()):
+            raise UsageError(f"Every parameter of the task {self.name} needs a name. Pass a list.")
+        self.takes_device = resources.gpus > 0 and "device" in parameters
+
+    def __repr__(self) -> str:
+        return f"<task {self.name}>"
+
+    def __call__(self, *args: object, **kwargs: object) -> Call[Result_co]:
+        named = self._bind(args, kwargs)
+        return TaskCall(self, {name: self._encode(name, value) for name, value in named.items()})
+
+    def map(self, items: Iterable[object], /, **shared: object) -> Mapped[Result_co]:
+        """Call the task on each item. Items are keyed one by one, and run in batches."""
+        (first,) = self._bind((None,), shared).keys() - shared.keys()
+        common = {name: self._encode(name, value) for name, value in shared.items()}
+        return Mapped(
+            TaskCall(self, {first: self._encode(first, item), **common}, batched=True)
+            for item in items
+        )
+
+    @functools.cached_property
+    def rows(self) -> tuple[type, RowLayout]:
+        """The row type of a task that has a table, and its columns."""
+        try:
+            annotation = typing.get_type_hints(self.function).get("return")
+            return row_type_of(annotation), RowLayout.of(annotation)
+        except (TypeError, NameError) as error:
+            raise UsageError(f"The task {self.name} cannot fill {self.table}. {error}") from None
+
+    def _bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
+        supplied = {"device": None} if self.takes_device else {}
+        try:
+            self._signature.bind(*args, **kwargs, **supplied)
+        except TypeError as error:
+            raise UsageError(f"Cannot call the task {self.name}: {error}.") from None
+        return dict(zip(self._signature.parameters, args, strict=False)) | kwargs
+
+    def _encode(self, name: str, value: object) -> Argument:
+        try:
+            return Argument(value)
+        except TypeError as error:
+            raise UsageError(f"Cannot pass {name} to the task {self.name}. {error}") from None
+
+
+@overload
+def task(
+    function: Callable[..., Result],
+    *,
+    table: str | None = None,
+    cpus: int = 1,
+    gpus: float = 0,
+    memory_gb: float = 0,
+) -> Task[Result]: ...
+@overload
+def task(
+    *, table: str | None = None, cpus: int = 1, gpus: float = 0, memory_gb: float = 0
+) -> Callable[[Callable[..., Result]], Task[Result]]: ...
+def task(
+    function: Callable[..., Result] | None = None,
+    *,
+    table: str | None = None,
+    cpus: int = 1,
+    gpus: float = 0,
+    memory_gb: float = 0,
+) -> Task[Result] | Callable[[Callable[..., Result]], Task[Result]]:
+    """Make a pure function a task. Use it as `@task`, `@task(...)` or `task(function, ...)`.
+
+    Args:
+        table: The SQL table for its result, which is annotated as `Row` or `list[Row]`.
+        cpus: Cores to reserve, and threads that numeric libraries may use.
+        gpus: The share of a GPU to take where Ray has one. The function's parameter `device`,
+            if it has one, is then "cuda" or "cpu".
+        memory_gb: Memory to reserve, so that fewer such tasks share a node.
+    """
+    resources = Resources(cpus=cpus, gpus=gpus, memory_gb=memory_gb)
+    wrap = functools.partial(Task, table=table, resources=resources)
+    return wrap(function) if function else wrap
+
+
+def outputs_in(value: object) -> Iterable["TaskCall[Any] | Skipped"]:
+    """Yield the calls and skips in what a study returned, however they are nested."""
+    if isinstance(value, TaskCall | Skipped):
+        yield value
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        yield from outputs_in([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from outputs_in(item)

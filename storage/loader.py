@@ -1,0 +1,154 @@
+"""Loads runs and their rows from the store's files into DuckDB."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from leadwise.storage import views
+from leadwise.storage.results import LostResultError, Results, digest
+from leadwise.storage.rows import flat_table
+from leadwise.storage.runs import Run
+from leadwise.storage.schema import RUN_TABLES
+from leadwise.storage.store import Store
+from leadwise.storage.task_log import read_tasks
+from leadwise.storage.views import identifier
+
+_ROWS_PER_TRANSACTION = 500_000
+_MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
+
+
+def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run]) -> set[str]:
+    """Load `runs`, and return the ids of those with rows whose files are lost.
+
+    Rows go in first and show only once their run is in, so a kill leaves no half of a run.
+    """
+    tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
+    loaded = {key for (key,) in connection.execute("SELECT task_key FROM stored.loaded").fetchall()}
+    results: Results | None = None
+    incomplete = set()
+    for run_id, table in tasks.items():
+        makers = connection.from_arrow(table).filter(_MAKES_ROWS)
+        # A result that was computed again replaces its rows: on a GPU they can differ.
+        wanted = {
+            key: name
+            for key, name, status in makers.project("task_key, table_name, status").fetchall()
+            if key not in loaded or status == "computed"
+        }
+        if wanted:
+            results = results or Results(store)
+            if not _load_rows(connection, results, wanted):
+                incomplete.add(run_id)
+    connection.begin()
+    for run in runs:
+        _replace_run(connection, run, tasks[run.run_id])
+    views.refresh_views(connection)
+    connection.commit()
+    return incomplete
+
+
+def _load_rows(connection: DuckDBPyConnection, results: Results, wanted: dict[str, str]) -> bool:
+    """Load the results in `wanted`, a table's name by key. Return whether all were there."""
+    held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
+    digests = {key: results.entries[key].digest for key in wanted if key in results.entries}
+    lost = wanted.keys() - digests.keys() - held.keys()
+
+    def read() -> Iterator[tuple[str, pa.Table]]:
+        for key, value_digest in digests.items():
+            try:
+                if held.get(key) != value_digest:
+                    yield key, flat_table(results.read(key))
+            except LostResultError:
+                lost.add(key)
+
+    for batch in _batches(read()):
+        by_layout: dict[str, dict[str, pa.Table]] = defaultdict(dict)
+        for key, table in batch:
+            columns = repr([(f.name, str(f.type), f.metadata) for f in table.schema])
+            by_layout[f"{wanted[key]}_{digest(columns.encode())[:8]}"][key] = table
+        connection.begin()
+        _unload(connection, [key for key, _ in batch if key in held])
+        for layout, tables in by_layout.items():
+            _insert(connection, layout, tables)
+            loaded = {"task_key": list(tables), "digest": [digests[key] for key in tables]}
+            connection.register("incoming", pa.table(loaded))
+            connection.execute("INSERT INTO stored.loaded SELECT *, ? FROM incoming", [layout])
+        connection.commit()
+    return not lost
+
+
+def _batches(tables: Iterable[tuple[str, pa.Table]]) -> Iterator[list[tuple[str, pa.Table]]]:
+    batch, n_rows = [], 0
+    for key, table in tables:
+        batch.append((key, table))
+        n_rows += table.num_rows
+        if n_rows >= _ROWS_PER_TRANSACTION:
+            yield batch
+            batch, n_rows = [], 0
+    if batch:
+        yield batch
+
+
+def _unload(connection: DuckDBPyConnection, keys: list[str]) -> None:
+    for key in keys:
+        found = connection.execute(
+            "DELETE FROM stored.loaded WHERE task_key = ? RETURNING layout", [key]
+        )
+        for (layout,) in found.fetchall():
+            connection.execute(f"DELETE FROM stored.{identifier(layout)} WHERE task_key = ?", [key])
+
+
+def _insert(connection: DuckDBPyConnection, layout: str, tables: dict[str, pa.Table]) -> None:
+    schema = next(iter(tables.values())).schema
+    keyed = [
+        table.append_column("task_key", pa.repeat(key, table.num_rows))
+        for key, table in tables.items()
+    ]
+    connection.register("incoming", pa.concat_tables(keyed).combine_chunks())
+    name = f"stored.{identifier(layout)}"
+    comments = {field.name: field.metadata[b"comment"].decode() for field in schema}
+    columns = ", ".join(map(_finite, schema))
+    connection.execute(
+        f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0;"
+        + views.comment_on("TABLE", name, schema.metadata[b"comment"].decode(), comments)
+        + f"INSERT INTO {name} SELECT {columns}, task_key FROM incoming"
+    )
+
+
+def _finite(field: pa.Field) -> str:
+    """Return a column with NaN and infinities as NULL, since they poison `avg` and pass `>`."""
+    name = identifier(field.name)
+    if field.type == pa.float64():
+        return f"CASE WHEN isfinite({name}) THEN {name} END"
+    if pa.types.is_list(field.type) and field.type.value_type == pa.float64():
+        return f"[CASE WHEN isfinite(x) THEN x END FOR x IN {name}]"
+    return name
+
+
+def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> None:
+    for table in (*RUN_TABLES, "uses"):
+        connection.execute(f"DELETE FROM stored.{table} WHERE run_id = ?", [run.run_id])
+    values = [
+        json.dumps(getattr(run, column)) if kind == "JSON" else getattr(run, column)
+        for column, kind, _ in RUN_TABLES["runs"][1]
+    ]
+    connection.execute(f"INSERT INTO stored.runs VALUES ({', '.join('?' * len(values))})", values)
+    for variant, settings in run.variants.items():
+        for setting, value in settings.items():
+            row = [run.run_id, variant, setting, value]
+            connection.execute("INSERT INTO stored.variants VALUES (?, ?, ?, ?)", row)
+    connection.register("incoming", tasks)
+    connection.execute(
+        "INSERT INTO stored.task_runs BY NAME SELECT ? AS run_id, * FROM incoming", [run.run_id]
+    )
+    connection.execute(
+        f"""
+        INSERT INTO stored.uses SELECT DISTINCT * FROM (
+            SELECT ?, step, table_name, task_key, unnest(coalesce(variants, [NULL]))
+            FROM incoming WHERE {_MAKES_ROWS}
+        )
+        """,
+        [run.run_id],
+    )

@@ -1,0 +1,146 @@
+"""The names that users query, as views of the tables in the schema `stored`.
+
+Nothing here uses syntax newer than DuckDB 1.0, so that any later version reads the file.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from duckdb import DuckDBPyConnection
+
+from leadwise.storage.schema import CONTEXT_COMMENTS, RUN_TABLES
+
+_LATEST_FINISHED = "(SELECT max(run_id) FROM stored.runs WHERE status = 'finished')"
+_PLAIN_FILTERS = {
+    "runs": "true",
+    "task_runs": "run_id = (SELECT max(run_id) FROM stored.runs)",
+    "variants": "run_id IN (SELECT run_id FROM stored.shown)",
+}
+
+# Only a study's latest run counts, so a step that the study has dropped stops showing.
+_CHOOSE_SHOWN = f"""
+    INSERT INTO stored.shown
+    WITH latest_of_study AS (
+        SELECT max(run.run_id) AS run_id FROM stored.runs run, stored.runs latest
+        WHERE latest.run_id = {_LATEST_FINISHED} AND run.status = 'finished'
+            AND run.cohort IS NOT DISTINCT FROM latest.cohort
+            AND run.cohort_digest IS NOT DISTINCT FROM latest.cohort_digest
+            AND run.protocol = latest.protocol AND run.size = latest.size
+        GROUP BY run.study
+    )
+    SELECT uses.* FROM stored.uses JOIN latest_of_study USING (run_id)
+    QUALIFY run_id = max(run_id) OVER (PARTITION BY step, table_name)
+"""
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def comment_on(kind: str, name: str, comment: str, columns: Mapping[str, str]) -> str:
+    """Return the statements that describe a table or view, and its columns."""
+    statements = [f"COMMENT ON {kind} {name} IS {literal(comment)};"]
+    statements += [
+        f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(text)};"
+        for column, text in columns.items()
+    ]
+    return "".join(statements)
+
+
+def create_schema(connection: DuckDBPyConnection) -> None:
+    connection.execute(
+        """
+        CREATE SCHEMA stored; CREATE SCHEMA history;
+        CREATE TABLE stored.uses (
+            run_id VARCHAR, step VARCHAR, table_name VARCHAR, task_key VARCHAR, variant VARCHAR
+        );
+        CREATE TABLE stored.shown AS FROM stored.uses;
+        CREATE TABLE stored.loaded (task_key VARCHAR, digest VARCHAR, layout VARCHAR);
+        CREATE TABLE stored.layouts (table_name VARCHAR, layout VARCHAR, shown BOOLEAN);
+        """
+    )
+    for name, (comment, columns) in RUN_TABLES.items():
+        definition = ", ".join(f"{identifier(column)} {kind}" for column, kind, _ in columns)
+        comments = {column: text for column, _, text in columns}
+        connection.execute(f"CREATE TABLE stored.{name} ({definition})")
+        for schema, condition in (("history", "true"), ("main", _PLAIN_FILTERS[name])):
+            connection.execute(
+                f"CREATE VIEW {schema}.{name} AS SELECT * FROM stored.{name} WHERE {condition};"
+                + comment_on("VIEW", f"{schema}.{name}", comment, comments)
+            )
+
+
+def refresh_views(connection: DuckDBPyConnection) -> None:
+    """Point the plain names at the latest context, and remake views whose columns changed."""
+    connection.execute(f"DELETE FROM stored.shown; {_CHOOSE_SHOWN}")
+    before = set(connection.execute("FROM stored.layouts").fetchall())
+    connection.execute(
+        """
+        DELETE FROM stored.layouts;
+        INSERT INTO stored.layouts
+        SELECT table_name, layout, bool_or(task_key IN (SELECT task_key FROM stored.shown))
+        FROM stored.uses JOIN stored.loaded USING (task_key) GROUP BY ALL
+        """
+    )
+    after = set(connection.execute("FROM stored.layouts").fetchall())
+    if before == after:
+        return
+    catalogue = _Catalogue(connection)
+    for table in {table for table, _, _ in before ^ after}:
+        layouts = sorted(layout for name, layout, _ in after if name == table)
+        shown = [layout for layout in layouts if (table, layout, True) in after]
+        if layouts:
+            connection.execute(catalogue.view("history", table, layouts))
+        if layouts and table not in catalogue.users_tables:
+            connection.execute(catalogue.view("main", table, shown or layouts))
+
+
+def show_only(connection: DuckDBPyConnection, run_id: str) -> None:
+    """Make the plain names show one run, for this connection alone."""
+    tables = connection.execute("SELECT DISTINCT table_name FROM stored.layouts").fetchall()
+    left_out = {table: "EXCLUDE (run_id, study)" for (table,) in tables}
+    for table, exclusion in (left_out | {"task_runs": "", "variants": ""}).items():
+        connection.execute(
+            f"CREATE TEMP VIEW {identifier(table)} AS SELECT * {exclusion} "
+            f"FROM history.{identifier(table)} WHERE run_id = {literal(run_id)}"
+        )
+
+
+class _Catalogue:
+    """The comments on the stored tables, which views do not inherit."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        tables = connection.execute("SELECT schema_name, table_name, comment FROM duckdb_tables()")
+        described = tables.fetchall()
+        self.users_tables = {name.lower() for schema, name, _ in described if schema == "main"}
+        self._tables = {name: text or "" for schema, name, text in described if schema == "stored"}
+        self._columns: dict[str, dict[str, str]] = defaultdict(dict)
+        for table, column, text in connection.execute(
+            "SELECT table_name, column_name, comment FROM duckdb_columns() "
+            "WHERE schema_name = 'stored' AND comment IS NOT NULL"
+        ).fetchall():
+            self._columns[table][column] = text
+
+    def view(self, schema: str, table: str, layouts: Iterable[str]) -> str:
+        """Return the statements that make the view of a table's layouts."""
+        first, *_ = layouts
+        context = list(CONTEXT_COMMENTS)[0 if schema == "history" else 2 :]
+        uses = "stored.uses" if schema == "history" else "stored.shown"
+        rows = " UNION ALL BY NAME ".join(f"SELECT * FROM stored.{identifier(n)}" for n in layouts)
+        sources = {"variant": "used", "task_key": "used"}
+        columns = ", ".join(f'{sources.get(column, "run")}."{column}"' for column in context)
+        comments = {
+            name: text for layout in layouts for name, text in self._columns[layout].items()
+        }
+        name = f"{schema}.{identifier(table)}"
+        return (
+            f"CREATE OR REPLACE VIEW {name} AS SELECT made.* EXCLUDE (task_key), {columns} "
+            f"FROM ({rows}) made JOIN {uses} used ON made.task_key = used.task_key "
+            "JOIN stored.runs run ON used.run_id = run.run_id;"
+        ) + comment_on(
+            "VIEW", name, self._tables[first], comments | {c: CONTEXT_COMMENTS[c] for c in context}
+        )
