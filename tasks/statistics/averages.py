@@ -1,4 +1,4 @@
-"""Means and medians of many resamples at once. Each function returns a `Statistic`."""
+"""Means, medians and correlations of many resamples at once, each as a `Statistic`."""
 
 import numpy as np
 
@@ -36,3 +36,17 @@ def median_of(values: Floats) -> Statistic:
         return np.asarray((ranked[lower] + ranked[upper]) / 2)
 
     return median
+
+
+def correlation_of(first: Floats, second: Floats) -> Statistic:
+    """Return Pearson's r between matching columns of two (n_records, k) arrays, (n_draws, k)."""
+    # Measured from the first record, so that a constant column has a variance of exactly zero.
+    x, y = (values.astype(np.float64) - values[:1] for values in (first, second))
+    moments = mean_of(np.hstack([x, y, x * x, y * y, x * y]))
+
+    def correlation(weights: Floats) -> Floats:
+        mean_x, mean_y, xx, yy, xy = np.split(moments(weights), 5, axis=1)
+        variances = np.maximum((xx - mean_x**2) * (yy - mean_y**2), 0)
+        return np.clip(ratio(xy - mean_x * mean_y, np.sqrt(variances)), -1, 1)
+
+    return correlation

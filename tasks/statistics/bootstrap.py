@@ -7,7 +7,7 @@ which is what makes the difference of two results a paired one.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,21 +71,27 @@ class Resampled:
         null_because: str | None = None,
     ) -> Estimate:
         """Return one figure's row: NULL if there is no figure, or a reason to withhold it."""
-        if null_because is None and not np.isfinite(self.value):
-            null_because = "no record has a value"
-        low, high = (None, None) if null_because else self.interval()
-        return Estimate(
-            experiment=experiment,
-            model=model,
-            seed=seed,
-            item=item,
-            metric=metric,
-            value=None if null_because else float(self.value),
-            low=low,
-            high=high,
-            n_records=self.n_records,
-            null_because=null_because,
+        return self.fill(
+            Estimate(
+                experiment=experiment,
+                model=model,
+                seed=seed,
+                item=item,
+                metric=metric,
+                value=None,
+                null_because=null_because,
+            )
         )
+
+    def fill(self, blank: Estimate) -> Estimate:
+        """Return a row that names one figure with the figure in it, unless the row says why not."""
+        row = replace(blank, n_records=self.n_records)
+        if row.null_because:
+            return row
+        if not np.isfinite(self.value):
+            return replace(row, null_because="the records do not give a value")
+        low, high = self.interval()
+        return replace(row, value=float(self.value), low=low, high=high)
 
 
 def patient_weights(

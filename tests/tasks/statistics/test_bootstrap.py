@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from leadwise.tasks.statistics.averages import mean_of, median_of
+from leadwise.tasks.statistics.averages import correlation_of, mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap, patient_weights
 from leadwise.tasks.statistics.contrasts import benjamini_hochberg, contrast_estimates
 
@@ -51,6 +51,19 @@ def test_averages_equal_those_of_the_repeated_records(statistic, plain, n_record
     expected = [plain(np.repeat(values, row, axis=0), axis=0) for row in repeats]
     np.testing.assert_allclose(result.value, plain(values, axis=0), atol=1e-12)
     np.testing.assert_allclose(result.draws, expected, atol=1e-12)
+
+
+def test_correlation_equals_that_of_the_repeated_records_and_is_nan_for_a_constant():
+    first, second = np.random.default_rng(0).normal(size=(2, 30, 2))
+    second[:, 1] = 0.1
+    weights = all_weights([str(number) for number in range(30)], draws=10)
+
+    correlations = correlation_of(first, second)(weights)
+
+    pairs = np.stack([first[:, 0], second[:, 0]])
+    expected = [np.corrcoef(pairs, fweights=row)[0, 1] for row in weights.astype(int)]
+    np.testing.assert_allclose(correlations[:, 0], expected)
+    assert np.isnan(correlations[:, 1]).all()
 
 
 def test_copies_of_a_patients_record_do_not_narrow_the_interval():
