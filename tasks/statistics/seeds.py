@@ -1,4 +1,4 @@
-"""How much a figure owes to the training seed. A bootstrap holds the models fixed and misses this."""
+"""How much a figure owes to the training seed, which a bootstrap of fixed models misses."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -61,7 +61,7 @@ def test_correlation_equals_that_of_the_repeated_records_and_is_nan_for_a_consta
     correlations = correlation_of(first, second)(weights)
 
     pairs = np.stack([first[:, 0], second[:, 0]])
-    expected = [np.corrcoef(pairs, fweights=row)[0, 1] for row in weights.astype(int)]
+    expected = [np.corrcoef(pairs.repeat(row, axis=1))[0, 1] for row in weights.astype(int)]
     np.testing.assert_allclose(correlations[:, 0], expected)
     assert np.isnan(correlations[:, 1]).all()
 

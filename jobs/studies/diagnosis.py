@@ -1,0 +1,162 @@
+"""Which descriptors tell the classes apart, and do they beat features read without a model?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from leadwise.jobs.steps import diagnosis as steps
+from leadwise.jobs.studies.shards import ShardedCohort
+from leadwise.jobs.studies.surrogates import FittedSurrogate
+from leadwise.orchestrator.task import Call, Skipped
+from leadwise.tasks.beats.shard import Roster
+from leadwise.tasks.diagnosis.classifier import Classifier
+from leadwise.tasks.diagnosis.describer import Describer
+from leadwise.tasks.diagnosis.descriptors import Descriptors, Group
+from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
+from leadwise.tasks.diagnosis.hand_features import HAND_FEATURES
+from leadwise.tasks.diagnosis.learners import Learner, Logistic
+from leadwise.tasks.diagnosis.predictions import Predictions
+from leadwise.tasks.diagnosis.settings import DiagnosisSettings
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.model import Surrogate
+from leadwise.tasks.terms import Split
+
+PerShard = TypeVar("PerShard")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classified:
+    """A classifier, its calls on the test records, and their tables."""
+
+    classifier: Call[Classifier]
+    predictions: Call[Predictions]
+    scores: Call[list[Estimate]]
+    tables: tuple[Call[Any], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """Lays out classifiers on one cohort. Equal calls are one task, however often they are made."""
+
+    sharded: ShardedCohort
+    classes: tuple[str, ...]
+    settings: DiagnosisSettings
+
+    def of_split(
+        self, split: Split, per_shard: Sequence[PerShard]
+    ) -> list[tuple[PerShard, Call[Roster]]]:
+        """Return a split's items of a list with one for each shard, each beside its roster."""
+        pairs = zip(per_shard, self.sharded.shards, strict=True)
+        return [(item, shard.roster) for item, shard in pairs if shard.split == split]
+
+    def describer(self, model: Surrogate) -> Describer:
+        describers = {"graph47": Graph47Describer(unscale_st=self.settings.unscale_st)}
+        return describers[model.name]
+
+    def described(self, fitted: FittedSurrogate) -> Sequence[Call[Descriptors]]:
+        describer = self.describer(fitted.model)
+        return steps.describe_fit.map(fitted.fits, describer=describer, trained=fitted.trained)
+
+    def observed(self, model: Surrogate) -> Sequence[Call[Descriptors]]:
+        beats = [shard.beats for shard in self.sharded.shards]
+        return steps.describe_observed.map(beats, describer=self.describer(model))
+
+    def classify(
+        self,
+        described: Sequence[Call[Descriptors]],
+        group: Group,
+        learner: Learner,
+        seed: int,
+        model: str | None = None,
+    ) -> Classified:
+        classifier = steps.train_classifier(
+            self.of_split("train", described),
+            self.of_split("validation", described) if self.settings.calibrate else [],
+            classes=self.classes,
+            group=group,
+            learner=learner,
+            model=model,
+            seed=seed,
+        )
+        predictions = steps.predict_classes(classifier, self.of_split("test", described))
+        return Classified(
+            classifier=classifier,
+            predictions=predictions,
+            scores=steps.score_classifier(classifier, predictions, self.settings.draws),
+            tables=(steps.list_predictions(predictions), steps.count_confusions(predictions)),
+        )
+
+    def groups(self, fitted: FittedSurrogate, learner: Learner) -> dict[Group, Classified]:
+        """Return a classifier for each of a surrogate's descriptor groups."""
+        described = self.described(fitted)
+        return {
+            group: self.classify(described, group, learner, fitted.seed, fitted.model.name)
+            for group in self.describer(fitted.model).groups
+        }
+
+    def main(self, fitted: FittedSurrogate) -> Classified:
+        """Return the classifier that users get with this surrogate."""
+        return self.groups(fitted, self.settings.boosting)[self.describer(fitted.model).main_group]
+
+    def baselines(self, fitted: FittedSurrogate, learner: Learner) -> list[Classified]:
+        """Return the classifiers of the observed beat against which a surrogate's are set."""
+        hand = steps.extract_hand_features.map(shard.beats for shard in self.sharded.shards)
+        observed = self.observed(fitted.model)
+        trials = [
+            (observed, each, learner) for each in self.describer(fitted.model).observed_groups
+        ]
+        if isinstance(learner, Logistic):
+            trials += [(hand, HAND_FEATURES, learner)]
+        else:
+            same_learner = replace(HAND_FEATURES, name=f"{HAND_FEATURES.name}, same learner")
+            trials += [(hand, HAND_FEATURES, self.settings.baseline_boosting)]
+            trials += [(hand, same_learner, learner)]
+        return [self.classify(*trial, fitted.seed) for trial in trials]
+
+
+def diagnose(
+    sharded: ShardedCohort,
+    surrogates: Sequence[FittedSurrogate],
+    classes: Sequence[str],
+    settings: DiagnosisSettings,
+) -> list[Call[Any]] | Skipped:
+    """Classify the test records from each surrogate, of each seed, and from the baselines."""
+    if len(classes) < 2:
+        return Skipped("diagnosis", "it needs labels of two or more classes")
+    diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
+    tables: list[Call[Any]] = []
+    estimates: list[Call[list[Estimate]]] = []
+    for fitted in surrogates:
+        for learner in (settings.boosting, Logistic()):
+            for each in (
+                *diagnosis.groups(fitted, learner).values(),
+                *diagnosis.baselines(fitted, learner),
+            ):
+                tables += each.tables
+                estimates.append(each.scores)
+        estimates += [_contrast(diagnosis, fitted), _correlate(diagnosis, fitted)]
+    # TreeSHAP is slow, and users get one seed of a model: its first.
+    for fitted in {each.model.name: each for each in reversed(surrogates)}.values():
+        classifier = diagnosis.main(fitted).classifier
+        test = diagnosis.of_split("test", diagnosis.described(fitted))
+        tables += [steps.explain_calls(classifier, *shard) for shard in test]
+    return [*tables, *estimates, steps.spread_diagnosis_over_seeds(estimates)]
+
+
+def _contrast(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
+    learner = diagnosis.settings.boosting
+    return steps.contrast_groups(
+        [each.predictions for each in diagnosis.groups(fitted, learner).values()],
+        [each.predictions for each in diagnosis.baselines(fitted, learner)],
+        diagnosis.settings.contrast_draws,
+    )
+
+
+def _correlate(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
+    return steps.correlate_measures(
+        diagnosis.of_split("test", diagnosis.described(fitted)),
+        diagnosis.of_split("test", diagnosis.observed(fitted.model)),
+        model=fitted.model.name,
+        seed=fitted.seed,
+        draws=diagnosis.settings.draws,
+    )

@@ -1,0 +1,123 @@
+"""Train a classifier on a descriptor group, and calibrate its probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.beats.shard import Roster
+from leadwise.tasks.diagnosis.descriptors import Descriptors, Group, take_all
+from leadwise.tasks.diagnosis.learners import Learner, Linear, Trees
+
+MIN_CLASS_RECORDS = 10
+
+DescribedShards = Sequence[tuple[Descriptors, Roster]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier:
+    """A classifier of the classes that had enough training records: two or more, or else none."""
+
+    model: str | None  # The surrogate whose descriptors it reads; None if it needs none.
+    seed: int
+    group: Group
+    learner: str
+    classes: tuple[str, ...]
+    left_out: tuple[str, ...]  # The study's other classes.
+    centre: Floats  # (n_needed,), the training means of `group.needs`.
+    mixing: Floats  # (n_needed, n_inputs), from centred descriptors to standardised inputs.
+    fitted: Trees | Linear | None
+    temperature: float = 1.0  # Divides the logits.
+    n_calibration_records: int = 0
+
+    def inputs(self, shards: Sequence[Descriptors]) -> Floats:
+        """Return the group's standardised inputs, (n_records, n_inputs)."""
+        return (np.nan_to_num(take_all(shards, self.group.needs)) - self.centre) @ self.mixing
+
+    def logits(self, inputs: Floats) -> Floats:
+        """Return the calibrated logits, (n_records, n_classes)."""
+        if self.fitted is None or not len(inputs):
+            return np.empty((len(inputs), len(self.classes)))
+        return self.fitted.logits(inputs).astype(np.float64) / self.temperature
+
+    def probabilities(self, shards: Sequence[Descriptors]) -> Floats:
+        """Return each class's probability, (n_records, n_classes)."""
+        logits = self.logits(self.inputs(shards))
+        return softmax(logits, axis=1) if logits.size else logits
+
+
+def train_classifier(
+    train: DescribedShards,
+    calibration: DescribedShards,
+    *,
+    classes: Sequence[str],
+    group: Group,
+    learner: Learner,
+    model: str | None,
+    seed: int,
+) -> Classifier:
+    """Fit on the labelled records of `train`, then set the temperature on `calibration`."""
+    labels = [label for _, roster in train for label in roster.label]
+    common = tuple(name for name in classes if labels.count(name) >= MIN_CLASS_RECORDS)
+    known = common if len(common) > 1 else ()
+    values, codes = _labelled(train, group, known)
+    centre, mixing = _standardiser(values, group)
+    classifier = Classifier(
+        model=model,
+        seed=seed,
+        group=group,
+        learner=learner.name,
+        classes=known,
+        left_out=tuple(name for name in classes if name not in known),
+        centre=centre,
+        mixing=mixing,
+        fitted=learner.fit((values - centre) @ mixing, codes, seed) if known else None,
+    )
+    values, codes = _labelled(calibration, group, known)
+    if not len(codes):
+        return classifier
+    temperature = fit_temperature(classifier.logits((values - centre) @ mixing), codes)
+    return replace(classifier, temperature=temperature, n_calibration_records=len(codes))
+
+
+def fit_temperature(logits: Floats, codes: Ints) -> float:
+    """Return the divisor of (n_records, n_classes) logits that best predicts the true classes.
+
+    A standard normal prior on its logarithm keeps it near 1 when records are few or all easy.
+    """
+
+    def cost(log_temperature: float) -> float:
+        log_probability = log_softmax(logits / np.exp(log_temperature), axis=1)
+        return float(log_temperature**2 / 2 - log_probability[np.arange(len(codes)), codes].sum())
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-4, 4)).x))
+
+
+def class_codes(labels: Sequence[str | None], classes: Sequence[str]) -> Ints:
+    """Return each label's place among `classes`, or −1."""
+    return np.array([classes.index(each) if each in classes else -1 for each in labels], dtype=int)
+
+
+def _labelled(shards: DescribedShards, group: Group, classes: Sequence[str]) -> tuple[Floats, Ints]:
+    values = take_all([descriptors for descriptors, _ in shards], group.needs)
+    codes = class_codes([label for _, roster in shards for label in roster.label], classes)
+    return np.nan_to_num(values[codes >= 0]), codes[codes >= 0]
+
+
+def _standardiser(values: Floats, group: Group) -> tuple[Floats, Floats]:
+    """Return the centre and the matrix that make each input a z-score over these records."""
+    mixing = np.eye(len(group.needs), len(group.inputs), dtype=np.float32)
+    if not len(values):
+        return np.zeros(len(group.needs)), mixing
+    centre = values.mean(axis=0, dtype=np.float64).astype(np.float32)
+    for column, composite in enumerate(group.composites, start=len(group.descriptors)):
+        mixing[:, column] = composite.sign * np.isin(group.needs, composite.terms) / _sd(values)
+    return centre, mixing / _sd((values - centre) @ mixing)
+
+
+def _sd(values: Floats) -> Floats:
+    sd = values.std(axis=0, dtype=np.float64).astype(np.float32)
+    return np.where(sd > 0, sd, 1)

@@ -1,0 +1,117 @@
+"""A classifier's calls on held-out records, and the tables that list them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.diagnosis.classifier import Classifier, DescribedShards
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """What a classifier said of some records, beside their labels."""
+
+    model: str | None
+    seed: int
+    group: str
+    learner: str
+    classes: tuple[str, ...]
+    left_out: tuple[str, ...]
+    record_id: tuple[str, ...]
+    patient_id: tuple[str, ...]
+    label: tuple[str | None, ...]
+    probability: Floats  # (n_records, n_classes).
+
+    @property
+    def calls(self) -> list[str]:
+        """Each record's most probable class."""
+        return [self.classes[row.argmax()] for row in self.probability]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierRow:
+    """The columns that name a classifier."""
+
+    model: Annotated[str | None, "The surrogate; NULL if the inputs come from the observed beat"]
+    seed: Annotated[int, "The seed of the surrogate and of the classifier"]
+    descriptor_group: Annotated[str, "The group of descriptors that the classifier reads"]
+    learner: Annotated[str, "xgboost or logistic"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(ClassifierRow):
+    """A classifier's call on one test record."""
+
+    record_id: Annotated[str, "The recording"]
+    label: Annotated[str | None, "Its class; NULL unless it has exactly one of the study's"]
+    predicted: Annotated[str, "The most probable class"]
+    probability: Annotated[dict[str, float], "The probability of the class in the column's name"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion(ClassifierRow):
+    """A cell of a classifier's confusion matrix on the test records."""
+
+    label: Annotated[str, "The true class"]
+    predicted: Annotated[str, "The class called"]
+    n_records: Annotated[int, "Records of that class that were called so"]
+
+
+def predict_classes(classifier: Classifier, shards: DescribedShards) -> Predictions:
+    """Return the calls on every record, labelled or not. With no classes there are no calls."""
+    shards = shards if classifier.classes else []
+    return Predictions(
+        model=classifier.model,
+        seed=classifier.seed,
+        group=classifier.group.name,
+        learner=classifier.learner,
+        classes=classifier.classes,
+        left_out=classifier.left_out,
+        record_id=tuple(each for _, roster in shards for each in roster.record_id),
+        patient_id=tuple(each for _, roster in shards for each in roster.patient_id),
+        label=tuple(each for _, roster in shards for each in roster.label),
+        probability=classifier.probabilities([descriptors for descriptors, _ in shards]),
+    )
+
+
+def list_predictions(predictions: Predictions) -> list[Prediction]:
+    """Return a row for each record."""
+    columns = [f"probability_{name}" for name in predictions.classes]
+    return [
+        Prediction(
+            model=predictions.model,
+            seed=predictions.seed,
+            descriptor_group=predictions.group,
+            learner=predictions.learner,
+            record_id=record_id,
+            label=label,
+            predicted=call,
+            probability=dict(zip(columns, probability, strict=True)),
+        )
+        for record_id, label, call, probability in zip(
+            predictions.record_id,
+            predictions.label,
+            predictions.calls,
+            predictions.probability.tolist(),
+            strict=True,
+        )
+    ]
+
+
+def count_confusions(predictions: Predictions) -> list[Confusion]:
+    """Return every cell of the confusion matrix, empty ones too."""
+    counts = Counter(zip(predictions.label, predictions.calls, strict=True))
+    return [
+        Confusion(
+            model=predictions.model,
+            seed=predictions.seed,
+            descriptor_group=predictions.group,
+            learner=predictions.learner,
+            label=label,
+            predicted=call,
+            n_records=counts[label, call],
+        )
+        for label, call in product(predictions.classes, repeat=2)
+    ]

@@ -1,0 +1,52 @@
+"""The settings of the diagnosis part of a study."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from leadwise.tasks.diagnosis.learners import Boosting
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.terms import Protocol, Size
+
+# As accurate as the published 256 bins in cross-validation on PTB-XL, in under a third of the time.
+_COARSE_BINS = Boosting(bins=32)
+_DEEPER = Boosting(rounds=600, depth=5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnosisSettings:
+    """How classifiers are trained, scored and probed."""
+
+    boosting: Annotated[Boosting, "The learner of every descriptor group"] = _COARSE_BINS
+    baseline_boosting: Annotated[Boosting, "The hand-feature baseline's own learner"] = _DEEPER
+    calibrate: Annotated[bool, "Fit each classifier's temperature on the validation split"] = True
+    unscale_st: Annotated[bool, "Take graph47's projected ST in mV, not in scaled units"] = True
+    draws: Annotated[int, "Patient resamples behind each interval"] = 1000
+    contrast_draws: Annotated[int, "Patient resamples behind each paired contrast"] = 2000
+    probe_sds: Annotated[
+        tuple[float, ...], "SDs of the steps along weak Fisher directions, in half-ranges"
+    ] = (0.25, 0.5)
+    probe_repeats: Annotated[int, "Random steps taken for each record and SD"] = 5
+
+    def __post_init__(self) -> None:
+        for name in ("draws", "contrast_draws", "probe_repeats"):
+            if (value := getattr(self, name)) < 1:
+                raise InputError(f"The diagnosis setting {name} is {value}. Set it to 1 or more.")
+        if not all(sd > 0 for sd in self.probe_sds):
+            raise InputError(f"probe_sds is {self.probe_sds}. Give SDs above 0, such as 0.25.")
+
+
+def diagnosis_settings(protocol: Protocol, size: Size) -> DiagnosisSettings:
+    """Return the settings of a protocol and a size."""
+    settings = DiagnosisSettings()
+    if protocol == "published":
+        settings = replace(settings, boosting=Boosting(), calibrate=False, unscale_st=False)
+    if size == "quick":
+        settings = replace(
+            settings,
+            boosting=Boosting(rounds=40, rate=0.25, bins=32),
+            baseline_boosting=Boosting(rounds=60, depth=5, rate=0.25, bins=32),
+            draws=200,
+            contrast_draws=400,
+            probe_repeats=2,
+        )
+    return settings
