@@ -8,11 +8,14 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recordings.limits import check_duration
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
 
 MAX_BRIDGED_GAP_MS = 10
+# What channels without names are taken to be, by their number.
+LEAD_ORDERS = {len(leads): leads for leads in (LEADS, INDEPENDENT_LEADS)}
+NO_RHYTHM = "it holds no rhythm strip, and a median beat is not enough. Export the rhythm too."
 _N_LIMB_LEADS = 6
 
 
@@ -25,6 +28,16 @@ class Channel:
     rate_hz: float | None  # None, here and below, where the file does not say.
     units_per_mv: float | None
     baseline: float = 0.0
+
+
+def fullest(groups: Iterable[list[Channel]]) -> list[Channel]:
+    """Return, of a file's waveform groups, the one with most leads, and of those the longest."""
+
+    def fullness(group: list[Channel]) -> tuple[int, float]:
+        n_independent = sum(channel.lead in INDEPENDENT_LEADS for channel in group)
+        return n_independent, len(group[0].stored) / (group[0].rate_hz or 1)
+
+    return max(filter(None, groups), key=fullness, default=[])
 
 
 def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:

@@ -1,9 +1,9 @@
 """Delimited text as spreadsheets save it: any delimiter, title lines and empty rows."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from io import StringIO
 
 from leadwise.tasks.errors import InputError
 
@@ -21,11 +21,13 @@ class Table:
     columns: tuple[str, ...]
     delimiter: str
     body: str  # Every line below the header.
+    first_line: int  # The number of the body's first line in the file.
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells, one for each column, of each row that has any."""
-        reader = csv.reader(StringIO(self.body), delimiter=self.delimiter, skipinitialspace=True)
-        header_line = len(self.titles) + 1
+        lines = (line[0] for line in re.finditer(r".*\n|.+", self.body))
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        header_line = self.first_line - 1
         width = len(self.columns)
         try:
             for raw in reader:
@@ -59,6 +61,7 @@ def find_table(
                 columns=splits[delimiter],
                 delimiter=delimiter,
                 body=text[sum(len(above) + 1 for above in lines[: number + 1]) :],
+                first_line=number + 2,
             )
     return None
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from leadwise.tasks.errors import InputError
 
 MIB = 2**20
-MAX_FILE_BYTES = 128 * MIB
-MAX_XML_BYTES = 32 * MIB
+MAX_FILE_BYTES = 64 * MIB
+MAX_XML_BYTES = 16 * MIB
 MAX_HEADER_BYTES = MIB
 MAX_XML_DEPTH = 64
 MAX_XML_ELEMENTS = 200_000
@@ -20,18 +20,26 @@ _CUT_IT = "Export a shorter part of the recording."
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """Return the contents of an ordinary file that is neither empty nor too large."""
+    """Return the contents of a file that passes `check_file`."""
+    check_file(path, limit)
+    return path.read_bytes()
+
+
+def check_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    """Refuse anything but an ordinary file that is neither empty nor too large."""
     # A pipe or a device has no size to check, and may never end.
     if not path.is_file():
         raise InputError("it is not a file." if path.exists() else "there is no such file.")
     size = path.stat().st_size
     if size == 0:
         raise InputError("the file is empty. Copy or export it again.")
+    check_bytes(size, limit)
+
+
+def check_bytes(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    """Refuse contents that are too large, on disk or once expanded."""
     if size > limit:
-        raise InputError(
-            f"{size / MIB:,.1f} MiB is over the limit of {limit // MIB} MiB. {_CUT_IT}"
-        )
-    return path.read_bytes()
+        raise InputError(f"its contents are over the limit of {limit // MIB} MiB. {_CUT_IT}")
 
 
 def check_size(n_samples: int, n_channels: int = 1) -> None:

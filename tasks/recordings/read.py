@@ -1,5 +1,6 @@
 """Read a recording in any format that we know."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,12 +8,24 @@ from pathlib import Path
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.channels import Channel, assemble
+from leadwise.tasks.recordings.formats.csv_recording import read_csv
+from leadwise.tasks.recordings.formats.dicom import read_dicom
+from leadwise.tasks.recordings.formats.edf import read_edf
+from leadwise.tasks.recordings.formats.npy import read_npy
 from leadwise.tasks.recordings.formats.wfdb_header import read_comments, read_header
 from leadwise.tasks.recordings.formats.wfdb_record import read_wfdb
+from leadwise.tasks.recordings.formats.xml_dialects import read_xml
+from leadwise.tasks.recordings.limits import check_file
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
 
 _READERS: dict[str, Callable[[Path], list[Channel]]] = {
     ".hea": read_wfdb,
+    ".csv": read_csv,
+    ".tsv": read_csv,
+    ".edf": read_edf,
+    ".dcm": read_dicom,
+    ".xml": read_xml,
+    ".npy": read_npy,
 }
 
 
@@ -23,21 +36,23 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
         InputError: For any fault. It names the file, and quotes no text from inside it.
     """
     with _faults_of(path):
-        return assemble(_READERS[path.suffix.lower()](path), options)
+        source = _header_for(path) or path
+        return assemble(_reader(source)(source), options)
 
 
 def is_recording(path: Path) -> bool:
     """Return whether a file in a folder should be listed as a recording, sound or not."""
-    return path.suffix.lower() in _READERS and not path.name.startswith(".")
+    return not path.name.startswith(".") and (path.suffix.lower() in _READERS or _is_dicom(path))
 
 
 def recording_files(path: Path) -> tuple[Path, ...]:
     """Return the existing files that a recording's content depends on, `path` first."""
     files = [path]
     with suppress(InputError), _faults_of(path):
-        if path.suffix.lower() == ".hea":
-            files += [path.parent / name for name in read_header(path).ecg_files]
-    return tuple(file for file in files if file.is_file())
+        if header := _header_for(path):
+            files.append(header)
+            files += [path.parent / name for name in read_header(header).ecg_files]
+    return tuple(filter(os.path.isfile, dict.fromkeys(files)))
 
 
 def header_comments(path: Path) -> tuple[str, ...]:
@@ -45,6 +60,38 @@ def header_comments(path: Path) -> tuple[str, ...]:
     with suppress(InputError), _faults_of(path):
         return read_comments(path)
     return ()
+
+
+def _header_for(path: Path) -> Path | None:
+    """Return the WFDB header that a path means: itself, or that of its signal file or record."""
+    suffix = path.suffix.lower()
+    if suffix == ".hea":
+        return path
+    header = path.parent / f"{path.stem}.hea"
+    return header if suffix in ("", ".dat", ".mat") and header.is_file() else None
+
+
+def _reader(path: Path) -> Callable[[Path], list[Channel]]:
+    suffix = path.suffix.lower()
+    if suffix in _READERS:
+        return _READERS[suffix]
+    check_file(path)
+    if _is_dicom(path):
+        return read_dicom
+    if suffix == ".txt":  # As Excel names a TSV. In a folder, it is more often a licence.
+        return read_csv
+    if suffix in (".dat", ".mat"):
+        raise InputError(f"its WFDB header {path.stem}.hea is missing. Put it beside this file.")
+    raise InputError(f"its format is unknown. Pass a file that ends in {', '.join(_READERS)}.")
+
+
+def _is_dicom(path: Path) -> bool:
+    """Look inside a file named as archives name DICOM files: by a number, or with no suffix."""
+    with suppress(OSError):
+        if not path.suffix[1:].isalpha() and path.name != "DICOMDIR" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(132)[128:] == b"DICM"
+    return False
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """The one form that every file format is read into."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 
 
@@ -15,6 +17,12 @@ class ReadOptions:
     rate_hz: float | None = None  # Fills a gap only.
     units_per_mv: float | None = None  # Fills a gap only.
     override_units_per_mv: float | None = None  # Replaces the file's own gains.
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value is not None and not 0 < value < math.inf:
+                option = name.removesuffix("_hz").replace("_", "-")
+                raise InputError(f"--{option} must be a positive number, not {value:g}.")
 
 
 @dataclass(frozen=True, kw_only=True)

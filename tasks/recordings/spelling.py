@@ -19,6 +19,11 @@ _UNITS_PER_MV = {
     **dict.fromkeys(["uv", "μv", "mcv", "microvolt"], 1e3),
     **dict.fromkeys(["nv", "nanovolt"], 1e6),
 }
+_UNITS_PER_SECOND = {
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "millisecond", "milliseconds"], 1e3),
+    **dict.fromkeys(["us", "μs", "microsecond", "microseconds"], 1e6),
+}
 
 
 @lru_cache(maxsize=1024)
@@ -31,3 +36,8 @@ def standard_lead(label: str) -> str | None:
 def units_per_mv(unit: str) -> float | None:
     """Return how many of a unit make 1 mV, or None if it is not a voltage."""
     return _UNITS_PER_MV.get(unit.strip().casefold().removesuffix("s"))
+
+
+def units_per_second(unit: str) -> float | None:
+    """Return how many of a unit make 1 s, or None if it is not a time."""
+    return _UNITS_PER_SECOND.get(unit.strip().casefold())

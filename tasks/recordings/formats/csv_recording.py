@@ -1,0 +1,101 @@
+"""CSV and TSV recordings: a column for each lead, and a row for each sample."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.channels import LEAD_ORDERS, Channel
+from leadwise.tasks.recordings.delimited import DELIMITERS, Table, find_table
+from leadwise.tasks.recordings.formats import csv_notes
+from leadwise.tasks.recordings.formats.csv_samples import holds_numbers, read_columns
+from leadwise.tasks.recordings.limits import MAX_CHANNELS, read_bytes
+from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv, units_per_second
+from leadwise.tasks.recordings.text import decode
+
+_LAYOUT = f"Give each lead a column, under a row of names such as {','.join(LEADS)}."
+
+
+def read_csv(path: Path) -> list[Channel]:
+    table, headings = _with_units(_find_samples(decode(read_bytes(path))))
+    leads = {at: lead for at, (name, _) in enumerate(headings) if (lead := standard_lead(name))}
+    values = read_columns(table, list(leads))
+    rate_hz = _rate_hz(table, headings)
+    titled_gain = csv_notes.titled_units_per_mv(table.titles)
+    return [
+        Channel(
+            lead=lead,
+            stored=stored,
+            rate_hz=rate_hz,
+            units_per_mv=units_per_mv(headings[column][1]) or titled_gain,
+        )
+        for (column, lead), stored in zip(leads.items(), values, strict=True)
+    ]
+
+
+def _find_samples(text: str) -> Table:
+    # A title may name one lead, so a row that names several is tried first.
+    table = (
+        find_table(text, lambda cells: _count_leads(cells) > 1, DELIMITERS + " ")
+        or find_table(text, lambda cells: _count_leads(cells) == 1)
+        or _find_unnamed(text)
+    )
+    if len(table.columns) > MAX_CHANNELS:
+        raise InputError(f"it has more than the limit of {MAX_CHANNELS} columns. {_LAYOUT}")
+    return table
+
+
+def _count_leads(cells: Sequence[str]) -> int:
+    names = (csv_notes.split_unit(cell)[0] for cell in cells[:MAX_CHANNELS])
+    return sum(standard_lead(name) is not None for name in names)
+
+
+def _find_unnamed(text: str) -> Table:
+    """Take 12 or 8 bare columns in the standard order, as for an array."""
+    table = find_table(
+        text, lambda cells: len(cells) in LEAD_ORDERS and holds_numbers(cells), DELIMITERS + " "
+    )
+    # Columns under names that we do not know could be in any order.
+    if table is None or any(
+        len(list(filter(None, title.split(table.delimiter)))) == len(table.columns)
+        for title in table.titles
+    ):
+        raise InputError(f"no column is named as a standard lead. {_LAYOUT}")
+    named = replace(table, columns=LEAD_ORDERS[len(table.columns)])
+    if table.columns == tuple(map(str, range(len(table.columns)))):  # As pandas numbers them.
+        return named
+    first_row = table.delimiter.join(f'"{cell}"' for cell in table.columns)
+    return replace(named, body=f"{first_row}\n{table.body}", first_line=table.first_line - 1)
+
+
+def _with_units(table: Table) -> tuple[Table, list[tuple[str, str]]]:
+    """Return each column's name and unit, and the table without its row of units, if it has one."""
+    headings = [csv_notes.split_unit(column) for column in table.columns]
+    line, cells = next(table.rows(), (0, []))
+    units = [cell.strip("'()[]") for cell in cells]
+    if not any(units_per_mv(unit) or units_per_second(unit) for unit in units):
+        return table, headings
+    body = "".join(table.body.split("\n", line - table.first_line + 1)[-1:])
+    return (
+        replace(table, body=body, first_line=line + 1),
+        [(name, unit or below) for (name, unit), below in zip(headings, units, strict=True)],
+    )
+
+
+def _rate_hz(table: Table, headings: list[tuple[str, str]]) -> float | None:
+    titled_hz = csv_notes.titled_rate_hz(table.titles)
+    for column, (name, unit) in enumerate(headings):
+        times = None
+        if csv_notes.is_time(name):
+            with suppress(InputError):  # Clock times and dates give no rate.
+                times = read_columns(table, [column])[0]
+        if times is not None and (timed_hz := csv_notes.timed_rate_hz(times, unit)):
+            if titled_hz and abs(timed_hz / titled_hz - 1) > 0.01:
+                raise InputError(
+                    f"its title says {titled_hz:g} Hz, but its times say {timed_hz:g} Hz. "
+                    "Remove the one that is wrong."
+                )
+            return titled_hz or timed_hz
+    return titled_hz

@@ -1,0 +1,50 @@
+"""EDF and EDF+, through edfio."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recordings.channels import Channel
+from leadwise.tasks.recordings.limits import check_size, read_bytes
+from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
+from leadwise.tasks.recordings.text import decode
+
+if TYPE_CHECKING:
+    from edfio import EdfSignal
+
+_N_BLOCKS_FIELD = slice(236, 244)
+
+
+def read_edf(path: Path) -> list[Channel]:
+    import edfio
+
+    data = read_bytes(path)
+    edf = edfio.read_edf(data, lazy_load_data=False, header_encoding="latin-1")
+    # edfio replaces the header's count with what it finds, which would hide a truncated file.
+    promised = int(data[_N_BLOCKS_FIELD])
+    if edf.num_data_records < promised:
+        raise InputError(
+            f"the file is truncated: it holds {edf.num_data_records:,} of {promised:,} blocks. "
+            "Copy it again."
+        )
+    named = [(standard_lead(signal.label), signal) for signal in edf.signals]
+    channels = [_channel(lead, signal) for lead, signal in named if lead]
+    if edf.reserved.startswith("EDF+D") and not edf.is_continuous:
+        raise InputError("the recording has breaks in time. Export one continuous part.")
+    return channels
+
+
+def _channel(lead: str, signal: "EdfSignal") -> Channel:
+    check_size(len(signal.digital))
+    rate_hz = signal.sampling_frequency
+    physical_per_mv = units_per_mv(decode(signal.physical_dimension.encode("latin-1")))
+    if physical_per_mv is None or signal.physical_max == signal.physical_min:
+        return Channel(lead=lead, stored=signal.data, rate_hz=rate_hz, units_per_mv=None)
+    gain = (signal.digital_max - signal.digital_min) / (signal.physical_max - signal.physical_min)
+    return Channel(
+        lead=lead,
+        stored=signal.digital,
+        rate_hz=rate_hz,
+        units_per_mv=gain * physical_per_mv,
+        baseline=signal.digital_min - gain * signal.physical_min,
+    )

@@ -1,0 +1,41 @@
+"""NumPy arrays, whose leads come in a standard order unless they are named fields."""
+
+from pathlib import Path
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.channels import LEAD_ORDERS, Channel
+from leadwise.tasks.recordings.limits import check_file
+from leadwise.tasks.recordings.spelling import standard_lead
+
+
+def read_npy(path: Path) -> list[Channel]:
+    check_file(path)
+    try:
+        # Mapping never unpickles, and takes no memory for a shape that the header only claims.
+        array = np.lib.format.open_memmap(path, mode="r").squeeze()
+    except ValueError:
+        raise InputError(
+            "it is truncated, or is not a plain array (pickled objects are never loaded). "
+            "Save an array of numbers with numpy.save."
+        ) from None
+    if array.dtype.names:
+        named = [(standard_lead(name), array[name]) for name in array.dtype.names]
+        return [_channel(lead, samples) for lead, samples in named if lead]
+
+    if array.ndim != 2 or min(array.shape) not in LEAD_ORDERS:
+        raise InputError(
+            f"an array of shape {array.shape} is not one recording. Save 12 leads by samples, "
+            f"in the order {', '.join(LEADS)}, or the same without III, aVR, aVL and aVF."
+        )
+    by_lead = array if len(array) == min(array.shape) else array.T
+    return [_channel(*pair) for pair in zip(LEAD_ORDERS[len(by_lead)], by_lead, strict=True)]
+
+
+def _channel(lead: str, samples: Floats | Ints) -> Channel:
+    if samples.ndim != 1 or samples.dtype.kind not in "iuf":
+        raise InputError("its leads are not rows of real numbers. Save integers or floats.")
+    return Channel(lead=lead, stored=samples, rate_hz=None, units_per_mv=None)
