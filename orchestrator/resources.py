@@ -1,7 +1,8 @@
 """What tasks ask of the cluster. None of it is part of a key."""
 
+import dataclasses
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from leadwise.storage.errors import UsageError
 
@@ -41,3 +42,15 @@ class ResourceSettings:
     def __post_init__(self) -> None:
         if self.local_cpus is not None and self.local_cpus < 1:
             raise UsageError(f"Local Ray needs at least 1 CPU, not {self.local_cpus}.")
+        known = [field.name for field in dataclasses.fields(Resources)]
+        for name, asked in self.tasks.items():
+            for resource in asked.keys() - known:
+                raise UsageError(
+                    f"There is no setting resources.tasks.{name}.{resource}. "
+                    f"A task reserves {', '.join(known)}."
+                )
+            self.for_task(name, Resources())
+
+    def for_task(self, name: str, declared: Resources) -> Resources:
+        asked: dict[str, Any] = self.tasks.get(name, {})
+        return dataclasses.replace(declared, **asked) if asked else declared

@@ -1,6 +1,5 @@
 """Tasks, and the calls to them from which a study builds its graph."""
 
-import dataclasses
 import functools
 import inspect
 import re
@@ -197,14 +196,3 @@ def task(
     resources = Resources(cpus=cpus, gpus=gpus, memory_gb=memory_gb)
     wrap = functools.partial(Task, table=table, resources=resources)
     return wrap(function) if function else wrap
-
-
-def outputs_in(value: object) -> Iterable["TaskCall[Any] | Skipped"]:
-    """Yield the calls and skips in what a study returned, however they are nested."""
-    if isinstance(value, TaskCall | Skipped):
-        yield value
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from outputs_in([getattr(value, field.name) for field in dataclasses.fields(value)])
-    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from outputs_in(item)

@@ -7,7 +7,6 @@ row. A large one lies in `values/`, under its digest.
 import contextlib
 import functools
 import hashlib
-
 import time
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,0 +1,60 @@
+"""The calls that a study returned, with all that they depend on."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from leadwise.orchestrator.task import Skipped, TaskCall
+from leadwise.storage.errors import UsageError
+
+
+class Graph:
+    """Each distinct call once, after its inputs."""
+
+    def __init__(self, outputs_by_variant: Mapping[str | None, object]) -> None:
+        self.calls: dict[str, TaskCall[Any]] = {}
+        self.skipped: dict[Skipped, None] = {}
+        # The points of the sweep that use each call id or skip; empty outside a sweep.
+        self.variants: dict[str | Skipped, list[str]] = defaultdict(list)
+        for variant, returned in outputs_by_variant.items():
+            outputs = list(_outputs_in(returned))
+            skipped = dict.fromkeys(output for output in outputs if isinstance(output, Skipped))
+            calls = _with_inputs([output for output in outputs if isinstance(output, TaskCall)])
+            self.skipped |= skipped
+            self.calls |= calls
+            if variant is not None:
+                for used in (*calls, *skipped):
+                    self.variants[used].append(variant)
+        if not self.calls and not self.skipped:
+            raise UsageError("The study has no tasks. It must return or yield their calls.")
+        self.tasks = list(dict.fromkeys(call.task for call in self.calls.values()))
+        self.argument_types = {
+            cls
+            for call in self.calls.values()
+            for argument in call.arguments.values()
+            for cls in argument.types
+        }
+
+
+def _outputs_in(value: object) -> Iterator[TaskCall[Any] | Skipped]:
+    if isinstance(value, TaskCall | Skipped):
+        yield value
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        yield from _outputs_in([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _outputs_in(item)
+
+
+def _with_inputs(roots: list[TaskCall[Any]]) -> dict[str, TaskCall[Any]]:
+    ordered: dict[str, TaskCall[Any]] = {}
+    stack = roots[::-1]  # Not recursion: a chain of training stages can be long.
+    while stack:
+        call = stack[-1]
+        unseen = [source for source in call.inputs if source.id not in ordered]
+        if unseen:
+            stack += unseen[::-1]
+        else:
+            ordered.setdefault(stack.pop().id, call)
+    return ordered

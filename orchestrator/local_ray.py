@@ -1,0 +1,84 @@
+"""Starts Ray so that it listens and connects on loopback only, or joins a cluster if told to."""
+
+import atexit
+import logging
+import os
+import secrets
+import shutil
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from leadwise.storage.errors import UsageError
+
+# Ray's sockets lie some 70 characters below its temporary folder, and a socket's path holds 107.
+_LONGEST_TEMPORARY_FOLDER = 30
+
+
+def connect(local_cpus: int | None) -> None:
+    """Use the Ray that this process has, else the cluster in `RAY_ADDRESS`, else a local one."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return
+    if (address := os.environ.get("RAY_ADDRESS", "local")) not in ("", "local"):
+        _join(address)
+        return
+    with stay_on_this_machine() as true_home:
+        import ray
+        from ray._private.utils import get_num_cpus
+
+        # Ray counts a container's quota, but not the cores that Slurm or taskset allows.
+        allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        too_long = (
+            len(os.environ.get("RAY_TMPDIR", tempfile.gettempdir())) > _LONGEST_TEMPORARY_FOLDER
+        )
+        ray.init(
+            address="local",
+            num_cpus=local_cpus or max(1, min(get_num_cpus(), allowed)),
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            runtime_env={"env_vars": {"HOME": true_home}},
+            _temp_dir=f"/tmp/ray-{os.getuid()}" if too_long else None,
+        )
+    atexit.register(ray.shutdown)  # Before the stand-in home is removed.
+
+
+@contextmanager
+def stay_on_this_machine() -> Iterator[str]:
+    """Keep any Ray that starts in this block off the network. Yields the true home folder."""
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False  # A notebook may have imported Ray already.
+
+    # Without this file in its home, Ray asks cloud metadata addresses who hosts it.
+    home = tempfile.mkdtemp(prefix="leadwise-home-")
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n", encoding="utf-8")
+    true_home = str(Path.home())
+    os.environ["HOME"] = home
+    try:
+        yield true_home
+    finally:
+        os.environ["HOME"] = true_home
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise UsageError(
+            f"RAY_ADDRESS is {address}, which is for submitting jobs. Start the run with "
+            "`ray job submit`, or unset RAY_ADDRESS to run on this machine."
+        )
+    import ray
+
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except ConnectionError as error:
+        raise UsageError(
+            f"Cannot join the Ray cluster in RAY_ADDRESS, {address}: {error}"
+        ) from None

@@ -1,0 +1,190 @@
+"""The code behind a module: its syntax tree, and those of all it imports, read without running."""
+
+import ast
+import functools
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+
+from leadwise.storage.errors import UsageError
+from leadwise.storage.results import digest
+
+_PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """What a module's text says."""
+
+    digest: str  # Blind to comments, docstrings and layout.
+    imports: frozenset[str]  # Some may be attributes: `from a import b` gives `a` and `a.b`.
+    attributes: frozenset[str]
+    lazy_exports: dict[str, str]  # Name to module, from an `if TYPE_CHECKING:` block.
+
+
+@dataclass(frozen=True)
+class Module:
+    """A module of the project or of its user, as it was when first read."""
+
+    path: str | None  # None for a folder without `__init__.py`.
+    source: bytes | None  # None for a compiled module.
+    folders: list[str] | None  # Where its submodules lie, if it is a package.
+    syntax: Syntax
+
+
+@dataclass
+class Code:
+    """All the code that something can run."""
+
+    modules: dict[str, str] = field(default_factory=dict)  # Digests, by name.
+    libraries: dict[str, str] = field(default_factory=lambda: {"python": _PYTHON_VERSION})
+
+    def add(self, other: "Code") -> None:
+        self.modules |= other.modules
+        self.libraries |= other.libraries
+
+    @property
+    def digest(self) -> str:
+        return digest(repr((sorted(self.modules.items()), sorted(self.libraries.items()))).encode())
+
+
+class Modules:
+    """Reads each module once, so that one run sees one version of it."""
+
+    def __init__(self) -> None:
+        self.read: dict[str, Module] = {}
+        self._libraries: dict[str, dict[str, str]] = {}
+        self._find = functools.cache(self._find_uncached)
+
+    def code_of(self, names: Iterable[str], attributes: Iterable[str] = ()) -> Code:
+        """Return the code of the modules `names`, of which `attributes` are used."""
+        code = Code()
+        waiting = list(self._with_lazy_exports(names, attributes))
+        seen = set()
+        while waiting:
+            name = waiting.pop()
+            if not name or name in seen:
+                continue
+            seen.add(name)
+            waiting.append(name.rpartition(".")[0])
+            if module := self._find(name):
+                code.modules[name] = module.syntax.digest
+                waiting += self._with_lazy_exports(module.syntax.imports, module.syntax.attributes)
+            else:
+                code.libraries |= self._libraries.get(name, {})
+        return code
+
+    def _with_lazy_exports(self, names: Iterable[str], attributes: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            yield name
+            if module := self._find(name):
+                exports = module.syntax.lazy_exports
+                yield from (exports[attribute] for attribute in exports.keys() & attributes)
+
+    def _find_uncached(self, name: str) -> Module | None:
+        parent, _, leaf = name.rpartition(".")
+        package = self._find(parent) if parent else None
+        if name == "__main__" or (parent and not (package and package.folders is not None)):
+            return None
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        if spec is None and package:
+            spec = importlib.machinery.PathFinder.find_spec(leaf, package.folders)
+        elif spec is None and name not in sys.modules:
+            spec = importlib.util.find_spec(name)
+        if spec is None:
+            return None
+        if not parent and name != "leadwise" and _is_installed(spec):
+            self._libraries[name] = {} if name in sys.stdlib_module_names else _versions(name)
+            return None
+        self.read[name] = _read(name, spec)
+        return self.read[name]
+
+
+def library_version(distribution: str) -> str:
+    """Return an installed version, less the part after `+`, which only names the device."""
+    return importlib.metadata.version(distribution).partition("+")[0]
+
+
+def _is_installed(spec: ModuleSpec) -> bool:
+    if spec.origin in ("built-in", "frozen"):
+        return True
+    path = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+    in_packages = {"site-packages", "dist-packages"}.intersection(path.parts)
+    return bool(in_packages) or path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+@functools.cache
+def _versions(package: str) -> dict[str, str]:
+    try:
+        return {package: library_version(package)}
+    except importlib.metadata.PackageNotFoundError:
+        # Not `packages_distributions`, which takes a second to parse every file list.
+        return {
+            distribution.name: library_version(distribution.name)
+            for distribution in importlib.metadata.distributions()
+            if any(
+                f"\n{package}{mark}" in f"\n{distribution.read_text('RECORD')}"
+                for mark in ("/", ".py,")
+            )
+        }
+
+
+def _read(name: str, spec: ModuleSpec) -> Module:
+    locations = spec.submodule_search_locations
+    folders = None if locations is None else list(locations)
+    try:
+        content = Path(spec.origin).read_bytes() if spec.origin else b""
+        if spec.origin and not spec.origin.endswith(".py"):
+            compiled = Syntax(digest(content), frozenset(), frozenset(), {})
+            return Module(spec.origin, None, folders, compiled)
+        package = name.rpartition(".")[0] if folders is None else name
+        return Module(spec.origin, content, folders, _parse(content, package))
+    except (OSError, SyntaxError) as error:
+        raise UsageError(f"Cannot read {spec.origin}, which a task imports: {error}") from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(source: bytes, package: str) -> Syntax:
+    tree = ast.parse(source)
+    imports: set[str] = set()
+    attributes: set[str] = set()
+    lazy_exports: dict[str, str] = {}
+    waiting: list[ast.AST] = [tree]
+    while waiting:
+        match node := waiting.pop():
+            case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
+                for line in node.body:
+                    if isinstance(line, ast.ImportFrom):
+                        names = [alias.asname or alias.name for alias in line.names]
+                        lazy_exports |= dict.fromkeys(names, _imported_from(line, package))
+                waiting += node.orelse
+                continue
+            case ast.Import():
+                imports.update(alias.name for alias in node.names)
+            case ast.ImportFrom():
+                module = _imported_from(node, package)
+                imports.update([module, *(f"{module}.{alias.name}" for alias in node.names)])
+                attributes.update(alias.name for alias in node.names)
+            case ast.Attribute():
+                attributes.add(node.attr)
+            case ast.Module() | ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
+                node.body = [line for line in node.body if not _is_docstring(line)]
+        waiting += ast.iter_child_nodes(node)
+    tree_digest = digest(ast.dump(tree).encode())
+    return Syntax(tree_digest, frozenset(imports), frozenset(attributes), lazy_exports)
+
+
+def _imported_from(node: ast.ImportFrom, package: str) -> str:
+    if node.level and not package:
+        return ""  # It can only fail, as it will when it runs.
+    return importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+
+
+def _is_docstring(line: ast.stmt) -> bool:
+    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)

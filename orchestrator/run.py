@@ -1,0 +1,177 @@
+"""One run of a graph, from its first key to its rows in DuckDB."""
+
+import contextlib
+import dataclasses
+import difflib
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from leadwise.orchestrator.files import FileDigests
+from leadwise.orchestrator.graph import Graph
+from leadwise.orchestrator.keys import Keys
+from leadwise.orchestrator.local_ray import connect
+from leadwise.orchestrator.plan import Plan
+from leadwise.orchestrator.progress import start_progress
+from leadwise.orchestrator.reasons import Reasons
+from leadwise.orchestrator.resources import ResourceSettings
+from leadwise.orchestrator.task import Call, Mapped, TaskCall
+from leadwise.storage.database import load_waiting_rows
+from leadwise.storage.errors import StoreError, UsageError
+from leadwise.storage.results import Results
+from leadwise.storage.rows import decode_result
+from leadwise.storage.runs import Run, RunLabel, RunStatus, alive_lock
+from leadwise.storage.store import Store
+from leadwise.storage.task_log import TaskRun, TaskStatus, save_run
+
+Value = TypeVar("Value")
+
+_MOST_PLANS = 100  # Each plan after the first makes up for results that were found damaged.
+_REPORT_EVERY_S = 2.0
+_REPORTING_SHARE = 0.01  # Of the run's time, at most.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended."""
+
+    run: Run
+    tasks: list[TaskRun] = dataclasses.field(repr=False)
+    rows_are_waiting: bool  # Another program holds the database.
+    _plan: Plan = dataclasses.field(repr=False)
+    _local_types: dict[str, type] = dataclasses.field(repr=False)
+
+    @property
+    def counts(self) -> Counter[TaskStatus]:
+        return Counter(task.status for task in self.tasks)
+
+    def value(self, call: Call[Value]) -> Value:
+        """Return the result of a call of this run."""
+        value: Any
+        if isinstance(call, Mapped):
+            value = [self.value(item) for item in call]
+        elif isinstance(call, TaskCall) and call.id in self._plan.entries:
+            data = self._plan.results.read(self._plan.entries[call.id].key)
+            value = decode_result(data, self._local_types)
+        else:
+            raise UsageError(f"This run has no result for {call!r}.")
+        result: Value = value
+        return result
+
+
+def refuse_temporary_store(folder: Path) -> None:
+    if "working_dir_files" in folder.resolve().parts:
+        raise UsageError(
+            f"The store {folder} is inside this Ray job's temporary working directory, and would "
+            "vanish with the job. Name lasting storage on the head: --store /mnt/store."
+        )
+
+
+def preview(graph: Graph, store: Store, files: FileDigests) -> list[TaskRun]:
+    """Return what a run would find: each task as cached, or as pending with the reason."""
+    keys, results = Keys(graph, files), Results(store)
+    return Plan(graph, keys, results, Reasons(store, results, keys), {}).task_runs()
+
+
+def run_graph(
+    graph: Graph,
+    store: Store,
+    label: RunLabel,
+    settings: ResourceSettings = ResourceSettings(),  # noqa: B008 (it is frozen)
+    files: FileDigests | None = None,
+) -> Outcome:
+    """Compute what the store lacks, and load the run's rows. A failed task raises nothing."""
+    check_task_names(graph, settings)
+    runner = _Runner(graph, store, label, settings, files or FileDigests(store))
+    with alive_lock(store, runner.run.run_id):
+        try:
+            return runner.complete()
+        except BaseException as error:
+            with contextlib.suppress(StoreError):  # The first error is the one to tell.
+                runner.report("failed" if isinstance(error, Exception) else "interrupted")
+            raise
+
+
+def check_task_names(graph: Graph, settings: ResourceSettings) -> None:
+    names = [task.name for task in graph.tasks]
+    for unknown in settings.tasks.keys() - names:
+        closest = difflib.get_close_matches(unknown, names, n=1, cutoff=0)
+        raise UsageError(
+            f"resources.tasks names {unknown}, and the study has no such task."
+            + "".join(f" Did you mean {name}?" for name in closest)
+        )
+
+
+class _Runner:
+    def __init__(
+        self,
+        graph: Graph,
+        store: Store,
+        label: RunLabel,
+        settings: ResourceSettings,
+        files: FileDigests,
+    ) -> None:
+        self._started = self._next_report = time.monotonic()
+        self._graph, self._store, self._settings = graph, store, settings
+        self._keys = Keys(graph, files)
+        self._ran: dict[str, TaskRun] = {}
+        self._plan: Plan | None = None
+        self.run = Run.begin(
+            label,
+            code_versions=self._keys.code.modules,
+            library_versions=self._keys.code.libraries,
+            step_codes=sorted(set(self._keys.code_digests.values())),
+        )
+
+    def complete(self) -> Outcome:
+        self.report("running")  # From here on, `gc` leaves alone what this run may reuse.
+        for _ in range(_MOST_PLANS):
+            with self._store.lock("results"):
+                results = Results(self._store)
+            reasons = Reasons(self._store, results, self._keys)
+            plan = self._plan = Plan(self._graph, self._keys, results, reasons, self._ran)
+            self._keys.files.save()
+            if plan.ready and not self._compute(plan):
+                continue
+            failed = any(counts["failed"] for counts in plan.counts.values())
+            tasks = self.report("failed" if failed else "finished")
+            loaded = load_waiting_rows(self._store)
+            if self.run.run_id not in loaded.runs_with_lost_rows:
+                local_types = self._keys.definitions.local_types
+                return Outcome(self.run, tasks, loaded.held, plan, local_types)
+            self.report("running")
+        raise StoreError(f"Files in {self._store.folder} keep going bad. Check its disk.")
+
+    def report(self, status: RunStatus) -> list[TaskRun]:
+        """Write down where the run stands."""
+        began = time.monotonic()
+        if self._plan:
+            self._plan.results.commit()
+        tasks = self._plan.task_runs() if self._plan else []
+        self.run = dataclasses.replace(
+            self.run, status=status, seconds=began - self._started, revision=self.run.revision + 1
+        )
+        save_run(self._store, self.run, tasks)
+        now = time.monotonic()
+        self._next_report = now + max(_REPORT_EVERY_S, (now - began) / _REPORTING_SHARE)
+        return tasks
+
+    def _compute(self, plan: Plan) -> bool:
+        """Run a plan on Ray. Return whether all its inputs could be read."""
+        self.report("running")
+        connect(self._settings.local_cpus)
+        from leadwise.orchestrator.scheduler import Scheduler  # Only now is Ray needed.
+
+        scheduler = Scheduler(self.run.run_id, plan, self._keys, self._settings)
+        with contextlib.closing(start_progress()) as progress:
+
+            def after_commit() -> None:
+                progress.show(plan)
+                if time.monotonic() > self._next_report:
+                    self.report("running")
+
+            scheduler.run(after_commit)
+            progress.show(plan)
+        return not scheduler.lost_an_input
