@@ -1,0 +1,83 @@
+"""What a recording holds, as we read it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.quality import Problem, assess
+from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.read import read_recording
+from leadwise.tasks.recordings.recording import ReadOptions, Recording
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    file_name: str
+    recording: Recording
+    r_time_s: Floats  # (n_complexes,)
+    problems: tuple[Problem, ...]
+
+    @property
+    def ranges_mv(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest value of each lead that is not missing."""
+        rows = {lead: self.recording.signal_mv[LEADS.index(lead)] for lead in self.recording.leads}
+        return {lead: (float(row.min()), float(row.max())) for lead, row in rows.items()}
+
+    @property
+    def heart_rate_bpm(self) -> float | None:
+        return float(60 / np.diff(self.r_time_s).mean()) if len(self.r_time_s) > 1 else None
+
+    def headline(self) -> str:
+        recording = self.recording
+        facts = [
+            f"{len(recording.leads)} of {len(LEADS)} leads",
+            f"{recording.seconds:.4g} s at {recording.rate_hz:g} Hz",
+        ]
+        if self.heart_rate_bpm:
+            facts.append(f"{len(self.r_time_s)} beats at {self.heart_rate_bpm:.0f} a minute")
+        return f"{self.file_name}: {', '.join(facts)}"
+
+    def verdicts(self) -> list[str]:
+        return [
+            f"{'Excluded from studies' if problem.excludes else 'Warning'}: {problem.message}"
+            for problem in self.problems
+        ] or ["No quality problem found."]
+
+    def as_text(self) -> str:
+        rows = dict.fromkeys(LEADS, f"{'missing':>11}")
+        rows |= {lead: f"{low:11.4f}{high:11.4f}" for lead, (low, high) in self.ranges_mv.items()}
+        table = [f"lead{'min_mv':>11}{'max_mv':>11}", *(f"{lead:<4}{rows[lead]}" for lead in LEADS)]
+        return "\n".join([self.headline(), "", *table, "", *self.verdicts()])
+
+    def as_json(self) -> str:
+        ranges_mv = self.ranges_mv
+        facts = {
+            "file": self.file_name,
+            "rate_hz": self.recording.rate_hz,
+            "seconds": self.recording.seconds,
+            "leads": {
+                lead: {"min_mv": round(low, 9), "max_mv": round(high, 9)}
+                for lead, (low, high) in ranges_mv.items()
+            },
+            "missing_leads": [lead for lead in LEADS if lead not in ranges_mv],
+            "n_beats": len(self.r_time_s),
+            "heart_rate_bpm": self.heart_rate_bpm and round(self.heart_rate_bpm, 1),
+            "problems": [asdict(problem) for problem in self.problems],
+        }
+        return json.dumps(facts, indent=2)
+
+
+def inspect_file(path: Path, options: ReadOptions) -> Inspection:
+    """Read a recording, and judge it as a study would under the default settings."""
+    recording = read_recording(path, options)
+    beat, problems = assess(recording, BeatSettings())
+    return Inspection(
+        file_name=path.name,
+        recording=recording,
+        r_time_s=beat.r_time_s if beat else np.empty(0),
+        problems=problems,
+    )
