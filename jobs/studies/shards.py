@@ -1,0 +1,67 @@
+"""The start of every study: a cohort's median beats, in shards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leadwise.jobs.steps import beats as steps
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.cohorts.assembly import RecordRow
+from leadwise.tasks.cohorts.cohort import Cohort, Record
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.terms import SPLITS, Split
+
+SHARD_SIZE = 2_048
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shard:
+    """Up to `SHARD_SIZE` usable records of one split."""
+
+    split: Split
+    beats: Call[Beats]
+    roster: Call[Roster]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardedCohort:
+    """A cohort's shards. Every split has one at least, which may be empty."""
+
+    shards: tuple[Shard, ...]
+    records: tuple[Call[list[RecordRow]], ...]
+    counts: Call[list[Estimate]]
+
+    def of(self, split: Split) -> list[Shard]:
+        return [shard for shard in self.shards if shard.split == split]
+
+
+def shard_cohort(cohort: Cohort, settings: BeatSettings) -> ShardedCohort:
+    """Make every record's beat, and exclude the faulty and the repeated."""
+    if not cohort.records:
+        raise InputError(f"No record of {cohort.name} has a file. Put the recordings in place.")
+    shards, rows, signals = [], [], []
+    for split in SPLITS:
+        parts = []
+        for records in _chunks(cohort, split):
+            ids = [record.record_id for record in records]
+            extractions = steps.extract_beat.map(
+                [cohort.sources[i] for i in ids], settings=settings
+            )
+            signals.append(steps.list_signals(ids, extractions))
+            parts.append((records, ids, extractions))
+        # Only this split and earlier ones are searched, so training never depends on test records.
+        duplicates = steps.find_duplicates(tuple(signals))
+        for records, ids, extractions in parts:
+            beats = steps.gather_beats(split, ids, extractions, duplicates)
+            shards.append(Shard(split=split, beats=beats, roster=steps.list_roster(records, beats)))
+            rows.append(steps.describe_records(records, extractions, duplicates))
+    counts = steps.count_classes(cohort.n_listed, [shard.roster for shard in shards])
+    return ShardedCohort(shards=tuple(shards), records=tuple(rows), counts=counts)
+
+
+def _chunks(cohort: Cohort, split: Split) -> Iterator[list[Record]]:
+    records = [record for record in cohort.records if record.split == split]
+    for start in range(0, max(1, len(records)), SHARD_SIZE):
+        yield records[start : start + SHARD_SIZE]

@@ -1,0 +1,70 @@
+"""A recording's median beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.beats.artefacts import remove_artefacts
+from leadwise.tasks.beats.averaging import cut_beats, dominant_beats, pointwise_median, whole_beats
+from leadwise.tasks.beats.filtering import band_pass, resample
+from leadwise.tasks.beats.neurokit import find_r_peaks
+from leadwise.tasks.beats.qrs import find_qrs
+from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.recording import Recording
+
+
+@dataclass(frozen=True, kw_only=True)
+class MedianBeat:
+    """A median beat and what it came from. Its time `t` lies at `r_time_s + t` in the recording."""
+
+    beat_mv: Floats  # (12, N_SAMPLES), NaN in a missing lead.
+    filtered_mv: Floats  # (12, n_samples) at `RATE_HZ`, NaN in a missing lead.
+    r_time_s: Floats  # (n_complexes,): every QRS, from the start of the recording.
+    used: Bools  # (n_complexes,): those in the median.
+
+
+def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
+    """Resample and filter a recording, and take the median of its beats.
+
+    Only the leads present are used, also to find the beats.
+
+    Raises:
+        InputError: If it holds no whole beat.
+    """
+    if recording.seconds < N_SAMPLES / RATE_HZ:
+        raise InputError(f"it lasts {recording.seconds:.2g} s, and a beat needs 1 s. Record more.")
+    leads = recording.leads
+    rows = [LEADS.index(lead) for lead in leads]
+    signal_mv, span_s = recording.signal_mv[rows], (0.0, recording.seconds)
+    if settings.reject_artefacts:
+        signal_mv, span_s = remove_artefacts(signal_mv, recording.rate_hz)
+    filtered_mv = band_pass(resample(signal_mv, recording.rate_hz))
+
+    if settings.detector == "neurokit":
+        r_samples: Floats = find_r_peaks(filtered_mv, leads).astype(float)
+    else:
+        r_samples = find_qrs(filtered_mv)
+    used = whole_beats(r_samples, *(round(end_s * RATE_HZ) for end_s in span_s))
+    if not used.any():
+        raise InputError("no whole beat was found. Check that it is an ECG, and check its rate.")
+    beats_mv = cut_beats(filtered_mv, r_samples[used])
+    if settings.reject_artefacts:
+        dominant = dominant_beats(beats_mv)
+        used[np.flatnonzero(used)] = dominant
+        beats_mv = beats_mv[dominant]
+    return MedianBeat(
+        beat_mv=_among_twelve(pointwise_median(beats_mv), rows),
+        filtered_mv=_among_twelve(filtered_mv, rows),
+        r_time_s=r_samples / RATE_HZ,
+        used=used,
+    )
+
+
+def _among_twelve(values: Floats, rows: list[int]) -> Floats:
+    twelve = np.full((len(LEADS), values.shape[1]), np.nan)
+    twelve[rows] = values
+    return twelve

@@ -1,0 +1,135 @@
+"""What is wrong with a recording, in words that name the likely cause."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.median import MedianBeat, median_beat
+from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.beats.window import R_SAMPLE
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.recordings.recording import Recording
+
+# A beat's largest swing is 0.5 to 10 mV, so a factor of 1,000 falls well outside.
+PLAUSIBLE_SWING_MV = (0.05, 50.0)
+# Rounding and filtering lead by lead break the limb identities a little.
+LIMB_TOLERANCE_MV = 0.04
+LIMB_TOLERANCE_SHARE = 0.08
+LIMB_IDENTITIES = {"III": "II − I", "aVR": "−(I + II)/2", "aVL": "I − II/2", "aVF": "II − I/2"}
+FEW_BEATS = 3
+
+_P_WAVE = slice(R_SAMPLE - 25, R_SAMPLE - 6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """A fault in a recording. One that does not exclude it from studies is a warning."""
+
+    name: str
+    message: str
+    excludes: bool
+
+
+def quality_problems(recording: Recording) -> tuple[Problem, ...]:
+    """Return a recording's problems under the default settings, the gravest first."""
+    return assess(recording, BeatSettings())[1]
+
+
+def assess(
+    recording: Recording, settings: BeatSettings
+) -> tuple[MedianBeat | None, tuple[Problem, ...]]:
+    """Return a recording's median beat, if it has one, and its problems, the gravest first."""
+    try:
+        beat = median_beat(recording, settings)
+    except InputError as error:
+        no_beat = Problem(name="no_beat", message=str(error), excludes=True)
+        return None, (no_beat, *_missing_leads(recording))
+    return beat, (
+        *_implausible_amplitude(beat.beat_mv),
+        *_broken_limb_identity(beat.beat_mv),
+        *_excessive_magnitude(beat.filtered_mv, settings.exclude_above_mv),
+        *_missing_leads(recording),
+        *_swapped_arms(beat.beat_mv),
+        *_few_beats(beat),
+    )
+
+
+def _missing_leads(recording: Recording) -> Iterator[Problem]:
+    present = recording.leads
+    if missing := [lead for lead in LEADS if lead not in present]:
+        yield Problem(
+            name="missing_leads",
+            message=f"missing or flat leads: {', '.join(missing)}. Studies need all twelve.",
+            excludes=True,
+        )
+
+
+def _implausible_amplitude(beat_mv: Floats) -> Iterator[Problem]:
+    swing_mv = np.nanmax(np.ptp(beat_mv, axis=1))
+    least_mv, most_mv = PLAUSIBLE_SWING_MV
+    if not least_mv <= swing_mv <= most_mv:
+        yield Problem(
+            name="amplitude",
+            message=f"its beats span {swing_mv:.4g} mV, far too "
+            f"{'little' if swing_mv < least_mv else 'much'} for an ECG. "
+            "The units are likely wrong. Give the true scale with --override-units-per-mv.",
+            excludes=True,
+        )
+
+
+def _broken_limb_identity(beat_mv: Floats) -> Iterator[Problem]:
+    limbs_mv = beat_mv[:6]
+    errors_mv = np.abs(limbs_mv - TWELVE_FROM_EIGHT[:6, :2] @ limbs_mv[:2]).max(axis=1)
+    tolerance_mv = max(LIMB_TOLERANCE_MV, LIMB_TOLERANCE_SHARE * np.abs(limbs_mv[:2]).max())
+    for lead, identity in LIMB_IDENTITIES.items():
+        if (error_mv := errors_mv[LEADS.index(lead)]) > tolerance_mv:
+            yield Problem(
+                name="limb_identity",
+                message=f"lead {lead} differs from {identity} by {error_mv:.2f} mV. The leads' "
+                "gains are likely wrong: --override-units-per-mv replaces them.",
+                excludes=True,
+            )
+            return
+
+
+def _excessive_magnitude(filtered_mv: Floats, limit_mv: float | None) -> Iterator[Problem]:
+    if limit_mv is not None and (peak_mv := np.nanmax(np.abs(filtered_mv))) > limit_mv:
+        yield Problem(
+            name="magnitude",
+            message=f"it reaches {peak_mv:.1f} mV, and exclude_above_mv is {limit_mv:g}.",
+            excludes=True,
+        )
+
+
+def _swapped_arms(beat_mv: Floats) -> Iterator[Problem]:
+    """Lead I looks the way that V5 and V6 do, so it mirrors them only when it is upside down.
+
+    A right axis also inverts its QRS, but leaves its P wave upright.
+    """
+    arms_mv = beat_mv[LEADS.index("I")]
+    chest_mv = beat_mv[LEADS.index("V5")] + beat_mv[LEADS.index("V6")]
+    whole = _correlation(arms_mv, chest_mv)
+    if whole < 0 and whole + _correlation(arms_mv[_P_WAVE], chest_mv[_P_WAVE]) < -0.8:
+        yield Problem(
+            name="arms_swapped",
+            message="lead I mirrors V5 and V6, so the left and right arm electrodes were likely "
+            "swapped. The signal is used as it is.",
+            excludes=False,
+        )
+
+
+def _few_beats(beat: MedianBeat) -> Iterator[Problem]:
+    if (n_used := beat.used.sum()) < FEW_BEATS:
+        yield Problem(
+            name="few_beats",
+            message=f"the median rests on {n_used} of {len(beat.used)} beats, so it keeps noise.",
+            excludes=False,
+        )
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / (np.sqrt((first @ first) * (second @ second)) or np.inf))

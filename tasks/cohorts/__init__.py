@@ -1,0 +1,1 @@
+"""Which recordings a study uses, with their patients, splits and labels."""

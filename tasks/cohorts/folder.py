@@ -1,0 +1,75 @@
+"""A folder of recordings, labelled if its headers are in the PhysioNet Challenge's style."""
+
+import math
+import re
+from pathlib import Path
+
+from leadwise.tasks.beats.source import Source
+from leadwise.tasks.cohorts.cohort import Detail
+from leadwise.tasks.cohorts.listing import Entry, Listing, record_ids
+from leadwise.tasks.cohorts.ptbxl import CLASSES
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.cohorts.snomed import snomed_labels
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recordings.read import header_comments, is_recording, recording_files
+
+_SEXES = {"m": "male", "male": "male", "f": "female", "female": "female"}
+_NO_PATIENT_IDS = (
+    "A folder gives no patient ids, so each record counts as a patient. If some have several "
+    "records, list them in a manifest with a patient_id column."
+)
+
+
+def list_folder(folder: Path, settings: CohortSettings) -> Listing:
+    """List the recordings in a folder and below it."""
+    paths = _recordings_under(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no recordings. Name a folder of them, or a manifest.")
+    comments = [_comment_fields(path) for path in paths]
+    challenge = any("dx" in fields for fields in comments)
+    ids = record_ids([path.relative_to(folder) for path in paths], keep_folders=not challenge)
+    options = settings.read_options
+    entries = []
+    for record_id, path, fields in zip(ids, paths, comments, strict=True):
+        source = Source(files=recording_files(path), options=options)
+        entry = Entry(record_id=record_id, patient_id=record_id, source=source)
+        if challenge:
+            codes = dict.fromkeys(re.findall(r"\d+", fields.get("dx", "")))
+            entry.labels = snomed_labels(codes, settings)
+            entry.details = _details(fields) | {"snomed_codes": ",".join(codes) or None}
+        entries.append(entry)
+    return Listing(
+        name=folder.name,
+        entries=entries,
+        classes=CLASSES if challenge else (),
+        synthetic=any("synthetic" in fields for fields in comments),
+        notes=(_NO_PATIENT_IDS,),
+    )
+
+
+def _recordings_under(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if is_recording(path)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def _comment_fields(path: Path) -> dict[str, str]:
+    comments = header_comments(path) if path.suffix.lower() == ".hea" else ()
+    pairs = (comment.partition(":") for comment in comments)
+    return {name.strip().casefold(): value.strip() for name, _, value in pairs}
+
+
+def _details(fields: dict[str, str]) -> dict[str, Detail]:
+    """Take age and sex only: other comments may name the patient."""
+    try:
+        age = float(fields.get("age", ""))
+    except ValueError:
+        age = math.nan
+    return {
+        "age": age if 0 <= age < 130 else None,
+        "sex": _SEXES.get(fields.get("sex", "").lower()),
+    }

@@ -1,0 +1,32 @@
+"""A cohort's own tables, however a spreadsheet saved them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recordings.delimited import Table, find_table
+from leadwise.tasks.recordings.limits import read_bytes
+from leadwise.tasks.recordings.text import decode
+
+
+@contextmanager
+def open_table(path: Path, required: Sequence[str]) -> Iterator[Table]:
+    """Yield a table with its columns in snake case. Errors in the block get the file's name."""
+    try:
+        table = find_table(
+            decode(read_bytes(path)), lambda cells: set(required) <= set(map(_column_name, cells))
+        )
+        if table is None:
+            raise InputError(f"it has no header with {', '.join(required)}. Add that line.")
+        yield replace(table, columns=tuple(map(_column_name, table.columns)))
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path.name}: it cannot be read ({error.strerror}).") from None
+
+
+def _column_name(heading: str) -> str:
+    return re.sub(r"\W+", "_", heading).strip("_").casefold()

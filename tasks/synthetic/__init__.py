@@ -1,0 +1,1 @@
+"""Made-up recordings, for the demo and the tests."""
