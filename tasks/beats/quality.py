@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.averaging import pointwise_median
 from leadwise.tasks.beats.median import MedianBeat, median_beat
 from leadwise.tasks.beats.settings import BeatSettings
-from leadwise.tasks.beats.window import R_SAMPLE
+from leadwise.tasks.beats.window import R_SAMPLE, RATE_HZ
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recordings.recording import Recording
@@ -16,11 +17,12 @@ from leadwise.tasks.recordings.recording import Recording
 # A beat's largest swing is 0.5 to 10 mV, so a factor of 1,000 falls well outside.
 PLAUSIBLE_SWING_MV = (0.05, 50.0)
 # Rounding and filtering lead by lead break the limb identities a little.
-LIMB_TOLERANCE_MV = 0.04
+LIMB_TOLERANCE_MV = 0.055
 LIMB_TOLERANCE_SHARE = 0.08
 LIMB_IDENTITIES = {"III": "II − I", "aVR": "−(I + II)/2", "aVL": "I − II/2", "aVF": "II − I/2"}
 FEW_BEATS = 3
 
+_LIMB_FIELD = TWELVE_FROM_EIGHT[:6, :2]
 _P_WAVE = slice(R_SAMPLE - 25, R_SAMPLE - 6)
 
 
@@ -49,7 +51,7 @@ def assess(
         return None, (no_beat, *_missing_leads(recording))
     return beat, (
         *_implausible_amplitude(beat.beat_mv),
-        *_broken_limb_identity(beat.beat_mv),
+        *_broken_limb_identity(beat),
         *_excessive_magnitude(beat.filtered_mv, settings.exclude_above_mv),
         *_missing_leads(recording),
         *_swapped_arms(beat.beat_mv),
@@ -80,10 +82,13 @@ def _implausible_amplitude(beat_mv: Floats) -> Iterator[Problem]:
         )
 
 
-def _broken_limb_identity(beat_mv: Floats) -> Iterator[Problem]:
-    limbs_mv = beat_mv[:6]
-    errors_mv = np.abs(limbs_mv - TWELVE_FROM_EIGHT[:6, :2] @ limbs_mv[:2]).max(axis=1)
-    tolerance_mv = max(LIMB_TOLERANCE_MV, LIMB_TOLERANCE_SHARE * np.abs(limbs_mv[:2]).max())
+def _broken_limb_identity(beat: MedianBeat) -> Iterator[Problem]:
+    """Take the median of each beat's error: medians taken lead by lead do not add up exactly."""
+    qrs = np.rint(beat.r_time_s[beat.used, None] * RATE_HZ).astype(int) + np.arange(-8, 9)
+    limbs_mv = beat.filtered_mv[:6, qrs].swapaxes(0, 1)
+    errors_mv = np.ptp(pointwise_median(limbs_mv - _LIMB_FIELD @ limbs_mv[:, :2]), axis=1)
+    swing_mv = np.ptp(beat.beat_mv[:2], axis=1).max()
+    tolerance_mv = max(LIMB_TOLERANCE_MV, LIMB_TOLERANCE_SHARE * swing_mv)
     for lead, identity in LIMB_IDENTITIES.items():
         if (error_mv := errors_mv[LEADS.index(lead)]) > tolerance_mv:
             yield Problem(

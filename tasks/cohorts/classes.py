@@ -25,7 +25,8 @@ def choose_classes(
     usual = [name for name in listing.classes if name in n_alone]
     named = {*settings.label_map.values(), settings.reference_class, settings.target_class}
     others = {name for name in n_alone if not listing.classes or name in named} - {*usual}
-    classes = settings.classes or (*usual, *sorted(others))
+    normal_first = sorted(others, key=lambda name: (name.casefold() not in _USUAL_REFERENCES, name))
+    classes = settings.classes or (*usual, *normal_first)
     return classes if len(classes) > 1 else ()
 
 

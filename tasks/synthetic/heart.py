@@ -59,7 +59,7 @@ class Heart:
 def draw_heart(rng: np.random.Generator, findings: tuple[str, ...]) -> Heart:
     """Draw a heart. Every heart has a little of each finding, so the classes overlap."""
     infarct, strain, block = (
-        rng.normal(1.0, 0.35) if name in findings else rng.normal(0.0, 0.2) for name in FINDINGS
+        rng.normal(1.0, 0.42) if name in findings else rng.normal(0.0, 0.24) for name in FINDINGS
     )
     moment = _NORMAL[:, :3] + _SPREAD * rng.normal(size=(len(_NORMAL), 3))
     wall, side = rng.choice(_WALLS), rng.choice(_BLOCKED_SIDES)

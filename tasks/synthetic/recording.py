@@ -13,9 +13,9 @@ from leadwise.tasks.synthetic.heart import Heart
 # From the heart's centre: right arm, left arm, left leg, then V1 to V6.
 _ELECTRODES_CM = np.array(
     [
-        [-12.0, -7.0, 0.0],
-        [12.0, -7.0, 0.0],
-        [0.0, 14.0, 0.0],
+        [-14.0, -8.0, 0.0],
+        [14.0, -8.0, 0.0],
+        [0.0, 16.0, 0.0],
         [-4.5, -2.0, -9.0],
         [0.0, -2.0, -9.0],
         [4.0, 0.5, -8.5],
@@ -24,7 +24,7 @@ _ELECTRODES_CM = np.array(
         [12.0, 2.5, 1.0],
     ]
 )
-_MV_CM2 = 105.0
+_MV_CM2 = 145.0
 # (8, 9): I and II against the right arm, and the chest leads against Wilson's terminal.
 _LEADS_FROM_ELECTRODES = np.eye(9)[1:]
 _LEADS_FROM_ELECTRODES[:2, 0] = -1
