@@ -1,1 +1,48 @@
 """Leadwise: what a set of ECG leads can and cannot say about the heart."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leadwise.jobs.launch import RunFailedError as RunFailedError
+    from leadwise.jobs.launch import run as run
+    from leadwise.jobs.studies.core import Core as Core
+    from leadwise.orchestrator.task import Call as Call
+    from leadwise.orchestrator.task import Skipped as Skipped
+    from leadwise.orchestrator.task import task as task
+    from leadwise.tasks.beats.shard import Beats as Beats
+    from leadwise.tasks.beats.shard import Roster as Roster
+    from leadwise.tasks.leads import LEADS as LEADS
+    from leadwise.tasks.recordings.read import read_recording as read_recording
+    from leadwise.tasks.recordings.recording import ReadOptions as ReadOptions
+    from leadwise.tasks.seeding import random_stream as random_stream
+    from leadwise.tasks.statistics.estimate import Estimate as Estimate
+    from leadwise.tasks.surrogate.trained import redraw_mv as redraw_mv
+
+# Each name is imported on first use, so that `leadwise sql` pays for neither PyTorch nor Ray.
+_MODULES = {
+    "RunFailedError": "jobs.launch",
+    "run": "jobs.launch",
+    "Core": "jobs.studies.core",
+    "Call": "orchestrator.task",
+    "Skipped": "orchestrator.task",
+    "task": "orchestrator.task",
+    "Beats": "tasks.beats.shard",
+    "Roster": "tasks.beats.shard",
+    "LEADS": "tasks.leads",
+    "read_recording": "tasks.recordings.read",
+    "ReadOptions": "tasks.recordings.recording",
+    "random_stream": "tasks.seeding",
+    "Estimate": "tasks.statistics.estimate",
+    "redraw_mv": "tasks.surrogate.trained",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'leadwise' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"leadwise.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

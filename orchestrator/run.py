@@ -69,8 +69,11 @@ def refuse_temporary_store(folder: Path) -> None:
         )
 
 
-def preview(graph: Graph, store: Store, files: FileDigests) -> list[TaskRun]:
+def preview(
+    graph: Graph, store: Store, settings: ResourceSettings, files: FileDigests
+) -> list[TaskRun]:
     """Return what a run would find: each task as cached, or as pending with the reason."""
+    _check_task_names(graph, settings)
     keys, results = Keys(graph, files), Results(store)
     return Plan(graph, keys, results, Reasons(store, results, keys), {}).task_runs()
 
@@ -83,7 +86,7 @@ def run_graph(
     files: FileDigests | None = None,
 ) -> Outcome:
     """Compute what the store lacks, and load the run's rows. A failed task raises nothing."""
-    check_task_names(graph, settings)
+    _check_task_names(graph, settings)
     runner = _Runner(graph, store, label, settings, files or FileDigests(store))
     with alive_lock(store, runner.run.run_id):
         try:
@@ -94,7 +97,7 @@ def run_graph(
             raise
 
 
-def check_task_names(graph: Graph, settings: ResourceSettings) -> None:
+def _check_task_names(graph: Graph, settings: ResourceSettings) -> None:
     names = [task.name for task in graph.tasks]
     for unknown in settings.tasks.keys() - names:
         closest = difflib.get_close_matches(unknown, names, n=1, cutoff=0)

@@ -63,16 +63,21 @@ def read_results(store: Store, run_id: str | None = None) -> Iterator[DuckDBPyCo
 
 
 @contextlib.contextmanager
-def write_results(store: Store) -> Iterator[DuckDBPyConnection]:
+def write_results(store: Store, run_id: str | None = None) -> Iterator[DuckDBPyConnection]:
     """Yield a connection to the file itself, for users' own tables."""
     load_waiting_rows(store)
     with _connect(store.database, read_only=False) as connection:
+        if run_id:
+            views.show_only(connection, find_run(connection, run_id))
         yield connection
 
 
-def find_run(connection: DuckDBPyConnection, text: str) -> str:
-    """Return the id of the one run that starts or ends with `text`."""
+def find_run(connection: DuckDBPyConnection, text: str | None) -> str:
+    """Return the id of the one run that starts or ends with `text`, or else of the latest."""
     ids = [id_ for (id_,) in connection.execute("SELECT run_id FROM runs ORDER BY 1").fetchall()]
+    if not ids:
+        raise UsageError("The store has no runs. Start one with `leadwise run`.")
+    text = text or ids[-1]
     matches: list[str] = [id_ for id_ in ids if id_.startswith(text) or id_.endswith(text)]
     if len(matches) != 1:
         problem = f"{len(matches)} runs match {text!r}" if matches else f"There is no run {text!r}"

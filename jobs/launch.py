@@ -1,0 +1,211 @@
+"""From a study, a cohort and what the user set, to a run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from leadwise.jobs import settings as tree
+from leadwise.jobs.study import Study, blame, find_study
+from leadwise.orchestrator.files import FileDigests
+from leadwise.orchestrator.graph import Graph
+from leadwise.orchestrator.progress import tell
+from leadwise.orchestrator.resources import ResourceSettings
+from leadwise.orchestrator.run import Outcome, preview, refuse_temporary_store, run_graph
+from leadwise.storage.errors import UsageError
+from leadwise.storage.results import digest
+from leadwise.storage.runs import RunLabel
+from leadwise.storage.store import Store
+from leadwise.storage.task_log import TaskRun
+from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings, cohort_settings
+from leadwise.tasks.terms import Protocol, Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The settings of every study."""
+
+    protocol: Annotated[Protocol, "`default` is our method, and `published` the source's"] = (
+        "default"
+    )
+    size: Annotated[Size, "`full`, or `quick` for minutes on two cores"] = "full"
+    resources: ResourceSettings = field(default_factory=ResourceSettings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OfCohort:
+    cohort: CohortSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OfExternals:
+    external: CohortSettings
+
+
+class RunFailedError(RuntimeError):
+    """Some tasks failed. `outcome` holds the rest of the run."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        first = next(task for task in outcome.tasks if task.status == "failed")
+        super().__init__(
+            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. The first "
+            f"was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
+        )
+        self.outcome = outcome
+
+
+def run(
+    study: str | Path | Callable[..., object],
+    *,
+    cohort: str | Path | None = None,
+    externals: Sequence[str | Path] = (),
+    store: str | Path = "leadwise-store",
+    settings: Mapping[str, object] | None = None,
+    sweep: Mapping[str, Sequence[object]] | None = None,
+) -> Outcome:
+    """Run a study, as `leadwise run` does.
+
+    Args:
+        study: One of ours by name, a `.py` file, or a function that returns calls.
+        settings: Values by key, such as ``{"size": "quick", "seeds": [42]}``.
+        sweep: Lists of values by key. Their grid is one run.
+
+    Raises:
+        RunFailedError: If a task failed, once all that did not depend on it has finished.
+    """
+    launch = Launch(
+        find_study(study),
+        cohort=None if cohort is None else Path(cohort),
+        externals=[Path(path) for path in externals],
+        store=Path(store),
+        overrides=tree.from_dotted(settings or {}),
+        sweep=sweep or {},
+    )
+    outcome = launch.run()
+    if outcome.run.status == "failed":
+        raise RunFailedError(outcome)
+    return outcome
+
+
+def settings_of(study: Study, overrides: tree.Overrides) -> dict[str, Any]:
+    """Return the study's settings, by the parameter that each part serves."""
+    shared = {key: value for key, value in overrides.items() if key in (("protocol",), ("size",))}
+    common = tree.replaced(RunSettings(), shared)
+    protocol, size = common.protocol, common.size
+    roots: dict[str, Any] = {"run": common}
+    if study.needs & {"cohort", "core"}:
+        roots["cohort"] = _OfCohort(cohort=cohort_settings(protocol, size))
+    if "externals" in study.needs:
+        roots["externals"] = _OfExternals(external=cohort_settings(protocol, size))
+    if "core" in study.needs:
+        from leadwise.jobs.studies.core import core_settings  # It brings PyTorch.
+
+        roots["core"] = core_settings(protocol, size)
+    if "settings" in study.needs:
+        roots["settings"] = study.default_settings(protocol, size)
+    return dict(zip(roots, tree.apply(list(roots.values()), overrides), strict=True))
+
+
+class Launch:
+    """A study whose settings are checked and whose graph is laid out. Nothing is written yet."""
+
+    def __init__(
+        self,
+        study: Study,
+        *,
+        cohort: Path | None,
+        externals: Sequence[Path],
+        store: Path,
+        overrides: tree.Overrides,
+        sweep: Mapping[str, Sequence[object]],
+    ) -> None:
+        refuse_temporary_store(store)
+        _check_request(study, cohort, externals, sweep)
+        self._study, self._cohort_path, self._external_paths = study, cohort, externals
+        self._store = Store.open(store) if Store(store).exists else Store(store.absolute())
+        self._files = FileDigests(self._store)
+        self._points = tree.grid(sweep)
+        self._cohorts: dict[tuple[Path, str], Cohort] = {}
+        self._settings: dict[str | None, dict[str, Any]] = {
+            name: settings_of(study, overrides | tree.from_dotted(point))
+            for name, point in self._points.items()
+        } or {None: settings_of(study, overrides)}
+        self._first = next(iter(self._settings.values()))
+        with blame(study.file):
+            self._graph = Graph({name: self._lay_out(s) for name, s in self._settings.items()})
+
+    def preview(self) -> list[TaskRun]:
+        return preview(self._graph, self._store, self._first["run"].resources, self._files)
+
+    def run(self) -> Outcome:
+        store, resources = Store.create(self._store.folder), self._first["run"].resources
+        return run_graph(self._graph, store, self._label(), resources, self._files)
+
+    def _lay_out(self, settings: dict[str, Any]) -> object:
+        offered: dict[str, Any] = {"settings": settings.get("settings")}
+        if self._cohort_path:
+            offered["cohort"] = self._open(self._cohort_path, settings["cohort"].cohort)
+        if "core" in settings:
+            from leadwise.jobs.studies.core import Core
+
+            run = settings["run"]
+            offered["core"] = Core(offered["cohort"], settings["core"], run.protocol, run.size)
+        if "externals" in settings:
+            external = settings["externals"].external
+            offered["externals"] = [self._open(path, external) for path in self._external_paths]
+        return self._study.function(**{name: offered[name] for name in self._study.needs})
+
+    def _open(self, path: Path, settings: CohortSettings) -> Cohort:
+        key = path, repr(settings)
+        if key not in self._cohorts:
+            cohort = self._cohorts[key] = open_cohort(path, settings)
+            for note in cohort.notes:
+                tell(f"{cohort.name}: {note}")
+        return self._cohorts[key]
+
+    def _label(self) -> RunLabel:
+        runs = [settings["run"] for settings in self._settings.values()]
+        swept = {key for point in self._points.values() for key in point}
+        values = {s.key: s.value for root in self._first.values() for s in tree.listed(root)}
+        return RunLabel(
+            study=self._study.name,
+            protocol=",".join(dict.fromkeys(run.protocol for run in runs)),
+            size=",".join(dict.fromkeys(run.size for run in runs)),
+            settings={key: value for key, value in values.items() if key not in swept},
+            variants={
+                name: {key: str(value) for key, value in point.items()}
+                for name, point in self._points.items()
+            },
+            **self._describe_cohort(),
+        )
+
+    def _describe_cohort(self) -> dict[str, Any]:
+        if not self._cohort_path:
+            return {}
+        cohort = self._open(self._cohort_path, self._first["cohort"].cohort)
+        files = [self._files.identity(file) for s in cohort.sources.values() for file in s.files]
+        return {
+            "cohort": cohort.name,
+            "cohort_digest": digest("\n".join(sorted(files)).encode()),
+            "synthetic": cohort.synthetic,
+            "notes": list(cohort.notes),
+        }
+
+
+def _check_request(
+    study: Study, cohort: Path | None, externals: Sequence[Path], sweep: Mapping[str, object]
+) -> None:
+    needs_cohort = bool(study.needs & {"cohort", "core"})
+    if needs_cohort and cohort is None:
+        raise UsageError(f"The study {study.name} needs recordings. Name them with --cohort.")
+    if cohort and not needs_cohort:
+        raise UsageError(
+            f"The study {study.name} has no parameter cohort or core. Add one, or drop --cohort."
+        )
+    if externals and "externals" not in study.needs:
+        raise UsageError(f"The study {study.name} uses no external cohort. Drop --external.")
+    for key in sweep:
+        if key.startswith("resources."):
+            raise UsageError(f"{key} changes no result, so it cannot be swept. Use --set.")

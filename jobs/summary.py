@@ -1,0 +1,66 @@
+"""What `run` and `gc` tell the user, about what they did or would do."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from leadwise.jobs.reports.text_tables import printable, write_aligned
+from leadwise.orchestrator.progress import describe_counts
+from leadwise.orchestrator.run import Outcome
+from leadwise.storage.cleanup import Garbage
+from leadwise.storage.task_log import TaskRun
+
+
+def print_preview(tasks: Sequence[TaskRun]) -> None:
+    pending = Counter((task.task, task.because) for task in tasks if task.status == "pending")
+    if pending:
+        rows = [(name, count, because) for (name, because), count in pending.items()]
+        write_aligned(["task", "calls", "why"], rows, sys.stdout)
+    _print_skipped(tasks)
+    n_cached = sum(task.status == "cached" for task in tasks)
+    print(f"{pending.total():,} to run, {n_cached:,} cached.")
+    if any(task.task_key is None for task in tasks if task.status == "pending"):
+        print("A task that follows another is spared if that one's result comes out the same.")
+
+
+def print_outcome(outcome: Outcome) -> None:
+    run, counts = outcome.run, outcome.counts
+    _print_skipped(outcome.tasks)
+    failures = Counter(
+        (task.task, task.because) for task in outcome.tasks if task.status == "failed"
+    )
+    for (name, because), _ in failures.most_common(5):
+        print(printable(f"Failed: {name}: {because}"))
+    computed = "" if counts["computed"] else "0 computed, "
+    subject = f" of {run.study} on {run.cohort}" if run.cohort else f" of {run.study}"
+    print(
+        printable(f"Run {run.run_id}{subject} {run.status} in {run.seconds:,.0f} s: ")
+        + f"{computed}{describe_counts(counts)}."
+    )
+    if failures:
+        print("`leadwise status` shows each failure's arguments and traceback.")
+    if outcome.rows_are_waiting:
+        print(
+            "Another program has results.duckdb open, so the new rows wait in their files. "
+            "`leadwise sql` and `report` see them now, and the next command after it closes "
+            "loads them."
+        )
+
+
+def print_garbage(garbage: Garbage) -> None:
+    print(f"Keeping the results of {len(garbage.kept_runs):,} runs:")
+    for run in garbage.kept_runs:
+        print(printable(f"  {run.run_id}  {run.study}  {run.cohort or ''}  {run.status}"))
+    steps = Counter(entry.step.rpartition(":")[2] for entry in garbage.entries)
+    print(
+        f"To remove: {steps.total():,} results that they do not need, {garbage.n_bytes / 1e6:,.1f} MB."
+    )
+    for step, count in steps.most_common():
+        print(f"  {count:>9,}  {step}")
+    print("Rows in results.duckdb stay.", flush=True)
+
+
+def _print_skipped(tasks: Sequence[TaskRun]) -> None:
+    for task in tasks:
+        if task.step is None:
+            print(printable(f"Skipped {task.task}: {task.because}"))

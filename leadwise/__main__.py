@@ -1,0 +1,5 @@
+"""`python -m leadwise`."""
+
+from leadwise.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The command line. Exit status 2 is the user's mistake, and 1 a failed run."""
+
+import sys
+
+from typer import Typer
+
+from leadwise.commands.fetch import fetch
+from leadwise.commands.gc import gc
+from leadwise.commands.run import run
+from leadwise.commands.sql import sql
+from leadwise.commands.status import status
+from leadwise.storage.errors import StoreError, UsageError
+from leadwise.tasks.errors import InputError
+
+app = Typer(
+    name="leadwise",
+    help="What a set of ECG leads can and cannot say about the heart.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run, status, sql, fetch, gc):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="leadwise")
+    except (InputError, UsageError, StoreError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, StoreError) else 2)

@@ -1,0 +1,63 @@
+"""`leadwise run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from leadwise.commands.options import (
+    DEFAULT_STORE,
+    OverrideUnitsPerMv,
+    Rate,
+    StoreFolder,
+    UnitsPerMv,
+)
+
+
+def run(
+    study: Annotated[str, Argument(help="core, or a .py file that defines `study`.")],
+    cohort: Annotated[Path | None, Option(help="A folder of recordings, or a manifest.")] = None,
+    external: Annotated[
+        list[Path] | None, Option(help="Another cohort to test on. May be repeated.")
+    ] = None,
+    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Several make a grid.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List what would run, and why.")] = False,
+    rate: Rate = None,
+    units_per_mv: UnitsPerMv = None,
+    override_units_per_mv: OverrideUnitsPerMv = None,
+    store: StoreFolder = DEFAULT_STORE,
+) -> None:
+    """Run a study. Whatever the store already holds is not computed again."""
+    from leadwise.jobs import settings, summary
+    from leadwise.jobs.launch import Launch
+    from leadwise.jobs.study import find_study
+
+    reading = {
+        "rate_hz": rate,
+        "units_per_mv": units_per_mv,
+        "override_units_per_mv": override_units_per_mv,
+    }
+    overrides = settings.read_config(config) if config else {}
+    overrides |= settings.from_dotted(settings.split_assignments(assignments or [], "--set"))
+    overrides |= {("cohort", name): value for name, value in reading.items() if value is not None}
+    swept = settings.split_assignments(sweep or [], "--sweep")
+    launch = Launch(
+        find_study(study),
+        cohort=cohort,
+        externals=external or [],
+        store=store,
+        overrides=overrides,
+        sweep={key: settings.split_values(values) for key, values in swept.items()},
+    )
+    if dry_run:
+        summary.print_preview(launch.preview())
+        return
+    outcome = launch.run()
+    summary.print_outcome(outcome)
+    raise Exit(0 if outcome.run.status == "finished" else 1)

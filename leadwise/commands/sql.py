@@ -1,0 +1,22 @@
+"""`leadwise sql`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from leadwise.commands.options import DEFAULT_STORE, RunId, StoreFolder
+
+
+def sql(
+    query: Annotated[str, Argument(help='Such as "SHOW TABLES" or "FROM estimates".')],
+    output: Annotated[
+        Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")
+    ] = "table",
+    run: RunId = None,
+    store: StoreFolder = DEFAULT_STORE,
+) -> None:
+    """Query the results."""
+    from leadwise.jobs.reports.query import print_query
+    from leadwise.storage.store import Store
+
+    print_query(Store.open(store), query, run=run, output=output)

@@ -1,0 +1,131 @@
+"""Frees the result files that no kept run needs. Rows in the database stay."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from leadwise.storage.database import load_waiting_rows
+from leadwise.storage.errors import StoreError
+from leadwise.storage.results import FULL_PACK_BYTES, Entry, LostResultError, Results
+from leadwise.storage.runs import Run, list_runs
+from leadwise.storage.store import PARTIAL_SUFFIX, Store
+from leadwise.storage.task_log import read_tasks
+
+
+@dataclass(frozen=True)
+class Garbage:
+    """What a clean-up would remove. It holds only while the store's lock on results does."""
+
+    results: Results
+    kept_runs: list[Run]
+    entries: list[Entry]
+    files: list[Path]  # Those that go whole: large values, and what a kill left behind.
+    n_bytes: int
+
+
+def collect_garbage(
+    store: Store, *, keep: int, announce: Callable[[Garbage], None], remove: bool
+) -> None:
+    """Keep the last `keep` finished runs of each study and context, and any run after them."""
+    ended = [run for run in list_runs(store) if run.status != "running"]
+    try:
+        loaded = set() if load_waiting_rows(store).held else {r.run_id for r in ended}
+    except StoreError:  # A full disk is the likeliest reason to be here.
+        loaded = set()
+    with store.lock("results"):
+        garbage = _find(store, keep, loaded)
+        announce(garbage)
+        if remove:
+            _remove(garbage)
+
+
+def _find(store: Store, keep: int, loaded: set[str]) -> Garbage:
+    runs, results = list_runs(store), Results(store)
+    kept = _kept_runs(runs, keep)
+    kept_ids = {run.run_id for run in kept}
+    needed = set()
+    for run in runs:
+        tasks = read_tasks(store, run.run_id)
+        pairs = zip(tasks["task_key"].to_pylist(), tasks["table_name"].to_pylist(), strict=True)
+        needed |= {
+            k
+            for k, table in pairs
+            if run.run_id in kept_ids or (table and run.run_id not in loaded)
+        }
+    # A run that has not finished cannot list all its keys, but each will have one of its codes.
+    open_codes = {code for run in kept if run.status != "finished" for code in run.step_codes}
+    entries = [
+        e for e in results.entries.values() if e.key not in needed and e.code not in open_codes
+    ]
+    dropped_keys = {entry.key for entry in entries}
+    used_files = {e.file for e in results.entries.values() if e.key not in dropped_keys}
+    files = [path for path in store.values.glob("*") if path.name not in used_files]
+    files += [
+        path for folder in (store.packs, store.runs) for path in folder.glob(f"*{PARTIAL_SUFFIX}")
+    ]
+    files += [pack for pack, held in results.packs.items() if not held]
+    n_bytes = sum(path.stat().st_size for path in files) + sum(
+        e.n_bytes for e in entries if not e.file
+    )
+    return Garbage(results, kept, entries, files, n_bytes)
+
+
+def _remove(garbage: Garbage) -> None:
+    """Remove it, and join small packs. A kill at any point loses nothing that is kept."""
+    results = garbage.results
+    for path in garbage.files:  # First, to make room on a full disk.
+        path.unlink(missing_ok=True)
+    dropped = {entry.key for entry in garbage.entries}
+    is_live = any(run.status == "running" for run in garbage.kept_runs)
+
+    def is_kept(entry: Entry) -> bool:
+        return entry.key not in dropped and results.entries.get(entry.key) is entry
+
+    # A live run reads packs by name, and has to plan again if one goes. So they move only if need be.
+    untidy = [
+        pack
+        for pack, entries in results.packs.items()
+        if entries
+        and (
+            not all(map(is_kept, entries))
+            or (not is_live and pack.stat().st_size < FULL_PACK_BYTES / 2)
+        )
+    ]
+    for packs in _groups(untidy):
+        kept = [entry for pack in packs for entry in results.packs[pack] if is_kept(entry)]
+        if values := list(_readable(results, kept)):
+            results.write_pack(values)
+        for pack in packs:
+            pack.unlink(missing_ok=True)
+
+
+def _kept_runs(runs: Sequence[Run], keep: int) -> list[Run]:
+    by_context: dict[object, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_context[run.study, run.cohort, run.protocol, run.size].append(run)
+    kept = {run.run_id for run in runs if run.status == "running"}
+    for alike in by_context.values():
+        finished = [run.run_id for run in alike if run.status == "finished"]
+        kept.update(finished[-keep:])
+        kept.update(run.run_id for run in alike if run.run_id > max(finished, default=""))
+    return [run for run in runs if run.run_id in kept]
+
+
+def _groups(packs: Sequence[Path]) -> Iterator[list[Path]]:
+    group: list[Path] = []
+    n_bytes = 0
+    for pack in packs:
+        group.append(pack)
+        n_bytes += pack.stat().st_size
+        if n_bytes > FULL_PACK_BYTES or pack == packs[-1]:
+            yield group
+            group, n_bytes = [], 0
+
+
+def _readable(results: Results, entries: list[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
+    for entry in entries:
+        try:
+            yield entry, None if entry.file else results.read(entry.key)
+        except LostResultError:
+            continue  # The next run that needs it computes it again.
