@@ -14,7 +14,7 @@ from leadwise.tasks.diagnosis.describer import Describer
 from leadwise.tasks.diagnosis.descriptors import Descriptors, Group
 from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.diagnosis.hand_features import HAND_FEATURES
-from leadwise.tasks.diagnosis.learners import Learner, Logistic
+from leadwise.tasks.diagnosis.learners import Boosting, Learner, Logistic
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings
 from leadwise.tasks.statistics.estimate import Estimate
@@ -22,6 +22,8 @@ from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.terms import Split
 
 PerShard = TypeVar("PerShard")
+
+_SAME_LEARNER = replace(HAND_FEATURES, name=f"{HAND_FEATURES.name}, same learner")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +59,11 @@ class Diagnosis:
         describer = self.describer(fitted.model)
         return steps.describe_fit.map(fitted.fits, describer=describer, trained=fitted.trained)
 
-    def observed(self, model: Surrogate) -> Sequence[Call[Descriptors]]:
-        beats = [shard.beats for shard in self.sharded.shards]
-        return steps.describe_observed.map(beats, describer=self.describer(model))
+    def observed(self, fitted: FittedSurrogate) -> list[Call[Descriptors]]:
+        return [
+            steps.describe_observed(fit, shard.beats, self.describer(fitted.model), fitted.trained)
+            for fit, shard in zip(fitted.fits, self.sharded.shards, strict=True)
+        ]
 
     def classify(
         self,
@@ -101,17 +105,16 @@ class Diagnosis:
     def baselines(self, fitted: FittedSurrogate, learner: Learner) -> list[Classified]:
         """Return the classifiers of the observed beat against which a surrogate's are set."""
         hand = steps.extract_hand_features.map(shard.beats for shard in self.sharded.shards)
-        observed = self.observed(fitted.model)
-        trials = [
-            (observed, each, learner) for each in self.describer(fitted.model).observed_groups
+        learners = {HAND_FEATURES: learner}
+        if isinstance(learner, Boosting):
+            learners = {HAND_FEATURES: self.settings.baseline_boosting, _SAME_LEARNER: learner}
+        return [
+            *(self.classify(hand, group, own, fitted.seed) for group, own in learners.items()),
+            *(
+                self.classify(self.observed(fitted), group, learner, fitted.seed, fitted.model.name)
+                for group in self.describer(fitted.model).observed_groups
+            ),
         ]
-        if isinstance(learner, Logistic):
-            trials += [(hand, HAND_FEATURES, learner)]
-        else:
-            same_learner = replace(HAND_FEATURES, name=f"{HAND_FEATURES.name}, same learner")
-            trials += [(hand, HAND_FEATURES, self.settings.baseline_boosting)]
-            trials += [(hand, same_learner, learner)]
-        return [self.classify(*trial, fitted.seed) for trial in trials]
 
 
 def diagnose(
@@ -155,7 +158,7 @@ def _contrast(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estima
 def _correlate(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
     return steps.correlate_measures(
         diagnosis.of_split("test", diagnosis.described(fitted)),
-        diagnosis.of_split("test", diagnosis.observed(fitted.model)),
+        diagnosis.of_split("test", diagnosis.observed(fitted)),
         model=fitted.model.name,
         seed=fitted.seed,
         draws=diagnosis.settings.draws,

@@ -20,7 +20,7 @@ class Describer(ABC):
     observed_groups: ClassVar[tuple[Group, ...]] = ()
 
     @abstractmethod
-    def measure(self, beat_mv: Floats) -> Columns:
+    def measure(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
         """Return the measures of (n_records, 12, n_samples) beats, redrawn or observed."""
 
     @abstractmethod
@@ -32,7 +32,7 @@ class Describer(ABC):
         return Descriptors.of(
             dict(zip(trained.model.parameter_names, parameters.T, strict=True))
             | self.derive(trained, parameters)
-            | self.measure(redraw_mv(trained, parameters))
+            | self.measure(trained, parameters, redraw_mv(trained, parameters))
         )
 
 
@@ -41,6 +41,8 @@ def describe_fit(fit: Fit, describer: Describer, trained: Trained) -> Descriptor
     return describer.describe(trained, fit.parameters)
 
 
-def describe_observed(beats: Beats, describer: Describer) -> Descriptors:
+def describe_observed(
+    fit: Fit, beats: Beats, describer: Describer, trained: Trained
+) -> Descriptors:
     """Return the same measures of a shard's observed beats."""
-    return Descriptors.of(describer.measure(beats.beat_mv))
+    return Descriptors.of(describer.measure(trained, fit.parameters, beats.beat_mv))

@@ -74,7 +74,7 @@ class Graph47Describer(Describer):
         Group(name="C6", descriptors=_COMPACT, composites=(_HOMOGENEITY,)),
     )
 
-    def measure(self, beat_mv: Floats) -> Columns:
+    def measure(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
         return wave_descriptors(beat_mv) | {"qrs_duration_ms": qrs_duration_ms(beat_mv)}
 
     def derive(self, trained: Trained, parameters: Floats) -> Columns:

@@ -34,7 +34,7 @@ class Predictions:
 class ClassifierRow:
     """The columns that name a classifier."""
 
-    model: Annotated[str | None, "The surrogate; NULL if the inputs come from the observed beat"]
+    model: Annotated[str | None, "The surrogate; NULL for the hand features, which need none"]
     seed: Annotated[int, "The seed of the surrogate and of the classifier"]
     descriptor_group: Annotated[str, "The group of descriptors that the classifier reads"]
     learner: Annotated[str, "xgboost or logistic"]
