@@ -3,11 +3,14 @@
 Both are sharpest at the recording's own rate, so they are found before it is resampled.
 """
 
+import math
+
 import numpy as np
+from scipy import ndimage
 
 from leadwise.tasks.arrays import Bools, Floats
 
-_SPIKE_REACH_S = 0.010
+_LONGEST_SPIKE_S = 0.02
 _SPIKE_LEAST_STEP_MV = 0.1  # Between two samples, averaged over the leads.
 _SPIKE_CONTRAST = 8  # A QRS has steep flanks beside its steepest step; a spike has none.
 _PULSE_EDGE_S = 0.02
@@ -20,7 +23,10 @@ def remove_artefacts(signal_mv: Floats, rate_hz: float) -> tuple[Floats, tuple[f
     n_samples = signal_mv.shape[1]
     start = _padding(step_mv > 0, rate_hz)
     stop = n_samples - _padding(step_mv[::-1] > 0, rate_hz)
-    sound = ~_in_spike(step_mv, rate_hz)
+    sound = np.ones(n_samples, dtype=bool)
+    # At a low rate an R wave can be one sample wide, though not in three leads at once.
+    if rate_hz >= 200 or len(signal_mv) >= 3:
+        sound = ~_in_spike(step_mv, rate_hz)
     sound[:start] = sound[stop:] = False
     kept, lost = np.flatnonzero(sound), np.flatnonzero(~sound)
     if len(lost) and len(kept):
@@ -33,21 +39,25 @@ def remove_artefacts(signal_mv: Floats, rate_hz: float) -> tuple[Floats, tuple[f
 def _padding(moves: Bools, rate_hz: float) -> int:
     """Count the leading samples in which every lead stands still, but for a pulse's edges."""
     n_edge, n_still = max(2, round(_PULSE_EDGE_S * rate_hz)), _LEAST_STILL_S * rate_hz
+    if moves[: math.ceil(n_still)].any():
+        return 0
     moved = np.flatnonzero(moves)
     # An ECG goes on moving for longer than a pulse's edge, without standing still in between.
     bursts = np.flatnonzero(np.diff(moved, prepend=-np.inf, append=np.inf) > n_still)
     first, last = moved[bursts[:-1]], moved[bursts[1:] - 1]
     begins = first[last - first > n_edge]
-    return int(begins[0]) + 1 if len(begins) and begins[0] >= n_still else 0
+    return int(begins[0]) + 1 if len(begins) else 0
 
 
 def _in_spike(step_mv: Floats, rate_hz: float) -> Bools:
     """Mark the samples of each burst of steps that is far too brief for a heart."""
-    reach = max(1, round(_SPIKE_REACH_S * rate_hz))
-    flank = np.arange(reach + 1, 2 * reach + 2)
+    longest = max(2, round(_LONGEST_SPIKE_S * rate_hz))
     steep = np.flatnonzero(step_mv > _SPIKE_LEAST_STEP_MV)
-    beside_mv = step_mv.take(steep[:, None] + np.concatenate([-flank, flank]), mode="clip")
-    spikes = steep[step_mv[steep] > _SPIKE_CONTRAST * beside_mv.max(axis=1)]
+    steep = steep[step_mv[steep] == ndimage.maximum_filter1d(step_mv, 2 * longest + 1)[steep]]
+    around = steep[:, None] + np.arange(-longest - 1, longest + 2)
+    loud = _SPIKE_CONTRAST * step_mv.take(around, mode="clip") > step_mv[steep, None]
+    burst = (loud.cumsum(axis=1) > 0) & (loud[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
+    brief = burst.sum(axis=1, keepdims=True) <= longest
     marked = np.zeros(len(step_mv) + 1, dtype=bool)
-    marked.put(spikes[:, None] + np.arange(1 - reach, reach + 1), True, mode="clip")
+    marked.put(around[:, 1:][brief & burst[:, 1:] & burst[:, :-1]], True, mode="clip")
     return marked

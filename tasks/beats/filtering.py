@@ -1,9 +1,11 @@
 """Bring a signal to the beats' rate and band."""
 
+import math
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from leadwise.tasks.arrays import Floats
@@ -13,15 +15,22 @@ BAND_HZ = (0.5, 40.0)
 
 
 def resample(signal_mv: Floats, rate_hz: float) -> Floats:
-    """Return (n_leads, n_samples) at `RATE_HZ`, by polyphase filtering. Sample 0 stays put."""
-    ratio = Fraction(RATE_HZ / rate_hz).limit_denominator(10_000)
-    if ratio == 1:
+    """Return (n_leads, n_samples) at `RATE_HZ`, by polyphase filtering. Sample 0 stays put.
+
+    This equals `scipy.signal.resample_poly` with edge padding, done as one matrix product over
+    overlapping blocks, which is several times faster.
+    """
+    up, down = Fraction(RATE_HZ / rate_hz).limit_denominator(2_000).as_integer_ratio()
+    if up == down:
         return signal_mv
-    # An electrode's offset would otherwise ring at the ends, and ripple between the phases.
-    centred_mv = signal_mv - signal_mv.mean(axis=-1, keepdims=True)
-    return np.asarray(
-        signal.resample_poly(centred_mv, *ratio.as_integer_ratio(), -1, padtype="edge")
-    )
+    matrix, hop, margin = _resampling_matrix(up, down)
+    n_samples = signal_mv.shape[1]
+    # An electrode's offset would otherwise ripple between the filter's phases.
+    centred_mv = signal_mv - signal_mv.mean(axis=1, keepdims=True)
+    padded_mv = np.pad(centred_mv, [(0, 0), (margin, margin + -n_samples % hop)], mode="edge")
+    blocks_mv = sliding_window_view(padded_mv, len(matrix), axis=1)[:, ::hop]
+    resampled_mv = blocks_mv.reshape(-1, len(matrix)) @ matrix
+    return resampled_mv.reshape(len(signal_mv), -1)[:, : math.ceil(n_samples * up / down)]
 
 
 def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: int = 4) -> Floats:
@@ -39,6 +48,17 @@ def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: 
         state = np.einsum("sk,...->s...k", steady_state, padded[..., 0])
         padded = signal.sosfilt(sections, padded, zi=state)[0][..., ::-1]
     return padded[..., n_pad:-n_pad]
+
+
+@lru_cache(maxsize=8)
+def _resampling_matrix(up: int, down: int) -> tuple[Floats, int, int]:
+    """Return the map from `hop` samples, with a `margin` on each side, to their resampled ones."""
+    half_length = 10 * max(up, down)
+    taps = up * signal.firwin(2 * half_length + 1, 1 / max(up, down), window=("kaiser", 5))
+    periods, margin = math.ceil(20 / up), half_length // up + 1
+    inputs, outputs = np.arange(-margin, periods * down + margin), np.arange(periods * up)
+    tap = half_length + outputs * down - inputs[:, None] * up
+    return np.pad(taps, 1).take(tap + 1, mode="clip"), periods * down, margin
 
 
 @cache

@@ -16,6 +16,9 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.recording import Recording
 
+# Of the largest lead's swing. A dead lead may still hold a calibration pulse, or a bit of noise.
+_DEAD_LEAD_SHARE = 0.003
+
 
 @dataclass(frozen=True, kw_only=True)
 class MedianBeat:
@@ -56,8 +59,11 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
         dominant = dominant_beats(beats_mv)
         used[np.flatnonzero(used)] = dominant
         beats_mv = beats_mv[dominant]
+    beat_mv = pointwise_median(beats_mv)
+    swing_mv = np.ptp(beat_mv, axis=1)
+    beat_mv[swing_mv < _DEAD_LEAD_SHARE * swing_mv.max()] = np.nan
     return MedianBeat(
-        beat_mv=_among_twelve(pointwise_median(beats_mv), rows),
+        beat_mv=_among_twelve(beat_mv, rows),
         filtered_mv=_among_twelve(filtered_mv, rows),
         r_time_s=r_samples / RATE_HZ,
         used=used,

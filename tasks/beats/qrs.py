@@ -18,6 +18,7 @@ _CENTROID_TAPS = 1 - np.linspace(-1, 1, 25) ** 2
 _BLOCK = 2 * RATE_HZ  # Holds a beat, down to 30 a minute.
 _REFRACTORY = RATE_HZ // 5
 _WAVE_REACH = 2 * RATE_HZ // 5  # How far a beat's P and T slopes lie from its QRS.
+_EDGE = RATE_HZ // 20  # Filters ring here, and a complex would be cut in half.
 _LEAST_HEIGHT = 0.3  # Of a typical complex.
 _LEAST_BESIDE_A_BEAT = 0.6  # Of that beat.
 
@@ -34,7 +35,7 @@ def find_qrs(filtered_mv: Floats) -> Floats:
     peaks = signal.find_peaks(envelope, distance=_REFRACTORY)[0]
     peaks = peaks[envelope[peaks] > _LEAST_HEIGHT * _local_height(envelope)[peaks]]
     peaks = peaks[_stand_out(peaks, envelope[peaks], len(envelope))]
-    return _centres(energy, peaks)
+    return _centres(energy, peaks[(peaks >= _EDGE) & (peaks < len(energy) - _EDGE)])
 
 
 def _block_maxima(values: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -21,6 +22,7 @@ LIMB_TOLERANCE_MV = 0.055
 LIMB_TOLERANCE_SHARE = 0.08
 LIMB_IDENTITIES = {"III": "II − I", "aVR": "−(I + II)/2", "aVL": "I − II/2", "aVF": "II − I/2"}
 FEW_BEATS = 3
+NOISE_PEAKS_PER_BEAT = 6
 
 _LIMB_FIELD = TWELVE_FROM_EIGHT[:6, :2]
 _P_WAVE = slice(R_SAMPLE - 25, R_SAMPLE - 6)
@@ -48,20 +50,19 @@ def assess(
         beat = median_beat(recording, settings)
     except InputError as error:
         no_beat = Problem(name="no_beat", message=str(error), excludes=True)
-        return None, (no_beat, *_missing_leads(recording))
+        return None, (no_beat, *_missing_leads(recording.signal_mv))
     return beat, (
         *_implausible_amplitude(beat.beat_mv),
         *_broken_limb_identity(beat),
         *_excessive_magnitude(beat.filtered_mv, settings.exclude_above_mv),
-        *_missing_leads(recording),
-        *_swapped_arms(beat.beat_mv),
+        *_missing_leads(beat.beat_mv),
         *_few_beats(beat),
+        *_swapped_arms(beat.beat_mv),
     )
 
 
-def _missing_leads(recording: Recording) -> Iterator[Problem]:
-    present = recording.leads
-    if missing := [lead for lead in LEADS if lead not in present]:
+def _missing_leads(signal_mv: Floats) -> Iterator[Problem]:
+    if missing := list(compress(LEADS, np.isnan(signal_mv[:, 0]))):
         yield Problem(
             name="missing_leads",
             message=f"missing or flat leads: {', '.join(missing)}. Studies need all twelve.",
@@ -127,10 +128,17 @@ def _swapped_arms(beat_mv: Floats) -> Iterator[Problem]:
 
 
 def _few_beats(beat: MedianBeat) -> Iterator[Problem]:
-    if (n_used := beat.used.sum()) < FEW_BEATS:
+    n_used, n_found = beat.used.sum(), len(beat.used)
+    if n_used < FEW_BEATS and n_found > NOISE_PEAKS_PER_BEAT * n_used:
+        yield Problem(
+            name="noise",
+            message=f"no shape repeats among its {n_found} peaks, so it is likely noise.",
+            excludes=True,
+        )
+    elif n_used < FEW_BEATS:
         yield Problem(
             name="few_beats",
-            message=f"the median rests on {n_used} of {len(beat.used)} beats, so it keeps noise.",
+            message=f"the median rests on {n_used} of {n_found} beats, so it keeps their noise.",
             excludes=False,
         )
 
