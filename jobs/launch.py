@@ -50,8 +50,8 @@ class RunFailedError(RuntimeError):
     def __init__(self, outcome: Outcome) -> None:
         first = next(task for task in outcome.tasks if task.status == "failed")
         super().__init__(
-            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. The first "
-            f"was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
+            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. "
+            f"The first was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
         )
         self.outcome = outcome
 

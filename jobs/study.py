@@ -19,7 +19,11 @@ from leadwise.storage.errors import UsageError
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import Protocol, Size
 
-OUR_STUDIES = {"core": "leadwise.jobs.studies.core"}
+OUR_STUDIES = {
+    "core": "leadwise.jobs.studies.core",
+    "graph-surrogate": "leadwise.jobs.studies.graph_surrogate.study",
+    "recoverability": "leadwise.jobs.studies.recoverability.study",
+}
 PARAMETERS = ("cohort", "core", "externals", "settings")
 
 

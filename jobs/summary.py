@@ -53,7 +53,8 @@ def print_garbage(garbage: Garbage) -> None:
         print(printable(f"  {run.run_id}  {run.study}  {run.cohort or ''}  {run.status}"))
     steps = Counter(entry.step.rpartition(":")[2] for entry in garbage.entries)
     print(
-        f"To remove: {steps.total():,} results that they do not need, {garbage.n_bytes / 1e6:,.1f} MB."
+        f"To remove: {steps.total():,} results that they do not need, "
+        f"{garbage.n_bytes / 1e6:,.1f} MB."
     )
     for step, count in steps.most_common():
         print(f"  {count:>9,}  {step}")

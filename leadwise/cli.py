@@ -6,6 +6,7 @@ from typer import Typer
 
 from leadwise.commands.fetch import fetch
 from leadwise.commands.gc import gc
+from leadwise.commands.inspect import inspect
 from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
@@ -20,7 +21,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, sql, fetch, gc):
+for command in (run, status, sql, inspect, fetch, gc):
     app.command()(command)
 
 

@@ -82,7 +82,7 @@ def _remove(garbage: Garbage) -> None:
     def is_kept(entry: Entry) -> bool:
         return entry.key not in dropped and results.entries.get(entry.key) is entry
 
-    # A live run reads packs by name, and has to plan again if one goes. So they move only if need be.
+    # A live run has to plan again if one of its packs goes, so they move only if need be.
     untidy = [
         pack
         for pack, entries in results.packs.items()

@@ -1,0 +1,91 @@
+"""The main job: beats, surrogates, diagnosis, and what each set of leads can observe."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from leadwise.jobs.studies.diagnosis import diagnose
+from leadwise.jobs.studies.shards import Shard, ShardedCohort, shard_cohort
+from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate, study_redrawing
+from leadwise.tasks.beats.settings import BeatSettings, beat_settings
+from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.diagnosis.settings import DiagnosisSettings, diagnosis_settings
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.surrogate.graph47 import Graph47
+from leadwise.tasks.surrogate.model import Surrogate
+from leadwise.tasks.surrogate.recipe import Recipe, recipe_settings
+from leadwise.tasks.terms import Protocol, Size
+
+ModelName = Literal["graph47"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreSettings:
+    models: Annotated[tuple[ModelName, ...], "The surrogates to train"]
+    seeds: Annotated[
+        tuple[int, ...], "Training seeds; where one model is needed, it is the first seed's"
+    ] = (42, 1, 2, 3, 4)
+    beats: BeatSettings
+    graph47: Recipe
+    diagnosis: DiagnosisSettings
+
+    def __post_init__(self) -> None:
+        for name, values in (("models", self.models), ("seeds", self.seeds)):
+            if not values or len(set(values)) < len(values):
+                raise InputError(f"{name} is {list(values)}. Give one or more, each once.")
+        if not all(0 <= seed < 2**31 for seed in self.seeds):
+            raise InputError(f"seeds is {list(self.seeds)}. Give numbers from 0 to {2**31 - 1}.")
+
+
+def core_settings(protocol: Protocol, size: Size) -> CoreSettings:
+    return CoreSettings(
+        models=("graph47",),
+        beats=beat_settings(protocol, size),
+        graph47=recipe_settings(protocol, size),
+        diagnosis=diagnosis_settings(protocol, size),
+    )
+
+
+@dataclass(frozen=True)
+class Core:
+    """The parts of `core` that other studies build on. Only those that a study uses are run."""
+
+    cohort: Cohort
+    settings: CoreSettings
+    protocol: Protocol
+    size: Size
+
+    @functools.cached_property
+    def sharded(self) -> ShardedCohort:
+        return shard_cohort(self.cohort, self.settings.beats)
+
+    @property
+    def shards(self) -> tuple[Shard, ...]:
+        """The cohort's median beats and who they belong to, in pieces of one split each."""
+        return self.sharded.shards
+
+    def surrogate(self, name: ModelName, seed: int | None = None) -> FittedSurrogate:
+        """Return a trained model, with its fit to each shard. The default seed is the first."""
+        models: dict[str, tuple[Surrogate, Recipe]] = {
+            "graph47": (Graph47(), self.settings.graph47),
+        }
+        if name not in models:
+            raise InputError(f"There is no model {name!r}. Choose {' or '.join(models)}.")
+        model, recipe = models[name]
+        seed = self.settings.seeds[0] if seed is None else seed
+        return fit_surrogate(self.sharded, model, seed, recipe)
+
+    def surrogates(self, name: ModelName) -> list[FittedSurrogate]:
+        """Return a model as each seed trained it."""
+        return [self.surrogate(name, seed) for seed in self.settings.seeds]
+
+
+def study(core: Core) -> Iterator[object]:
+    sharded, settings = core.sharded, core.settings
+    by_model = [core.surrogates(name) for name in settings.models]
+    yield sharded.records, sharded.counts
+    for seeds in by_model:
+        yield study_redrawing(sharded, seeds)
+    fitted = [each for seeds in by_model for each in seeds]
+    yield diagnose(sharded, fitted, core.cohort.classes, settings.diagnosis)
