@@ -1,0 +1,1 @@
+"""Thresholds and intervals with finite-sample guarantees."""

@@ -1,0 +1,26 @@
+"""Conformal risk control, and the flag on off-dipole energy."""
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
+
+_LEAST_FLAG_MV = 1e-6  # A method without off-dipole energy must not be flagged for its rounding.
+
+
+def risk_threshold(
+    losses: Floats, thresholds: Floats, alpha: float, bound: float = 1.0
+) -> float | None:
+    """Return the least threshold whose expected loss on a new case is at most `alpha`, if any.
+
+    Args:
+        losses: (n_cases, n_thresholds), from 0 to `bound`, never rising with the threshold.
+        thresholds: (n_thresholds,), rising.
+    """
+    safe = np.flatnonzero((losses.sum(axis=0) + bound) / (len(losses) + 1) <= alpha)
+    return float(thresholds[safe[0]]) if safe.size else None
+
+
+def flag_threshold_mv(faithful_energy_mv: Floats, alpha: float) -> float:
+    """Return the energy above which at most `alpha` of exchangeable faithful cases are flagged."""
+    return max(conformal_quantile(faithful_energy_mv, alpha), _LEAST_FLAG_MV)

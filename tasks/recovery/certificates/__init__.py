@@ -1,0 +1,1 @@
+"""Segment bases, and what a lead set can see of them."""

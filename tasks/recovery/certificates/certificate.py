@@ -1,0 +1,57 @@
+"""What a lead set sees of a basis: its rank, its noise gain, and each lead's blindness."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Bools, Floats, Ints
+from leadwise.tasks.recovery.certificates.basis import Basis
+from leadwise.tasks.recovery.lead_sets import Leads, rows_of
+
+CUTOFF = 0.01
+IDENTIFIABLE_BELOW = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate:
+    """All that follows from one truncated SVD of the basis's observed rows."""
+
+    rank: Ints  # Directions that the leads see. Read it before `noise_gain`.
+    noise_gain: Floats  # κ: the most that an error in the observed leads can grow.
+    gain: Floats  # (12, n_observed): G, from observed deviations to all twelve.
+    supported: Floats  # (12, 12): R, the projector on the directions seen.
+    lead_gain: Floats  # (12,): κ of each lead.
+    blindness: Floats  # (12,): η, the length of a lead's part along the unseen directions.
+    blind_share: Floats  # (12,): η as a share of the lead's whole length.
+    ambiguity_mv: Floats  # (12,): that part's SD given what is seen, under a Gaussian prior.
+
+    @property
+    def identifiable(self) -> Bools:
+        """(12,): whether the observed leads fix a lead's part within the basis."""
+        return self.blindness < IDENTIFIABLE_BELOW
+
+
+def certify(basis: Basis, leads: Leads, cutoff: float = CUTOFF) -> Certificate:
+    """Certify a lead set. Singular values under `cutoff` times the largest count as unseen."""
+    directions = basis.directions
+    left, singular, right = np.linalg.svd(directions[rows_of(leads)])
+    rank = int(np.count_nonzero(singular > cutoff * singular[0]))
+    seen, unseen = directions @ right[:rank].T, directions @ right[rank:].T
+    gain = (seen / singular[:rank]) @ left[:, :rank].T
+
+    covariance = right @ basis.coordinate_covariance_mv2 @ right.T
+    across = covariance[rank:, :rank]
+    explained = across @ np.linalg.pinv(covariance[:rank, :rank], hermitian=True) @ across.T
+    variance_mv2 = np.sum(unseen @ (covariance[rank:, rank:] - explained) * unseen, axis=1)
+
+    blindness, length = np.linalg.norm(unseen, axis=1), np.linalg.norm(directions, axis=1)
+    return Certificate(
+        rank=np.asarray(rank),
+        noise_gain=np.asarray(1 / singular[rank - 1] if rank else 0.0),
+        gain=gain,
+        supported=seen @ seen.T,
+        lead_gain=np.linalg.norm(gain, axis=1),
+        blindness=blindness,
+        blind_share=blindness / np.where(length > 0, length, 1),
+        ambiguity_mv=np.sqrt(np.maximum(variance_mv2, 0)),
+    )

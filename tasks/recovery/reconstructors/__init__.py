@@ -1,0 +1,1 @@
+"""The interface of all reconstructors, the linear ones, and their scores."""

@@ -1,0 +1,154 @@
+"""How far an estimate lies from the truth, and what it adds that the basis does not support.
+
+An estimate is boiled down to a few sums for each record, segment and lead. Every score, per record
+or pooled over a resample of records, follows from those.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recovery.certificates.basis import Basis, segment_bases
+from leadwise.tasks.recovery.certificates.certificate import certify
+from leadwise.tasks.recovery.certificates.moments import Moments
+from leadwise.tasks.recovery.lead_sets import Leads, rows_of
+from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
+from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
+from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.statistics.averages import ratio
+
+_NO_VARIATION_MV = 1e-12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """Sums, (n_records, 4, 12, k), whose first is the count of samples. They add up over any axis.
+
+    A segment that is too short in a record, or that has no basis, holds zeros.
+    """
+
+    patient_id: tuple[str, ...]
+    leads: Leads  # Those observed.
+    error: Floats  # For `root_mean_square`: RMSE.
+    energy: Floats  # For `root_mean_square`: off-dipole energy h. Zero in observed leads.
+    off_dipole: Floats  # For `correlation`: rho, of the parts outside the directions seen.
+    on_dipole: Floats  # For `correlation`: the same, of the parts within them.
+
+    def record_rmse_mv(self, targets: Leads) -> Floats:
+        """Return (n_records, 4), over the targets and time. NaN where a segment is not scored."""
+        return root_mean_square(self.error[:, :, rows_of(targets)].sum(axis=2))
+
+    def record_energy_mv(self, targets: Leads) -> Floats:
+        """Return (n_records, 4): h, averaged over the targets."""
+        return np.asarray(root_mean_square(self.energy[:, :, rows_of(targets)]).mean(axis=2))
+
+    def record_correlation(self, targets: Leads) -> Floats:
+        """Return (n_records, 4): rho, with the targets and time pooled."""
+        return correlation(self.off_dipole[:, :, rows_of(targets)].sum(axis=2))
+
+
+def root_mean_square(sums: Floats) -> Floats:
+    """Return it from counts and sums of squares, (..., 2); NaN without samples."""
+    return np.sqrt(ratio(sums[..., 1], sums[..., 0]))
+
+
+def correlation(sums: Floats) -> Floats:
+    """Return Pearson's r from sums, (..., 6); zero if either side is flat, NaN without samples."""
+    n, x, y, xx, yy, xy = np.moveaxis(sums, -1, 0)
+    norms = np.sqrt(np.maximum([xx - ratio(x * x, n), yy - ratio(y * y, n)], 0))
+    flat = norms.min(axis=0) < _NO_VARIATION_MV
+    return np.where(flat, 0, ratio(xy - ratio(x * y, n), norms.prod(axis=0)))
+
+
+def pool(weights: Floats, sums: Floats) -> Floats:
+    """Add records' sums, (n_records, ...), up for each resample: (n_draws, ...)."""
+    return np.tensordot(weights, sums, axes=1)
+
+
+def score_reconstructor(
+    reconstructor: Reconstructor,
+    strips: Strips,
+    marks: Marks,
+    lent_marks: Marks | None,
+    moments: dict[str, Moments],
+    leads: Leads,
+    least_samples: int = 4,
+) -> Scores:
+    """Hide all but `leads`, reconstruct, and score against the bases that `moments` give."""
+    observed = observe(strips.signal_mv, leads, lent_marks.segments if lent_marks else None)
+    estimate_mv = reconstructor.reconstruct(observed)
+    return score_estimate(estimate_mv, observed, strips, marks, moments, least_samples)
+
+
+def score_estimate(
+    estimate_mv: Floats,
+    observed: Observed,
+    strips: Strips,
+    marks: Marks,
+    moments: dict[str, Moments],
+    least_samples: int = 4,
+) -> Scores:
+    """Score an estimate, (n_records, 12, n_samples), on the segments of `marks`."""
+    if estimate_mv.shape != strips.signal_mv.shape or not np.isfinite(estimate_mv).all():
+        raise InputError(
+            f"The reconstructor returned shape {estimate_mv.shape}, with "
+            f"{np.count_nonzero(~np.isfinite(estimate_mv))} values that are not finite. "
+            f"Return finite mV for all twelve leads, in shape {strips.signal_mv.shape}."
+        )
+    cells = (len(estimate_mv), len(SEGMENTS), estimate_mv.shape[1])
+    error, energy = np.zeros((2, *cells, 2))
+    off_dipole, on_dipole = np.zeros((2, *cells, 6))
+    for segment, basis in segment_bases(moments).items():
+        index = SEGMENTS.index(segment)
+        inside = _long_enough(marks.segments[:, index], least_samples)
+        guess, truth = (mv.mT[inside] - basis.mean_mv for mv in (estimate_mv, strips.signal_mv))
+        supported = certify(basis, observed.leads).supported
+        guess_on, truth_on = guess @ supported, truth @ supported
+        error[:, index] = _sums(inside, (guess - truth) ** 2)
+        on_dipole[:, index] = _paired_sums(inside, guess_on, truth_on)
+        off_dipole[:, index] = _paired_sums(inside, guess - guess_on, truth - truth_on)
+        energy[:, index] = energy_sums(estimate_mv, observed, basis, segment, least_samples)
+    return Scores(
+        patient_id=strips.patient_id,
+        leads=observed.leads,
+        error=error,
+        energy=energy,
+        off_dipole=off_dipole,
+        on_dipole=on_dipole,
+    )
+
+
+def energy_sums(
+    estimate_mv: Floats, observed: Observed, basis: Basis, segment: str, least_samples: int = 4
+) -> Floats:
+    """Return (n_records, 12, 2), whose `root_mean_square` is a segment's off-dipole energy h.
+
+    It needs no truth, and so it takes the segments that the reconstructor had.
+    """
+    inside = _long_enough(observed.segments[:, SEGMENTS.index(segment)], least_samples)
+    guess = estimate_mv.mT[inside] - basis.mean_mv
+    unsupported = guess - guess @ certify(basis, observed.leads).supported
+    unsupported[:, rows_of(observed.leads)] = 0
+    return _sums(inside, unsupported**2)
+
+
+def _long_enough(inside: Bools, least_samples: int) -> Bools:
+    return np.asarray(inside & (inside.sum(axis=1, keepdims=True) >= least_samples))
+
+
+def _paired_sums(inside: Bools, x: Floats, y: Floats) -> Floats:
+    return _sums(inside, x, y, x * x, y * y, x * y)
+
+
+def _sums(inside: Bools, *terms: Floats) -> Floats:
+    """Return each record's count and sums, (n_records, 12, 1 + n_terms), of (n_inside, 12) terms."""
+    counts = inside.sum(axis=1)
+    sums = np.zeros((len(inside), terms[0].shape[1], 1 + len(terms)))
+    sums[..., 0] = counts[:, None]
+    starts = (counts.cumsum() - counts)[counts > 0]
+    for column, term in enumerate(terms, start=1):
+        sums[counts > 0, :, column] = np.add.reduceat(term, starts)
+    return sums

@@ -1,0 +1,1 @@
+"""Whole recordings at 100 Hz, and where their waves lie."""
