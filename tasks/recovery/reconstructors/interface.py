@@ -22,4 +22,4 @@ class Reconstructor(ABC):
 
     @abstractmethod
     def reconstruct(self, observed: Observed) -> Floats:
-        """Return (n_records, 12, n_samples) in mV, in the order I, II, III, aVR, aVL, aVF, V1-V6."""
+        """Return (n_records, 12, n_samples) in mV: I, II, III, aVR, aVL, aVF, V1 to V6."""

@@ -58,7 +58,7 @@ class Mean(Linear):
 
 @dataclass(frozen=True, kw_only=True)
 class Dipolar(Linear):
-    """Stays within the directions of the basis that the leads see, so it has no off-dipole energy."""
+    """Stays within the directions that the leads see, so it has no off-dipole energy."""
 
     def gain(self, moments: Moments, leads: Leads) -> Floats:
         return certify(fit_basis(moments), leads).gain
@@ -99,7 +99,7 @@ class LeastSquares(Linear):
 
 @dataclass(frozen=True, kw_only=True)
 class Generative(Dipolar):
-    """A control: the dipolar estimate plus noise that looks like the residual, and knows nothing."""
+    """A control: the dipolar estimate plus noise that only looks like the residual."""
 
     seed: int = 42
 

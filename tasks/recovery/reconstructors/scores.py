@@ -144,7 +144,7 @@ def _paired_sums(inside: Bools, x: Floats, y: Floats) -> Floats:
 
 
 def _sums(inside: Bools, *terms: Floats) -> Floats:
-    """Return each record's count and sums, (n_records, 12, 1 + n_terms), of (n_inside, 12) terms."""
+    """Return records' counts and sums, (n_records, 12, 1 + n_terms), of (n_inside, 12) terms."""
     counts = inside.sum(axis=1)
     sums = np.zeros((len(inside), terms[0].shape[1], 1 + len(terms)))
     sums[..., 0] = counts[:, None]

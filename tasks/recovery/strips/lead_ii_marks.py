@@ -30,7 +30,7 @@ def delineate_lead_ii(signal_mv: Floats | None) -> Ints:
             return _NO_MARKS
     marks = np.full((len(peaks), N_MARKS), LOST, dtype=np.int32)
     for column, key in enumerate(_KEYS):
-        # NeuroKit2 drops a mark that falls before the strip, so it is the first beat that lacks one.
+        # NeuroKit2 drops a mark that falls before the strip, so the first beat may lack one.
         found = np.nan_to_num(np.array(waves[key], dtype=float), nan=LOST)
         marks[len(peaks) - len(found) :, column] = found
     return marks
