@@ -1,0 +1,47 @@
+"""What a report is made of. All text is plain: each output format escapes it for itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure as Canvas
+
+
+class NothingToShowError(Exception):
+    """Ends a section early. The message says why, as a clause: "there are no labels"."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An answer in words, which is also listed at the top of the report."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph that stays in its section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, numbers, None or estimates. `name` names the exported files."""
+
+    name: str
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A drawing. `name` names the exported files."""
+
+    name: str
+    caption: str
+    canvas: Canvas
+
+
+Block = Finding | Note | Table | Figure
+Blocks = Iterator[Block]

@@ -1,0 +1,155 @@
+"""What sections query: the rows of some runs, at one point of a sweep."""
+
+import json
+import math
+from collections import defaultdict, namedtuple
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from leadwise.jobs.reports.blocks import NothingToShowError, Table
+from leadwise.jobs.reports.estimates import Estimate, Estimates, fold_seeds, in_natural_order
+from leadwise.jobs.reports.words import listed, natural
+from leadwise.storage.views import identifier, literal
+
+Row = Any  # A named tuple.
+
+# A user's row type may lack some of our columns, or give them other types.
+_ESTIMATES = """
+    SELECT coalesce(experiment::TEXT, 'unnamed') AS experiment, model::TEXT AS model,
+        coalesce(item::TEXT, '') AS item, coalesce(metric::TEXT, '') AS metric,
+        null_because::TEXT AS null_because,
+        TRY_CAST(COLUMNS('^(seed|n_records)$') AS BIGINT),
+        TRY_CAST(COLUMNS('^(value|low|high)$') AS DOUBLE)
+    FROM (
+        FROM estimates UNION ALL BY NAME
+        SELECT NULL experiment, NULL model, NULL seed, NULL item, NULL metric, NULL "value",
+            NULL low, NULL high, NULL n_records, NULL null_because WHERE false
+    )
+"""
+
+
+class Results:
+    """Queries in which a table's plain name shows these runs and this variant, and no others.
+
+    Where two runs share a step, the later one's rows count, as they do in `leadwise sql`.
+    """
+
+    def __init__(
+        self, connection: DuckDBPyConnection, run_ids: Sequence[str], variant: str | None = None
+    ) -> None:
+        self.variant = variant
+        self.experiments_read: set[str] = set()
+        self._connection = connection.cursor()  # It has temporary views of its own.
+        self._connection.execute(
+            """
+            CREATE TEMP TABLE used AS FROM (
+                FROM stored.uses WHERE run_id IN (SELECT unnest($runs))
+                QUALIFY run_id = max(run_id) OVER (PARTITION BY step, table_name)
+            ) WHERE variant IS NOT DISTINCT FROM $variant
+            """,
+            {"runs": list(run_ids), "variant": variant},
+        )
+        self.runs = self.rows(
+            "FROM history.runs WHERE run_id IN (SELECT unnest(?)) ORDER BY run_id", list(run_ids)
+        )
+        self.tables: set[str] = set(
+            self.column(
+                "SELECT DISTINCT table_name FROM used SEMI JOIN stored.loaded USING (task_key)"
+            )
+        )
+        for table in self.tables:
+            self._connection.execute(
+                f"CREATE TEMP VIEW {identifier(table)} AS "
+                "SELECT * EXCLUDE (run_id, study, cohort, protocol, size, variant) "
+                f"FROM history.{identifier(table)} SEMI JOIN used USING (run_id, task_key) "
+                f"WHERE variant {'IS NULL' if variant is None else f'= {literal(variant)}'}"
+            )
+
+    def rows(self, query: str, *parameters: object) -> list[Row]:
+        """Return a query's rows, with its columns as attributes."""
+        result = self._connection.execute(query, parameters)
+        row_type = namedtuple("Row", [c[0] for c in result.description], rename=True)  # type: ignore[misc]
+        return [row_type(*values) for values in result.fetchall()]
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self._connection.execute(query, parameters).fetchall()]
+
+    def table(self, name: str, caption: str, query: str, *parameters: object) -> Table:
+        """Return a query's rows as a table, headed by the names of its columns."""
+        result = self._connection.execute(query, parameters)
+        return Table(name, caption, [c[0] for c in result.description], result.fetchall())
+
+    def estimates(self, *experiments: str, every_seed: bool = False) -> Estimates:
+        """Return experiments' figures: one seed's, with the others attached, or every row."""
+        self.experiments_read.update(experiments)
+        rows = [row for name in experiments for row in self._estimates.get(name, [])]
+        return in_natural_order(rows) if every_seed else fold_seeds(rows, self.seed)
+
+    def has(self, name: str) -> bool:
+        """Say whether there are rows of an experiment, or a table, of this name."""
+        return name in self._estimates or name in self.tables
+
+    def need(self, *names: str) -> None:
+        """End the section unless there are rows of all these experiments or tables."""
+        if absent := [name for name in names if not self.has(name)]:
+            raise NothingToShowError(f"the run has no rows of {listed(absent)}")
+
+    @property
+    def experiments(self) -> list[str]:
+        return sorted(self._estimates, key=natural)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The value of each setting, by its dotted key. Swept values are text."""
+        values = {k: v for run in self.runs for k, v in json.loads(run.settings).items()}
+        swept = self.rows(
+            "SELECT setting, value FROM history.variants "
+            "WHERE run_id IN (SELECT unnest(?)) AND variant = ? ORDER BY run_id",
+            [run.run_id for run in self.runs],
+            self.variant,
+        )
+        return values | dict(swept)
+
+    @cached_property
+    def seed(self) -> int | None:
+        """The seed whose figures are shown: the first that the run lists."""
+        seeds = self.settings.get("seeds")
+        return seeds[0] if isinstance(seeds, list) and seeds else None
+
+    @cached_property
+    def marks(self) -> tuple[str, ...]:
+        """The words that must go wherever these results go: synthetic, quick, or neither."""
+        latest = self.runs[-1]
+        size = self.settings.get("size", latest.size)
+        return ("synthetic",) * latest.synthetic + ("quick",) * (size == "quick")
+
+    @cached_property
+    def unfinished_tasks(self) -> list[Row]:
+        """Rows of `task_runs` for what was skipped, failed or not reached."""
+        return self.rows(
+            """
+            FROM history.task_runs
+            WHERE run_id IN (SELECT unnest(?)) AND status NOT IN ('computed', 'cached')
+                AND (variants IS NULL OR list_contains(variants, ?))
+            ORDER BY status, task
+            """,
+            [run.run_id for run in self.runs],
+            self.variant,
+        )
+
+    @cached_property
+    def _estimates(self) -> dict[str, list[Estimate]]:
+        by_experiment: dict[str, list[Estimate]] = defaultdict(list)
+        if "estimates" not in self.tables:
+            return by_experiment
+        for row in self.rows(_ESTIMATES):
+            numbers = {name: or_nan(getattr(row, name)) for name in ("value", "low", "high")}
+            by_experiment[row.experiment].append(Estimate(**row._asdict() | numbers))
+        return by_experiment
+
+
+def or_nan(value: float | None) -> float:
+    return math.nan if value is None else value

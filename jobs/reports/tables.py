@@ -1,0 +1,93 @@
+"""Tables made of estimates, and the text of their cells."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from leadwise.jobs.reports.blocks import Table
+from leadwise.jobs.reports.estimates import Estimate
+from leadwise.jobs.reports.grid import Grid, Key, Point, labels_of
+from leadwise.jobs.reports.text_tables import printable
+from leadwise.jobs.reports.words import MISSING, capitalised, listed, number, spell
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A cell with a figure's mean and SD over seeds."""
+
+    mean: float
+    sd: float
+
+
+def pivot(
+    name: str,
+    caption: str,
+    points: Iterable[Point],
+    *,
+    rows: Key = "item",
+    columns: Key = "metric",
+    heading: str | Sequence[str] = (),
+    seeds: bool = False,
+) -> Table:
+    """Return a table with an estimate, and its interval, in each cell.
+
+    Args:
+        heading: What to call the columns that label the rows, if not by their attributes.
+        seeds: Whether to give each figure's mean and SD over seeds beside it, if there are any.
+    """
+    grid = Grid.of(points, rows, columns)
+    labels = {row: labels_of(point, rows) for (row, _), point in grid.cells.items()}
+    names = heading or (rows if isinstance(rows, str | tuple) else "item")
+    header = [capitalised(spell(n)) for n in ([names] if isinstance(names, str) else names)]
+    body: list[list[object]] = [[*labels[row]] for row in grid.rows]
+    for column in grid.columns:
+        cells = [grid.cells.get((row, column)) for row in grid.rows]
+        title = spell(column) if columns == "metric" else column or "Value"
+        added: dict[str, list[object]] = {
+            title: [c if c is None or isinstance(c, Estimate) else c.value for c in cells]
+        }
+        if seeds and any(cell and not math.isnan(cell.seed_sd) for cell in cells):
+            added[f"{title}, over seeds"] = [c and Spread(c.seed_mean, c.seed_sd) for c in cells]
+        header += added
+        for line, *more in zip(body, *added.values(), strict=True):
+            line += more
+    return Table(name, caption, header, body)
+
+
+def cell_texts(cell: object) -> tuple[str, str]:
+    """Return a cell's text, and the interval or spread that follows it."""
+    match cell:
+        case Estimate():
+            return cell.texts()
+        case Spread(mean, sd):
+            return number(mean), "" if math.isnan(sd) else f"± {number(sd, like=mean)}"
+        case None:
+            return MISSING, ""
+        case bool():
+            return "yes" if cell else "no", ""
+        case int() | float():
+            return number(cell), ""
+        case list() | tuple():
+            return ", ".join(cell_texts(member)[0] for member in cell), ""
+    return printable(str(cell)), ""
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    return [
+        any(type(row[index]) in (int, float, Estimate, Spread) for row in table.rows)
+        for index in range(len(table.columns))
+    ]
+
+
+def full_caption(table: Table) -> str:
+    """Return the caption, with what a reader needs to read the cells."""
+    cells = [cell for row in table.rows for cell in row]
+    estimates = [cell for cell in cells if isinstance(cell, Estimate)]
+    sentences = [table.caption]
+    if any(each.has_interval and each.is_known for each in estimates):
+        sentences.append("Brackets hold 95% intervals.")
+    if any(isinstance(cell, Spread) for cell in cells):
+        sentences.append("Over seeds: mean ± SD.")
+    if reasons := sorted({e.null_because for e in estimates if e.null_because and not e.is_known}):
+        sentences.append(f"A dash means no value, because {listed(reasons)}.")
+    return " ".join(sentences)

@@ -1,0 +1,63 @@
+"""Numbers, lists and names, as a reader sees them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+MISSING = "–"
+
+_LEADS = ("I", "II", "III", "aVR", "aVL", "aVF")
+_SPELLINGS = {
+    **{word.lower(): word for word in ("AUROC", "NRMSE", "RMSE", "QRS", "QT", "QTc", "PR", "ST")},
+    **{word.lower(): word for word in ("CRB", "SD", "mV", "Hz", "F1", "APD", "RR", "XGBoost")},
+}
+
+
+def number(value: float | None, *, like: float | None = None) -> str:
+    """Write a number to about three figures, or to the decimals that suit `like`."""
+    if value is None or math.isnan(value):
+        return MISSING
+    size = abs(value if like is None else like)
+    if size >= 1e7 or 0 < size < 1e-4:
+        text = f"{value:.2g}"
+    elif like is None and value == round(value):
+        text = f"{value:,.0f}"
+    else:
+        decimals = 3 + (0 < size < 0.01) - sum(size >= step for step in (1.0001, 10, 1000))
+        text = f"{value:,.{decimals}f}"
+    return text.lstrip("-") if float(text.replace(",", "")) == 0 else text.replace("-", "−", 1)
+
+
+def percent(share: float | None) -> str:
+    if share is None or math.isnan(share):
+        return MISSING
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.1 else f"{share:.0%}"
+
+
+def count(n: float, noun: str) -> str:
+    return f"{n:,.0f} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(things: Iterable[object]) -> str:
+    """Return "a, b and c"."""
+    names = [str(thing) for thing in things]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def spell(name: str) -> str:
+    """Return one of our snake_case names as words: "median_nrmse" gives "median NRMSE"."""
+    return " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def natural(value: object) -> tuple[bool, list[tuple[float, str]]]:
+    """Return a sorting key under which 2 precedes 10, aVR precedes V1, and None comes last."""
+    if isinstance(value, int | float):
+        return False, [(value, "")]
+    if value in _LEADS:
+        return False, [(_LEADS.index(str(value)), "")]
+    pieces = re.findall(r"([0-9]+(?:\.[0-9]+)?)|([^0-9]+)", str(value))
+    return value is None, [(float(digits or "inf"), text.casefold()) for digits, text in pieces]

@@ -1,0 +1,51 @@
+"""Ours beside the published figures."""
+
+from collections.abc import Iterable, Iterator
+
+from leadwise.jobs.steps import comparison as steps
+from leadwise.orchestrator.task import Call, TaskCall
+from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.comparison.compare import Comparison
+from leadwise.tasks.comparison.published import GRAPH_SURROGATE
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.terms import Protocol, Size
+
+_PTBXL_RECORDS = 21_799
+_PTBXL_PATIENTS = 18_869
+
+
+def departures(cohort: Cohort, protocol: Protocol, size: Size, *, unchanged: bool) -> list[str]:
+    """Return the ways in which a run is not the published one.
+
+    Args:
+        unchanged: Whether the study's settings are those that its protocol and size give.
+    """
+    patients = {record.patient_id for record in cohort.records}
+    is_whole = (len(cohort.records), len(patients)) == (_PTBXL_RECORDS, _PTBXL_PATIENTS)
+    checks = {
+        "the recordings are synthetic": cohort.synthetic,
+        "the cohort is not the whole of PTB-XL": not (cohort.synthetic or is_whole),
+        "the protocol is not the published one": protocol != "published",
+        "the size is quick": size != "full",
+        "settings were changed": not unchanged,
+    }
+    return [reason for reason, holds in checks.items() if holds]
+
+
+def estimates_among(parts: object) -> list[Call[list[Estimate]]]:
+    """Return the calls that fill `estimates`, of those in a study's parts, however nested."""
+    return list(
+        {call.id: call for call in _calls(parts) if call.task.table == "estimates"}.values()
+    )
+
+
+def compare_core(parts: object, run_departures: list[str]) -> Call[list[Comparison]]:
+    return steps.compare_core(GRAPH_SURROGATE, estimates_among(parts), run_departures)
+
+
+def _calls(part: object) -> Iterator[TaskCall[list[Estimate]]]:
+    if isinstance(part, TaskCall):
+        yield part
+    elif isinstance(part, Iterable) and not isinstance(part, str):
+        for member in part.values() if isinstance(part, dict) else part:
+            yield from _calls(member)

@@ -1,0 +1,47 @@
+"""Stores filled without Ray, for the tests of reports."""
+
+import contextlib
+import secrets
+from dataclasses import replace
+
+from leadwise.jobs.reports.blocks import Finding, Note
+from leadwise.jobs.reports.results import Results
+from leadwise.storage import results as files
+from leadwise.storage.database import read_results
+from leadwise.storage.rows import RowLayout
+from leadwise.storage.runs import Run, RunLabel
+from leadwise.storage.store import Store
+from leadwise.storage.task_log import TaskRun, save_run
+
+
+def add_run(folder, tables=None, *, sweep=None, tasks=(), status="finished", **label):
+    """Record a run, and return its id.
+
+    `tables` holds lists of rows by table name, and `sweep` such a dict for each variant.
+    """
+    store = Store.create(folder)
+    run = replace(Run.begin(RunLabel(**{"study": "core"} | label)), status=status)
+    package = "leadwise" if run.study == "core" else run.study
+    stored, tasks = files.Results(store), list(tasks)
+    for variant, by_table in (sweep or {None: tables or {}}).items():
+        for table, rows in by_table.items():
+            key, step = secrets.token_hex(16), f"{package}.steps:{table}"
+            data = RowLayout.of(list[type(rows[0])]).encode(rows)
+            entry = files.Entry(key, files.digest(data), len(data), "", step, "", "", run.run_id)
+            stored.add(entry, data)
+            tasks.append(TaskRun(table, step, table, variant and [variant], "computed", key))
+    stored.commit()
+    save_run(store, run, tasks)
+    return run.run_id
+
+
+@contextlib.contextmanager
+def results_of(folder, tables, **options):
+    """Yield what a section is given, for a run that made these rows."""
+    run_id = add_run(folder, tables, **options)
+    with read_results(Store.open(folder)) as connection:
+        yield Results(connection, [run_id])
+
+
+def words(blocks):
+    return " ".join(block.text for block in blocks if isinstance(block, Finding | Note))
