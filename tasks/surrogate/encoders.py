@@ -37,8 +37,8 @@ class Encoder(ABC):
 class ProjectedMlp(Encoder):
     """A residual perceptron on the principal components of the eight independent leads."""
 
-    n_components: Annotated[int, "Principal components that the network reads"] = 128
-    width: Annotated[int, "Units in each layer"] = 256
+    n_components: Annotated[int, "Principal components that the network reads"] = 64
+    width: Annotated[int, "Units in each layer"] = 128
     n_blocks: Annotated[int, "Residual blocks"] = 2
 
     def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
@@ -102,7 +102,7 @@ class _Projection(nn.Module):
         self.axes.copy_(axes / (spread * spread.mean()).sqrt())
 
     def forward(self, beat: Tensor) -> Tensor:
-        return (beat.index_select(1, self.rows).flatten(1) - self.mean) @ self.axes
+        return (beat[:, self.rows].flatten(1) - self.mean) @ self.axes
 
 
 class _Residual(nn.Module):

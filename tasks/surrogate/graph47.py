@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from leadwise.tasks.arrays import Floats
@@ -48,9 +47,9 @@ def _parameter(
 
 
 _PARAMETERS = (
-    _parameter("onset", "atrium", -240, -120),
-    _parameter("av_delay", "av", 40, 200),
-    _parameter("av_delay", "septum", 5, 60),
+    _parameter("onset", "atrium", -240, -120, start=-160),
+    _parameter("av_delay", "av", 40, 200, start=110),
+    _parameter("av_delay", "septum", 5, 60, start=15),
     # Nodes that fire together draw the same curve, and training is slow to part them.
     *(
         _parameter("ventricular_delay", node, 5, 70, start)
@@ -58,9 +57,10 @@ _PARAMETERS = (
     ),
     *(_parameter("apd", node, 80, 180) for node in NODES[:2]),
     *(_parameter("apd", node, 180, 450) for node in VENTRICULAR_NODES),
-    *(_parameter("tau_dep", node, 7, 26) for node in NODES),
+    *(_parameter("tau_dep", node, 7, 26, start=11) for node in NODES),
     *(_parameter("tau_rep", node, 35, 100) for node in NODES),
-    *(_parameter("strength", node, 0.05, 3) for node in NODES),
+    # Weak sources under a strong lead field let the ST plateau, whose bound is small, count.
+    *(_parameter("strength", node, 0.05, 3, start=0.25) for node in NODES),
     *(_parameter("st_shift", node, -0.25, 0.25) for node in VENTRICULAR_NODES),
     _parameter("gain", "", 0.5, 2),
 )
@@ -101,11 +101,17 @@ class Graph47(Surrogate):
 
     def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
         fires_ms, recovers_ms, tau_dep_ms, tau_rep_ms, strength, st_shift = inputs
-        since_firing_ms = time_ms - fires_ms
-        until_recovery_ms = recovers_ms - time_ms
-        slope_per_ms = _pulse(since_firing_ms, tau_dep_ms) - _pulse(until_recovery_ms, tau_rep_ms)
-        plateau = torch.sigmoid(since_firing_ms / 20 - 2) * torch.sigmoid(until_recovery_ms / 40)
-        return 1000 * strength * slope_per_ms + st_shift * plateau
+        # Factors that do not vary in time are gathered first: training spends most time here.
+        dep_rate, rep_rate = 1 / tau_dep_ms, 1 / tau_rep_ms
+        dep = _step(time_ms, fires_ms, dep_rate)
+        rep = _step(time_ms, recovers_ms, rep_rate)
+        plateau = _step(time_ms, fires_ms + 40, 1 / 20) * _step(time_ms, recovers_ms, -1 / 40)
+        per_second = 1000 * strength
+        return (
+            (per_second * dep_rate) * dep.addcmul(dep, dep, value=-1)
+            + (per_second * -rep_rate) * rep.addcmul(rep, rep, value=-1)
+            + st_shift * plateau
+        )
 
     def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
         (gain,) = inputs
@@ -139,8 +145,6 @@ def group_columns(group: str) -> slice:
 _TAU_DEP, _TAU_REP, _ST_SHIFT = map(group_columns, ("tau_dep", "tau_rep", "st_shift"))
 
 
-def _pulse(time_ms: Tensor, tau_ms: Tensor) -> Tensor:
-    """Return the slope, per ms, of a logistic step at time zero."""
-    rate = tau_ms.reciprocal()
-    step = torch.sigmoid(time_ms * rate)
-    return step * (1 - step) * rate
+def _step(time_ms: Tensor, at_ms: Tensor, rate: Tensor | float) -> Tensor:
+    """Return a logistic step σ, whose slope per ms is ``rate * (σ - σ²)``."""
+    return (time_ms * rate + at_ms * -rate).sigmoid_()

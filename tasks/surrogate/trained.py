@@ -7,9 +7,10 @@ import torch
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.surrogate.decoder import Decoder
-from leadwise.tasks.surrogate.encoders import Encoder
+from leadwise.tasks.surrogate.encoders import Encoder, Network
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.scaler import Scaler
+from leadwise.tasks.surrogate.weights import to_tensors
 
 # Small enough that a batch's curves stay in the processor's cache.
 BATCH_SIZE = 64
@@ -29,6 +30,13 @@ class Trained:
     def decoder(self) -> Decoder:
         """Return the frozen decoder, in float64."""
         return Decoder(self.model, self.field, self.scaler).requires_grad_(False)
+
+    def network(self) -> Network:
+        """Return the frozen encoder, in float32."""
+        with torch.random.fork_rng(devices=[]):
+            network = self.encoder.build(len(self.model.parameters))
+        network.load_state_dict(to_tensors(self.encoder_weights))
+        return network.requires_grad_(False).eval()
 
     def position(self, parameters: Floats) -> torch.Tensor:
         """Return (n_records, n_parameters) values as the decoder reads them, from −1 to 1."""

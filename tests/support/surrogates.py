@@ -1,11 +1,25 @@
-"""Surrogates with random lead fields, for tests that need no training."""
+"""Surrogates with random lead fields, small cohorts of beats, and plain twins of fast paths."""
+
+import warnings
+from collections import defaultdict
+from itertools import chain
 
 import numpy as np
+import torch
+from torch.func import jacfwd, vmap
 
+from leadwise.jobs.studies.shards import Shard, ShardedCohort
+from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.beats.window import TIME_S
+from leadwise.tasks.leads import TWELVE_FROM_EIGHT
 from leadwise.tasks.surrogate.encoders import ProjectedMlp
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.scaler import Scaler
 from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.terms import SPLITS
+
+# Every model is put through the same tests.
+MODELS = [Graph47()]
 
 
 def untrained(model=None, seed=0):
@@ -26,3 +40,47 @@ def untrained(model=None, seed=0):
 def random_parameters(model, n_records, seed=0):
     position = np.random.default_rng(seed).uniform(-0.9, 0.9, (n_records, len(model.parameters)))
     return model.midpoint + model.half_range * position
+
+
+def dense(jacobian):
+    """Return a factored Jacobian in full, (n_records, 8, n_samples, n_parameters)."""
+    return torch.einsum("nrl,nrt,rp->nltp", jacobian.leads, jacobian.curves, jacobian.wiring)
+
+
+def autodiff_jacobian(trained, parameters):
+    """Return (n_records, 12, n_samples, n_parameters) by forward-mode autodiff of the decoder."""
+    decoder = trained.decoder()
+    with warnings.catch_warnings():
+        # Forward mode loads rules that torch itself still writes in TorchScript.
+        warnings.filterwarnings("ignore", ".*torch.jit.script")
+        return vmap(jacfwd(lambda one: decoder(one[None])[0]))(trained.position(parameters))
+
+
+def synthetic_shard(split, n_records, seed=0, classes=("A", "B")):
+    """Return the `Beats` and `Roster` of three noisy waves. Every fourth record has no label."""
+    rng = np.random.default_rng([seed, SPLITS.index(split)])
+    peak_s = np.array([-0.15, 0, 0.27]) + rng.normal(0, 0.006, (n_records, 3))
+    width_s = np.array([0.025, 0.018, 0.06])
+    waves = np.exp(-0.5 * ((TIME_S - peak_s[..., None]) / width_s[:, None]) ** 2)
+    pattern = np.outer([0.6, 1, -0.7, -0.4, 0.5, 1.2, 1.3, 1], [0.1, 1, 0.3])
+    height_mv = pattern * rng.lognormal(0, 0.25, (n_records, 1, 3))
+    beat_mv = TWELVE_FROM_EIGHT @ (height_mv @ waves + rng.normal(0, 0.01, (n_records, 8, 100)))
+    ids = tuple(f"{split}-{seed}-{row}" for row in range(n_records))
+    labels = [classes[row % 2] if classes and row % 4 < 3 else None for row in range(n_records)]
+    return (
+        Beats(split=split, record_id=ids, beat_mv=beat_mv.astype(np.float32)),
+        Roster(split=split, record_id=ids, patient_id=ids, label=tuple(labels)),
+    )
+
+
+def sharded_cohort(*shards):
+    """Return a cohort of (`Beats`, `Roster`) pairs, whose values stand in for their calls."""
+    parts = tuple(Shard(split=beats.split, beats=beats, roster=roster) for beats, roster in shards)
+    return ShardedCohort(shards=parts, records=(), counts=None)
+
+
+def rows_by_type(tables):
+    rows = defaultdict(list)
+    for row in chain.from_iterable(tables):
+        rows[type(row)].append(row)
+    return rows

@@ -1,0 +1,17 @@
+"""Training a surrogate, fitting it to records, and scoring its redrawing."""
+
+from leadwise.orchestrator.task import task
+from leadwise.tasks.surrogate import fitting, glossary, metrics, summaries, training, training_set
+
+keep_single_class = task(training_set.keep_single_class)
+gather_training_set = task(training_set.gather_training_set)
+start_training = task(training.start_training)
+train_stage = task(training.train_stage, gpus=0.2)
+finish_training = task(training.finish_training)
+fit_shard = task(fitting.fit_shard)
+
+list_parameters = task(glossary.list_parameters, table="parameters")
+score_redrawing = task(metrics.score_redrawing, table="reconstruction")
+summarise_redrawing = task(summaries.summarise_redrawing, table="estimates")
+summarise_redrawing_seeds = task(summaries.summarise_redrawing_seeds, table="estimates")
+draw_typical_beats = task(summaries.draw_typical_beats, table="example_beats")

@@ -1,0 +1,80 @@
+"""How well each beat is redrawn."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import torch
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.shard import Beats
+from leadwise.tasks.surrogate.losses import nrmse
+from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
+from leadwise.tasks.surrogate.windows import P_WINDOW, QRS_WINDOW, ST_WINDOW, T_WINDOW
+from leadwise.tasks.terms import Split
+
+_NEAR_BOUND = 0.95
+_FLAT_SD = 1e-8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reconstruction:
+    """A redrawn beat, compared with the observed one in scaled units unless marked mV."""
+
+    model: Annotated[str, "The surrogate"]
+    seed: Annotated[int, "The training seed"]
+    record_id: Annotated[str, "The recording"]
+    split: Annotated[Split, "The recording's split"]
+    nrmse: Annotated[float, "Norm of the error over norm of the beat, on all twelve leads"]
+    correlation: Annotated[float | None, "Mean over leads of Pearson's r in time"]
+    p_nrmse: Annotated[float, "NRMSE from −300 to −100 ms"]
+    qrs_nrmse: Annotated[float, "NRMSE from −50 to 100 ms"]
+    st_nrmse: Annotated[float, "NRMSE from 70 to 140 ms"]
+    t_nrmse: Annotated[float, "NRMSE from 130 to 450 ms"]
+    p_correlation: Annotated[float | None, "Mean over leads of Pearson's r from −300 to −100 ms"]
+    st_error_mv: Annotated[float, "Mean over leads of the absolute error in mean ST level"]
+    boundary_rate: Annotated[float, "Share of parameters within 2.5% of an end of their range"]
+    lead_nrmse: Annotated[tuple[float, ...], "NRMSE of I, II, III, aVR, aVL, aVF and V1 to V6"]
+
+
+def score_redrawing(trained: Trained, beats: Beats, fit: Fit) -> list[Reconstruction]:
+    """Return a row for each record of a shard."""
+    observed_mv, redrawn_mv = beats.beat_mv.astype(np.float64), redraw_mv(trained, fit.parameters)
+    observed, redrawn = trained.scaler.scale(observed_mv), trained.scaler.scale(redrawn_mv)
+
+    def error(window: slice = slice(None), dim: int | tuple[int, ...] = (1, 2)) -> Floats:
+        pair = (torch.from_numpy(each[..., window]) for each in (observed, redrawn))
+        return nrmse(*pair, dim=dim).numpy()
+
+    columns = {
+        "nrmse": error(),
+        "correlation": _mean_correlation(observed, redrawn),
+        "p_nrmse": error(P_WINDOW),
+        "qrs_nrmse": error(QRS_WINDOW),
+        "st_nrmse": error(ST_WINDOW),
+        "t_nrmse": error(T_WINDOW),
+        "p_correlation": _mean_correlation(observed[..., P_WINDOW], redrawn[..., P_WINDOW]),
+        "st_error_mv": np.abs((observed_mv - redrawn_mv)[..., ST_WINDOW].mean(2)).mean(1),
+        "boundary_rate": (trained.position(fit.parameters).abs() > _NEAR_BOUND).numpy().mean(1),
+    }
+    by_lead = error(dim=2).tolist()
+    return [
+        Reconstruction(
+            model=trained.model.name,
+            seed=trained.seed,
+            record_id=record_id,
+            split=beats.split,
+            lead_nrmse=tuple(by_lead[row]),
+            **{name: float(values[row]) for name, values in columns.items()},
+        )
+        for row, record_id in enumerate(beats.record_id)
+    ]
+
+
+def _mean_correlation(observed: Floats, redrawn: Floats) -> Floats:
+    """Return (n_records,): the mean r of the leads that are flat in neither beat, or NaN."""
+    observed_sd, redrawn_sd = observed.std(2), redrawn.std(2)
+    varies = (observed_sd > _FLAT_SD) & (redrawn_sd > _FLAT_SD)
+    covariance = ((observed - observed.mean(2, keepdims=True)) * redrawn).mean(2)
+    correlation = covariance / np.where(varies, observed_sd * redrawn_sd, np.inf)
+    return np.asarray(correlation.sum(1) / np.where(varies.any(1), varies.sum(1), np.nan))

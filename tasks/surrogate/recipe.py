@@ -1,0 +1,109 @@
+"""How a surrogate is trained: our fast recipe by default, or the published one."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.surrogate.encoders import Encoder, ProjectedMlp, ResNet
+from leadwise.tasks.terms import Protocol, Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Settings of one training run. It always uses AdamW, and starts the last layer small."""
+
+    encoder: Annotated[Encoder, "The network that reads a beat"] = field(
+        default_factory=ProjectedMlp
+    )
+    single_class_only: Annotated[bool, "Train only on records with one label, a class"] = False
+    max_records: Annotated[int, "Most records to train on; more are sampled at random"] = 50_000
+    epochs: Annotated[int, "Most passes over the training records"] = 180
+    max_steps: Annotated[int, "Batches after which no new epoch starts"] = 40_000
+    batch_size: Annotated[int, "Records in a batch"] = 64
+    n_stages: Annotated[int, "Tasks that training is cut into; a run resumes between them"] = 4
+    loss: Annotated[Literal["mean_nrmse", "windowed_squares"], "What is minimised"] = "mean_nrmse"
+    parameter_penalty: Annotated[float, "Weight of the model's prior on parameters"] = 0.005
+    field_penalty: Annotated[float, "Weight of the model's prior on the lead field"] = 1e-5
+    schedule: Annotated[Literal["one_cycle", "constant"], "How learning rates vary"] = "one_cycle"
+    encoder_rate: Annotated[float, "Peak learning rate of the encoder"] = 0.003
+    field_rate: Annotated[float, "Peak learning rate of the lead field"] = 0.2
+    weight_decay: Annotated[float, "AdamW's decay, per unit of learning rate"] = 0.01
+    square_decay: Annotated[float, "AdamW's β₂: the memory of squared gradients"] = 0.95
+    max_gradient_norm: Annotated[float | None, "Norm at which gradients are clipped"] = None
+    frozen_epochs: Annotated[int, "Epochs before the lead field starts to learn"] = 0
+    patience: Annotated[
+        int | None, "Stop after this many epochs with no better validation NRMSE, and keep the best"
+    ] = None
+    gain_jitter: Annotated[float, "SD of the logarithm of a random gain on each beat"] = 0.1
+    mixing: Annotated[float, "Largest share of another beat that is mixed into each"] = 0.3
+    start_apart: Annotated[bool, "Start parameters where the model says, not in mid-range"] = True
+
+    def __post_init__(self) -> None:
+        for name in _POSITIVE:
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} is {value}. Give a number above 0.")
+        for name in _NOT_NEGATIVE:
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more.")
+        for name in ("mixing", "square_decay"):
+            if not 0 <= getattr(self, name) < 1:
+                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more, but under 1.")
+
+    def n_batches(self, n_records: int) -> int:
+        """Return the number of batches in an epoch."""
+        return math.ceil(n_records / self.batch_size)
+
+    def n_epochs(self, n_records: int) -> int:
+        """Return how many epochs run unless patience ends them."""
+        return min(self.epochs, math.ceil(self.max_steps / self.n_batches(n_records)))
+
+    def rate_factor(self, progress: float) -> float:
+        """Return the share of the peak learning rates, `progress` (0 to 1) into the run."""
+        if self.schedule == "constant":
+            return 1.0
+        return min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+
+
+_WARM_UP = 0.1
+_POSITIVE = (
+    *("max_records", "epochs", "max_steps", "batch_size", "n_stages"),
+    *("encoder_rate", "field_rate", "max_gradient_norm", "patience"),
+)
+_NOT_NEGATIVE = (
+    *("parameter_penalty", "field_penalty", "weight_decay"),
+    *("frozen_epochs", "gain_jitter"),
+)
+
+FAST = Recipe()
+PUBLISHED = Recipe(
+    encoder=ResNet(),
+    single_class_only=True,
+    epochs=150,
+    batch_size=128,
+    n_stages=15,
+    loss="windowed_squares",
+    parameter_penalty=0.05,
+    field_penalty=0.001,
+    schedule="constant",
+    encoder_rate=1e-3,
+    field_rate=5e-4,
+    weight_decay=1e-4,
+    square_decay=0.999,
+    max_gradient_norm=1.0,
+    frozen_epochs=20,
+    patience=20,
+    gain_jitter=0.0,
+    mixing=0.0,
+    start_apart=False,
+)
+
+
+def recipe_settings(protocol: Protocol, size: Size) -> Recipe:
+    """Return a protocol's recipe. A quick one costs a few CPU seconds, whatever the cohort."""
+    if size == "full":
+        return PUBLISHED if protocol == "published" else FAST
+    if protocol == "published":
+        return replace(PUBLISHED, max_records=2_000, max_steps=40, frozen_epochs=1, n_stages=1)
+    return replace(FAST, max_records=2_000, max_steps=800, n_stages=1)

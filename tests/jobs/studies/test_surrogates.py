@@ -1,0 +1,114 @@
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+from leadwise.jobs.studies.shards import shard_cohort
+from leadwise.jobs.studies.surrogates import fit_surrogate, study_redrawing, train_surrogate
+from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.glossary import ParameterEntry
+from leadwise.tasks.surrogate.graph47 import Graph47
+from leadwise.tasks.surrogate.metrics import Reconstruction
+from leadwise.tasks.surrogate.recipe import FAST
+from leadwise.tasks.surrogate.summaries import ExampleBeat
+from tests.support.evaluate import evaluate
+from tests.support.surrogates import rows_by_type, sharded_cohort, synthetic_shard
+
+BRIEF = replace(FAST, epochs=2, n_stages=2)
+TRAIN, VALIDATION, TEST = (synthetic_shard(split, 20) for split in ("train", "validation", "test"))
+
+
+def tables(sharded, seeds=(42,), recipe=BRIEF):
+    fitted = [fit_surrogate(sharded, Graph47(), seed, recipe) for seed in seeds]
+    return rows_by_type(evaluate(study_redrawing(sharded, fitted)))
+
+
+def figure(rows, item, metric, seed=42):
+    wanted = ("reconstruction", item, metric, seed)
+    (row,) = (r for r in rows[Estimate] if (r.experiment, r.item, r.metric, r.seed) == wanted)
+    return row
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return tables(sharded_cohort(TRAIN, VALIDATION, TEST), seeds=(42, 1))
+
+
+def nrmse_of(rows, labels):
+    roster = TEST[1]
+    ids = {
+        id_ for id_, label in zip(roster.record_id, roster.label, strict=True) if label in labels
+    }
+    return [row.nrmse for row in rows[Reconstruction] if row.record_id in ids and row.seed == 42]
+
+
+def test_every_record_seed_and_parameter_has_a_row(rows):
+    assert len({(row.seed, row.record_id) for row in rows[Reconstruction]}) == 2 * 60
+    assert len(rows[ParameterEntry]) == 47
+
+
+@pytest.mark.parametrize(("item", "labels"), [("all", {"A", "B", None}), ("single_class", "AB")])
+def test_summaries_are_medians_over_test_records(rows, item, labels):
+    nrmse = nrmse_of(rows, set(labels))
+
+    row = figure(rows, item, "median_nrmse")
+
+    assert (row.value, row.n_records) == (pytest.approx(np.median(nrmse)), len(nrmse))
+    assert row.low < row.value < row.high
+    assert figure(rows, item, "median_nrmse_sd", seed=None).value > 0
+
+
+def test_example_beats_are_typical_of_their_class(rows):
+    examples = {row.label: row.nrmse for row in rows[ExampleBeat]}
+
+    assert len(rows[ExampleBeat]) == 2 * 12
+    assert examples["B"] == np.median(nrmse_of(rows, {"B"}))
+
+
+def test_an_unlabelled_cohort_has_an_example_and_no_single_class_figure():
+    rows = tables(sharded_cohort(TRAIN, synthetic_shard("test", 12, classes=())))
+
+    assert {row.label for row in rows[ExampleBeat]} == {None}
+    assert figure(rows, "all", "median_nrmse").value > 0
+    assert figure(rows, "single_class", "median_nrmse").null_because
+
+
+def test_empty_splits_give_null_figures():
+    rows = tables(
+        sharded_cohort(TRAIN, synthetic_shard("validation", 0), synthetic_shard("test", 0))
+    )
+
+    assert all(row.value is None and row.null_because for row in rows[Estimate])
+
+
+def test_test_records_change_nothing_that_was_trained():
+    recipe = replace(BRIEF, patience=1)
+    one, other = (
+        evaluate(train_surrogate(sharded_cohort(TRAIN, VALIDATION, test), Graph47(), 42, recipe))
+        for test in (TEST, synthetic_shard("test", 9, seed=1))
+    )
+
+    np.testing.assert_equal(asdict(one), asdict(other))
+
+
+def test_labels_matter_to_training_only_if_the_recipe_says_so():
+    relabelled = (TRAIN[0], replace(TRAIN[1], label=("A",) * 20))
+
+    def same_training(recipe):
+        one, other = (
+            evaluate(train_surrogate(sharded_cohort(shard), Graph47(), 42, recipe))
+            for shard in (TRAIN, relabelled)
+        )
+        return np.array_equal(one.field["leads"], other.field["leads"])
+
+    assert same_training(BRIEF)
+    assert not same_training(replace(BRIEF, single_class_only=True))
+
+
+def test_the_fast_recipe_redraws_real_test_beats(real_data):
+    sharded = shard_cohort(open_cohort(real_data / "ptbxl", CohortSettings()), BeatSettings())
+
+    assert figure(tables(sharded, recipe=FAST), "single_class", "median_nrmse").value <= 0.30

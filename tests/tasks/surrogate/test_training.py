@@ -1,0 +1,131 @@
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+import torch
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.surrogate.encoders import ResNet
+from leadwise.tasks.surrogate.fitting import fit_shard
+from leadwise.tasks.surrogate.graph47 import Graph47
+from leadwise.tasks.surrogate.metrics import score_redrawing
+from leadwise.tasks.surrogate.recipe import FAST, PUBLISHED, Recipe
+from leadwise.tasks.surrogate.training import finish_training, start_training, train_stage
+from leadwise.tasks.surrogate.training_set import gather_training_set
+from tests.support.surrogates import synthetic_shard
+
+TRAIN, VALIDATION = (synthetic_shard(split, 32)[0] for split in ("train", "validation"))
+DATA = gather_training_set([TRAIN, VALIDATION], max_records=100)
+TINY_PUBLISHED = replace(PUBLISHED, encoder=ResNet(widths=(8, 16)), batch_size=16, frozen_epochs=2)
+
+
+def train(recipe, seed=42, data=DATA, **changes):
+    recipe = replace(recipe, **{"n_stages": 1} | changes)
+    state = start_training(data, model=Graph47(), seed=seed, recipe=recipe)
+    for stage in range(recipe.n_stages):
+        state = train_stage(state, data, recipe=recipe, stage=stage)
+    return state
+
+
+def validation_nrmse(trained):
+    rows = score_redrawing(trained, VALIDATION, fit_shard(trained, VALIDATION))
+    return np.median([row.nrmse for row in rows])
+
+
+@pytest.mark.parametrize("recipe", [FAST, TINY_PUBLISHED], ids=["fast", "published"])
+def test_the_result_does_not_depend_on_where_the_chain_is_cut(recipe):
+    whole = train(recipe, epochs=5)
+
+    for n_stages in (2, 7):
+        np.testing.assert_equal(asdict(train(recipe, epochs=5, n_stages=n_stages)), asdict(whole))
+
+
+def test_training_reads_and_changes_no_global_random_state():
+    first = train(TINY_PUBLISHED, epochs=1)
+    torch.rand(1)
+    before = torch.get_rng_state()
+
+    np.testing.assert_equal(asdict(train(TINY_PUBLISHED, epochs=1)), asdict(first))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_seeds_give_different_models():
+    one, other = (train(FAST, seed, epochs=1).latest for seed in (1, 2))
+
+    assert not np.allclose(one.field["leads"], other.field["leads"])
+
+
+def test_the_fast_recipe_redraws_unseen_beats():
+    first, later = (validation_nrmse(finish_training(train(FAST, epochs=n))) for n in (1, 150))
+
+    assert later < 0.5 * first
+
+
+def test_the_published_encoder_has_the_published_size():
+    assert sum(each.numel() for each in PUBLISHED.encoder.build(47).parameters()) == 2_201_711
+
+
+def test_the_published_recipe_learns():
+    first, later = (train(PUBLISHED, epochs=epochs, batch_size=8).best for epochs in (1, 4))
+
+    assert later.nrmse < 0.8 * first.nrmse
+
+
+def test_the_lead_field_learns_only_after_its_frozen_epochs():
+    first, second, third = (train(TINY_PUBLISHED, epochs=n).latest.field for n in (1, 2, 3))
+
+    np.testing.assert_equal(first, second)
+    assert not np.array_equal(second["leads"], third["leads"])
+
+
+def test_patience_stops_training_and_keeps_the_best_state():
+    state = train(TINY_PUBLISHED, epochs=60, n_stages=20, patience=2, encoder_rate=0.3)
+
+    assert state.n_epochs_done == state.best.epoch + 2 < 60
+    assert validation_nrmse(finish_training(state)) == pytest.approx(state.best.nrmse, rel=1e-4)
+
+
+def test_with_no_validation_records_the_last_state_is_kept():
+    state = train(TINY_PUBLISHED, data=gather_training_set([TRAIN], max_records=100), epochs=2)
+
+    assert finish_training(state) is state.latest
+
+
+def test_a_run_that_diverged_is_a_failure():
+    with pytest.raises(FloatingPointError, match="diverged"):
+        finish_training(train(FAST, epochs=4, field_rate=1e30))
+
+
+def test_the_number_of_steps_is_capped_whatever_the_cohort():
+    assert FAST.n_epochs(1_000) == FAST.epochs
+    assert FAST.n_epochs(50_000) * FAST.n_batches(50_000) < FAST.max_steps + FAST.n_batches(50_000)
+
+
+def test_a_large_cohort_is_sampled_without_replacement():
+    data = gather_training_set([TRAIN, synthetic_shard("train", 32, seed=1)[0]], max_records=40)
+
+    assert len(np.unique(data.train, axis=0)) == len(data.train) == 40
+
+
+def test_scaled_training_leads_have_median_zero_and_unit_interquartile_range():
+    low, median, high = np.percentile(DATA.train, [25, 50, 75], axis=(0, 2))
+
+    np.testing.assert_allclose([median, high - low], [np.zeros(12), np.ones(12)], atol=1e-5)
+
+
+def test_unusable_training_records_are_refused_with_the_cause():
+    flat_v6 = replace(TRAIN, beat_mv=TRAIN.beat_mv * (np.arange(12) < 11)[:, None])
+
+    with pytest.raises(InputError, match="at least 2 training records"):
+        gather_training_set([VALIDATION], max_records=100)
+    with pytest.raises(InputError, match="flat in V6"):
+        gather_training_set([flat_v6], max_records=100)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("epochs", 0), ("field_rate", np.nan), ("weight_decay", -1), ("mixing", 2), ("patience", 0)],
+)
+def test_a_bad_setting_is_refused_by_name(name, value):
+    with pytest.raises(InputError, match=name):
+        Recipe(**{name: value})
