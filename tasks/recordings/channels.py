@@ -43,6 +43,8 @@ def fullest(groups: Iterable[list[Channel]]) -> list[Channel]:
 def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
     """Scale and order a file's channels, mark dead leads, and derive absent limb leads."""
     by_lead = _by_lead(channels)
+    if max(len(channel.stored) for channel in by_lead.values()) < 2:
+        raise InputError("it holds no signal. Export the recording again.")
     _require_rate_and_units(by_lead.values(), options)
     rate_hz, n_samples = _shared_clock(by_lead.values(), options)
 
@@ -95,8 +97,6 @@ def _shared_clock(channels: Iterable[Channel], options: ReadOptions) -> tuple[fl
     if len(clocks) > 1:
         raise InputError("its leads differ in rate or length. Export them over one span and rate.")
     stated_hz, n_samples = clocks.pop()
-    if n_samples < 2:
-        raise InputError("it holds no signal. Export the recording again.")
     rate_hz = float(stated_hz or options.rate_hz or 0)
     check_duration(n_samples, rate_hz)
     return rate_hz, n_samples

@@ -3,12 +3,15 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from leadwise.tasks.errors import InputError
 
 MAX_TITLE_LINES = 200
-_MAX_HEADER_CHARACTERS = 100_000
+MAX_LINE_CHARACTERS = 100_000
+# A last line that only an unclosed quote can swallow, which `csv` would otherwise pass over.
+_END = "\uffff"
 # Tab comes first for a lone column, whose cells may hold any of the others.
 DELIMITERS = "\t;,|"
 
@@ -25,24 +28,39 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells, one for each column, of each row that has any."""
-        lines = (line[0] for line in re.finditer(r".*\n|.+", self.body))
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-        header_line = self.first_line - 1
         width = len(self.columns)
-        try:
-            for raw in reader:
-                line, cells = header_line + reader.line_num, [cell.strip() for cell in raw]
-                if any(cells[width:]):
-                    raise InputError(
-                        f"line {line} has more cells than the header's {width}. Name every "
-                        f"column, and put quotes around a cell that holds {self.delimiter!r}."
-                    )
-                if any(cells):
-                    yield line, cells[:width] + [""] * (width - len(cells))
-        except csv.Error:
-            raise InputError(
-                f"a cell has no end at line {header_line + reader.line_num}. Close its quotes."
-            ) from None
+        for line, raw in self._records():
+            cells = [cell.strip() for cell in raw]
+            if any(cells[width:]):
+                raise InputError(
+                    f"line {line} has more cells than the header's {width}. Name every "
+                    f"column, and put quotes around a cell that holds {self.delimiter!r}."
+                )
+            if any(cells):
+                yield line, cells[:width] + [""] * (width - len(cells))
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(self._lines(), delimiter=self.delimiter, skipinitialspace=True)
+        line = self.first_line
+        with suppress(csv.Error):
+            for cells in reader:
+                if cells == [_END]:
+                    return
+                if cells and cells[-1].endswith(_END):
+                    break
+                yield line, cells
+                line = self.first_line + reader.line_num
+        raise InputError(f"line {line} opens a quote that never ends. Close it.")
+
+    def _lines(self) -> Iterator[str]:
+        for number, line in enumerate(re.finditer(r".*\n|.+", self.body), self.first_line):
+            if line.end() - line.start() > MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"line {number} is too long: the limit is {MAX_LINE_CHARACTERS:,} characters. "
+                    "Put each row on a line of its own."
+                )
+            yield line[0]
+        yield _END
 
 
 def find_table(
@@ -67,7 +85,7 @@ def find_table(
 
 
 def _cells(line: str, delimiter: str) -> tuple[str, ...]:
-    if len(line) > _MAX_HEADER_CHARACTERS:
+    if len(line) > MAX_LINE_CHARACTERS:
         return ()
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return tuple(cell.strip() for cell in cells)

@@ -47,6 +47,8 @@ def parse_number(cell: str, mark: str) -> float:
     cell = cell.strip().replace("−", "-")
     if cell.casefold() in _BLANKS:
         return math.nan
+    if "_" in cell:  # Python reads 1_0 as ten.
+        raise ValueError("not a number")
     if mark == ",":
         cell = cell.translate(_SWAP_MARKS)
     return float(re.sub(r"[,'’\s]", "", cell) if _GROUPED.fullmatch(cell) else cell)

@@ -1,7 +1,6 @@
 """CSV and TSV recordings: a column for each lead, and a row for each sample."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.channels import LEAD_ORDERS, Channel
 from leadwise.tasks.recordings.delimited import DELIMITERS, Table, find_table
 from leadwise.tasks.recordings.formats import csv_notes
-from leadwise.tasks.recordings.formats.csv_samples import holds_numbers, read_columns
+from leadwise.tasks.recordings.formats.csv_samples import is_number, read_columns
 from leadwise.tasks.recordings.limits import MAX_CHANNELS, read_bytes
-from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv, units_per_second
+from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
 _LAYOUT = f"Give each lead a column, under a row of names such as {','.join(LEADS)}."
@@ -38,7 +37,8 @@ def read_csv(path: Path) -> list[Channel]:
 def _find_samples(text: str) -> Table:
     # A title may name one lead, so a row that names several is tried first.
     table = (
-        find_table(text, lambda cells: _count_leads(cells) > 1, DELIMITERS + " ")
+        find_table(text, lambda cells: _count_leads(cells) > 1)
+        or _find_spaced(text)
         or find_table(text, lambda cells: _count_leads(cells) == 1)
         or _find_unnamed(text)
     )
@@ -52,10 +52,23 @@ def _count_leads(cells: Sequence[str]) -> int:
     return sum(standard_lead(name) is not None for name in names)
 
 
+def _find_spaced(text: str) -> Table | None:
+    """Find columns that only spaces separate, as `numpy.savetxt` writes them."""
+    table = find_table(text, lambda cells: _count_leads(cells) > 1, " ")
+    if table is None:
+        return None
+    table = replace(table, columns=tuple(name for name in table.columns if name not in ("#", "")))
+    if not all(next(table.rows(), (0, []))[1]):
+        raise InputError("its names and columns do not pair up. Separate them with commas or tabs.")
+    return table
+
+
 def _find_unnamed(text: str) -> Table:
     """Take 12 or 8 bare columns in the standard order, as for an array."""
     table = find_table(
-        text, lambda cells: len(cells) in LEAD_ORDERS and holds_numbers(cells), DELIMITERS + " "
+        text,
+        lambda cells: len(cells) in LEAD_ORDERS and all(map(is_number, cells)),
+        DELIMITERS + " ",
     )
     # Columns under names that we do not know could be in any order.
     if table is None or any(
@@ -75,7 +88,7 @@ def _with_units(table: Table) -> tuple[Table, list[tuple[str, str]]]:
     headings = [csv_notes.split_unit(column) for column in table.columns]
     line, cells = next(table.rows(), (0, []))
     units = [cell.strip("'()[]") for cell in cells]
-    if not any(units_per_mv(unit) or units_per_second(unit) for unit in units):
+    if not cells or any(map(_may_be_sample, cells)):
         return table, headings
     body = "".join(table.body.split("\n", line - table.first_line + 1)[-1:])
     return (
@@ -84,15 +97,17 @@ def _with_units(table: Table) -> tuple[Table, list[tuple[str, str]]]:
     )
 
 
+def _may_be_sample(cell: str) -> bool:
+    return cell.casefold() == "nan" or cell.lstrip("-+−.,")[:1].isdigit()
+
+
 def _rate_hz(table: Table, headings: list[tuple[str, str]]) -> float | None:
     titled_hz = csv_notes.titled_rate_hz(table.titles)
-    for column, (name, unit) in enumerate(headings):
-        times = None
-        if csv_notes.is_time(name):
-            with suppress(InputError):  # Clock times and dates give no rate.
-                times = read_columns(table, [column])[0]
-        if times is not None and (timed_hz := csv_notes.timed_rate_hz(times, unit)):
-            if titled_hz and abs(timed_hz / titled_hz - 1) > 0.01:
+    _, first_row = next(table.rows(), (0, []))
+    for column, ((name, unit), cell) in enumerate(zip(headings, first_row, strict=False)):
+        if csv_notes.counts_time(name, cell):
+            timed_hz = csv_notes.timed_rate_hz(read_columns(table, [column])[0], unit)
+            if titled_hz and timed_hz and abs(timed_hz / titled_hz - 1) > 0.01:
                 raise InputError(
                     f"its title says {titled_hz:g} Hz, but its times say {timed_hz:g} Hz. "
                     "Remove the one that is wrong."

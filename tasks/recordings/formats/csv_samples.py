@@ -16,7 +16,7 @@ def read_columns(table: Table, columns: Sequence[int]) -> Floats:
     """Return (len(columns), n_rows) numbers, with NaN for blank cells."""
     check_size(table.body.count("\n"), len(table.columns))
     last_line = table.body[table.body.rfind("\n") + 1 :]
-    if _is_number(last_line.split(table.delimiter)[0]) and (
+    if is_number(last_line.split(table.delimiter)[0]) and (
         last_line.count(table.delimiter) < max(columns)
     ):
         raise InputError("the file is truncated in its last row. Copy it again.")
@@ -27,12 +27,8 @@ def read_columns(table: Table, columns: Sequence[int]) -> Floats:
     return values
 
 
-def holds_numbers(cells: Sequence[str]) -> bool:
-    """Return whether every cell is a number, with either decimal mark."""
-    return all(map(_is_number, cells))
-
-
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
+    """Return whether a cell is a number, with either decimal mark."""
     return re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?|(?i:nan)", cell) is not None
 
 
@@ -72,7 +68,7 @@ def _read_plain(table: Table, columns: Sequence[int], mark: str) -> Floats | Non
 
 def _parse_cells(table: Table, columns: Sequence[int], mark: str) -> Iterator[float]:
     for line, cells in table.rows():
-        if cells[0].startswith("#") and cells[0] != "#N/A":
+        if cells[0].startswith("# "):
             continue
         for column in columns:
             try:

@@ -1,7 +1,10 @@
 """EDF and EDF+, through edfio."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.channels import Channel
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from edfio import EdfSignal
 
 _N_BLOCKS_FIELD = slice(236, 244)
+_BLOCK_START = re.compile(rb"\+(\d+(?:\.\d*)?)\x14\x14")
 
 
 def read_edf(path: Path) -> list[Channel]:
@@ -29,9 +33,15 @@ def read_edf(path: Path) -> list[Channel]:
         )
     named = [(standard_lead(signal.label), signal) for signal in edf.signals]
     channels = [_channel(lead, signal) for lead, signal in named if lead]
-    if edf.reserved.startswith("EDF+D") and not edf.is_continuous:
+    if edf.reserved.startswith("EDF+D") and _has_breaks(data, edf.data_record_duration):
         raise InputError("the recording has breaks in time. Export one continuous part.")
     return channels
+
+
+def _has_breaks(data: bytes, block_s: float) -> bool:
+    """Compare the blocks' start times, allowing for rounding, as edfio's own check does not."""
+    starts_s = np.array([float(start) for start in _BLOCK_START.findall(data)])
+    return not np.allclose(np.diff(starts_s), block_s, rtol=0, atol=0.001)
 
 
 def _channel(lead: str, signal: "EdfSignal") -> Channel:

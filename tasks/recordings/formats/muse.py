@@ -22,7 +22,7 @@ def read_muse(root: Element) -> list[Channel]:
 
 
 def _read_waveform(waveform: Element) -> list[Channel]:
-    rate_hz = _value(waveform, "SampleBase") * 10 ** _value(waveform, "SampleExponent")
+    rate_hz = _value(waveform, "SampleBase") * np.power(10, _value(waveform, "SampleExponent"))
     named = [(standard_lead(text_of(data, "LeadID")), data) for data in waveform.iter("LeadData")]
     return [_channel(lead, data, rate_hz or None) for lead, data in named if lead]
 

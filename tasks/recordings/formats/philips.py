@@ -88,6 +88,8 @@ def _decompress(data: bytes, n_leads: int, n_samples: int) -> Ints:
 
     rows, offset = [], 0
     for _ in range(n_leads):
+        if offset + _XLI_HEADER.size > len(data):
+            raise InputError(_INCOMPLETE)
         size, first = _XLI_HEADER.unpack_from(data, offset)
         offset += _XLI_HEADER.size + size
         decoder = LzwDecoder(data[offset - size : offset], bits=10)

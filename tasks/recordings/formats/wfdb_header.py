@@ -35,7 +35,7 @@ class Signal(NamedTuple):
     per_frame: int
     skew: int
     byte_offset: int
-    first_value: int
+    first_value: float
     units_per_mv: float | None
     baseline: float
     lead: str | None
@@ -105,7 +105,7 @@ def _parse_signal(number: int, line: str) -> Signal:
         per_frame=int(fields["per_frame"] or 1),
         skew=int(fields["skew"] or 0),
         byte_offset=int(fields["offset"] or 0),
-        first_value=int(float(fields["first"] or fields["zero"] or 0)),
+        first_value=float(fields["first"] or fields["zero"] or 0),
         units_per_mv=gain or None,
         baseline=float(fields["baseline"] or fields["zero"] or 0),
         lead=standard_lead(fields["label"] or ""),

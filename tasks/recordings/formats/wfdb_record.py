@@ -14,7 +14,6 @@ from leadwise.tasks.recordings.formats.wfdb_header import Signal, read_header
 from leadwise.tasks.recordings.limits import check_size, read_bytes
 
 _INVALID_SAMPLE = -32768
-_MATLAB_4_INT16 = struct.pack("<i", 30)
 
 
 def read_wfdb(path: Path) -> list[Channel]:
@@ -51,7 +50,7 @@ def _read_samples(
     except InputError as error:
         raise InputError(f"its signal file is unusable: {error}") from None
 
-    if path.suffix.lower() == ".mat" and not data.startswith(_MATLAB_4_INT16):
+    if path.suffix.lower() == ".mat" and not _is_challenge_mat(data, signals):
         stored = _decode_matlab(data, len(signals))
     elif all((signal.format, signal.per_frame, signal.skew) == (16, 1, 0) for signal in signals):
         stored = _decode_16_bit(data, signals)
@@ -67,6 +66,12 @@ def _read_samples(
     check_size(stored.shape[1])
     invalid = stored == _INVALID_SAMPLE
     return np.where(invalid, np.float32("nan"), stored) if invalid.any() else stored
+
+
+def _is_challenge_mat(data: bytes, signals: list[Signal]) -> bool:
+    """Return whether this is MATLAB 4 with a row of 16-bit samples a signal, as the header says."""
+    start = struct.pack("<2i", 30, len(signals))
+    return data.startswith(start) and data[20 : signals[0].byte_offset] == b"val\0"
 
 
 def _decode_16_bit(data: bytes, signals: list[Signal]) -> Ints:
@@ -95,7 +100,7 @@ def _decode_with_wfdb(data: bytes, signals: list[Signal], n_samples: int | None)
     for signal in signals:
         check_size((n_frames + signal.skew) * signal.per_frame)
     lines = [f"record {len(signals)} 1 {n_samples or ''}"] + [
-        f"record.dat {s.format}x{s.per_frame}:{s.skew}+{s.byte_offset} 1(0) 0 0 {s.first_value}"
+        f"record.dat {s.format}x{s.per_frame}:{s.skew}+{s.byte_offset} 1(0) 0 0 {s.first_value:.0f}"
         for s in signals
     ]
     with TemporaryDirectory() as folder:

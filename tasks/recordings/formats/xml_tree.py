@@ -1,6 +1,8 @@
 """XML parsed within limits, and the values that its ECG dialects hold."""
 
+import math
 from base64 import b64decode
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 
@@ -64,10 +66,10 @@ def text_of(element: Element, path: str) -> str:
 
 def number(text: str | None, what: str) -> float:
     """Return a value, or 0 if it is absent. Devices set to other languages write ``4,88``."""
-    try:
-        return float((text or "").strip().replace(",", ".") or 0)
-    except ValueError:
-        raise InputError(f"its {what} is not a number. Export it again.") from None
+    with suppress(ValueError):
+        if math.isfinite(value := float((text or "").strip().replace(",", ".") or 0)):
+            return value
+    raise InputError(f"its {what} is not a number. Export it again.")
 
 
 def base64_bytes(text: str) -> bytes:

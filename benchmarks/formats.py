@@ -1,0 +1,74 @@
+"""Reading recordings, beside wfdb and pandas. Run as `python -m benchmarks.formats`."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import wfdb
+
+from benchmarks.timing import best_seconds, report
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.read import read_recording
+from leadwise.tasks.recordings.recording import ReadOptions
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+
+N_WFDB_RECORDS = 200
+N_CSV_FILES = 40
+OPTIONS = ReadOptions(rate_hz=500, units_per_mv=1)
+
+
+def time_ours(paths: list[Path]) -> float:
+    return best_seconds(lambda: [read_recording(path, OPTIONS) for path in paths], repeats=5)
+
+
+def compare_wfdb(name: str, headers: list[Path]) -> None:
+    records = [str(header.with_suffix("")) for header in headers]
+    report(
+        f"{len(headers)} {name} WFDB records",
+        ours_s=time_ours(headers),
+        peer="wfdb.rdsamp",
+        peer_s=best_seconds(lambda: [wfdb.rdsamp(record) for record in records]),
+        target=2,
+    )
+
+
+def compare_csv(headers: list[Path], folder: Path, delimiter: str, decimal: str) -> None:
+    paths = [folder / f"{header.stem}.csv" for header in headers]
+    for header, path in zip(headers, paths, strict=True):
+        signal_mv = np.nan_to_num(read_recording(header, OPTIONS).signal_mv)
+        table = pd.DataFrame(signal_mv.T.round(4), columns=LEADS)
+        table.to_csv(path, index=False, sep=delimiter, decimal=decimal)
+
+    def with_pandas() -> list[object]:
+        return [pd.read_csv(path, sep=delimiter, decimal=decimal).to_numpy() for path in paths]
+
+    report(
+        f"{len(paths)} CSV files like 0{decimal}1{delimiter}0{decimal}2",
+        ours_s=time_ours(paths),
+        peer="pandas.read_csv, told the dialect",
+        peer_s=best_seconds(with_pandas, repeats=5),
+        target=2,
+    )
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        if real_data := os.environ.get("LEADWISE_REAL_DATA"):
+            folders = {
+                "PTB-XL": Path(real_data, "ptbxl", "records100"),
+                "Chapman": Path(real_data, "chapman"),
+            }
+        else:
+            folders = {"synthetic": Path(scratch, "cohort")}
+            write_synthetic_cohort(folders["synthetic"], N_WFDB_RECORDS, seed=0)
+        for name, folder in folders.items():
+            headers = sorted(folder.rglob("*.hea"))[:N_WFDB_RECORDS]
+            compare_wfdb(name, headers)
+        for delimiter, decimal in ((",", "."), (";", ",")):
+            compare_csv(headers[:N_CSV_FILES], Path(scratch), delimiter, decimal)
+
+
+if __name__ == "__main__":
+    main()

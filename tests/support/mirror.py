@@ -1,0 +1,79 @@
+"""A loopback server with PhysioNet's layout, and the faults of a real network."""
+
+import hashlib
+import threading
+from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+
+class Mirror(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/files"
+        self.files = {}
+        self.requests = []  # (path, first byte)
+        self.drops = Counter()  # By file name: how many more answers end half way.
+        self.busy = Counter()  # By file name: how many more answers are 503.
+        self.honours_ranges = True
+        self.before_answer = lambda path: None
+
+    def publish(self, project, files, extra_lines=""):
+        lines = [f"{hashlib.sha256(data).hexdigest()} {path}\n" for path, data in files.items()]
+        listed = {**files, "SHA256SUMS.txt": ("".join(lines) + extra_lines).encode()}
+        self.files |= {f"/files/{project}/{path}": data for path, data in listed.items()}
+
+    def offsets(self, name):
+        return [offset for path, offset in self.requests if path.endswith(name)]
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        mirror, path = self.server, unquote(self.path)
+        name = path.rpartition("/")[2]
+        offset = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        mirror.requests.append((path, offset))
+        mirror.before_answer(path)
+        offset *= mirror.honours_ranges
+        if path not in mirror.files:
+            self.answer(404)
+        elif mirror.busy[name]:
+            mirror.busy[name] -= 1
+            self.answer(503)
+        elif offset and offset >= len(mirror.files[path]):
+            self.answer(416)
+        else:
+            dropped = mirror.drops[name] > 0
+            mirror.drops[name] -= dropped
+            self.answer(206 if offset else 200, mirror.files[path][offset:], dropped)
+
+    def answer(self, status, body=b"", dropped=False):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: len(body) // 2] if dropped else body)
+        self.close_connection = dropped
+
+    def log_message(self, *arguments):
+        """Keep stderr for the client."""
+
+
+@contextmanager
+def serve_mirror(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("leadwise.tasks.fetch.download.FIRST_PAUSE_S", 0)
+    with Mirror() as mirror:
+        thread = threading.Thread(target=mirror.serve_forever, args=(0.01,))
+        thread.start()
+        try:
+            yield mirror
+        finally:
+            mirror.shutdown()
+            thread.join()

@@ -1,0 +1,250 @@
+"""Small recordings in each format. Every writer stores `counts` in microvolts."""
+
+import struct
+from base64 import encodebytes
+from datetime import date
+
+import numpy as np
+import pytest
+
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.recordings.read import read_recording
+from leadwise.tasks.recordings.recording import ReadOptions
+
+# Written wherever a format names the patient.
+PATIENT = "Zebedee"
+
+
+def counts_uv(n_samples=200, leads=LEADS):
+    """Return (n_leads, n_samples) whole microvolts that obey the limb identities exactly."""
+    eight = 10 * np.random.default_rng(0).integers(-150, 150, size=(8, n_samples))
+    return (TWELVE_FROM_EIGHT @ eight).astype("<i2")[[LEADS.index(lead) for lead in leads]]
+
+
+COUNTS = counts_uv()
+EIGHT_COUNTS = counts_uv(leads=INDEPENDENT_LEADS)
+
+
+def read(path, **options):
+    return read_recording(path, ReadOptions(**options))
+
+
+def assert_reads_as_written(path, counts=COUNTS, expected_hz=500, **options):
+    recording = read(path, **options)
+    assert recording.rate_hz == expected_hz
+    np.testing.assert_allclose(recording.signal_mv, counts / 1000, atol=1e-9)
+
+
+def refusal(path, **options):
+    """Return the message that refuses a file, which must name it and nothing private."""
+    with pytest.raises(InputError) as caught:
+        read(path, **options)
+    assert_discreet(caught.value, path)
+    return str(caught.value)
+
+
+def assert_discreet(error, path):
+    assert str(error).startswith(f"{path.name}: ")
+    assert str(path.parent) not in str(error)
+    assert PATIENT.casefold() not in str(error).casefold()
+    assert error.__cause__ is None
+
+
+def edit(path, old, new):
+    data = path.read_bytes()
+    assert old.encode() in data
+    path.write_bytes(data.replace(old.encode(), new.encode()))
+    return path
+
+
+def write_wfdb(folder, counts=COUNTS, labels=LEADS, gain="1000/mV", rate_hz=500, suffix=".dat"):
+    prefix = b""
+    if suffix == ".mat":
+        prefix = struct.pack("<5i4s", 30, *counts.shape, 0, 4, b"val")
+    (folder / f"a{suffix}").write_bytes(prefix + counts.T.astype("<i2").tobytes())
+    lines = [
+        f"a {len(labels)} {rate_hz} {counts.shape[1]}",
+        *(f"a{suffix} 16+{len(prefix)} {gain} 16 0 0 0 0 {label}" for label in labels),
+        f"# Name: {PATIENT}",
+    ]
+    (folder / "a.hea").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder / "a.hea"
+
+
+def write_csv(folder, counts=COUNTS):
+    lines = [f"Patient: {PATIENT}", "Sampling rate (Hz): 500", "Unit: uV", ",".join(LEADS)]
+    lines += [",".join(map(str, row)) for row in counts.T]
+    (folder / "a.csv").write_text("\n".join(lines) + "\n")
+    return folder / "a.csv"
+
+
+def write_npy(folder, counts=COUNTS):
+    np.save(folder / "a.npy", counts)
+    return folder / "a.npy"
+
+
+def write_edf(folder, counts=COUNTS, unit="uV", physical_range=(-32768, 32767)):
+    import edfio
+
+    signals = [
+        edfio.EdfSignal(
+            row.astype(float),
+            500,
+            label=f"ECG {lead}",
+            physical_dimension=unit,
+            physical_range=physical_range,
+        )
+        for lead, row in zip(LEADS, counts, strict=True)
+    ]
+    patient = edfio.Patient(name=PATIENT, birthdate=date(1950, 1, 2))
+    edf = edfio.Edf(signals, patient=patient, data_record_duration=0.1, annotations=())
+    edf.write(folder / "a.edf")
+    return folder / "a.edf"
+
+
+def dicom_item(**elements):
+    from pydicom import Dataset
+
+    item = Dataset()
+    item.update(elements)
+    return item
+
+
+def dicom_group(counts=COUNTS, leads=LEADS, label="RHYTHM", originality="ORIGINAL", **scaling):
+    definitions = [
+        dicom_item(
+            ChannelSourceSequence=[dicom_item(CodeMeaning=f"Lead {lead}")],
+            ChannelSensitivityUnitsSequence=[dicom_item(CodeValue="uV")],
+            **{"ChannelSensitivity": 1, **scaling},
+        )
+        for lead in leads
+    ]
+    group = dicom_item(
+        MultiplexGroupLabel=label,
+        WaveformOriginality=originality,
+        NumberOfWaveformChannels=counts.shape[0],
+        NumberOfWaveformSamples=counts.shape[1],
+        SamplingFrequency=500,
+        ChannelDefinitionSequence=definitions,
+        WaveformBitsAllocated=16,
+        WaveformSampleInterpretation="SS",
+    )
+    group.add_new("WaveformData", "OW", counts.T.tobytes())
+    return group
+
+
+def write_dicom(folder, groups=None, syntax="1.2.840.10008.1.2.1", **elements):
+    dataset = dicom_item(
+        SOPClassUID="1.2.840.10008.5.1.4.1.1.9.1.1",
+        SOPInstanceUID="1.2.3",
+        PatientName=PATIENT,
+        WaveformSequence=[dicom_group()] if groups is None else groups,
+        **elements,
+    )
+    dataset.ensure_file_meta()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(folder / "a.dcm", enforce_file_format=True)
+    return folder / "a.dcm"
+
+
+def write_xml(folder, text):
+    (folder / "a.xml").write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{text}', "utf-8")
+    return folder / "a.xml"
+
+
+def base64(data):
+    return encodebytes(data).decode()
+
+
+def write_muse(folder, kinds=("Median", "Rhythm")):
+    def waveform(kind):
+        counts = EIGHT_COUNTS if kind == "Rhythm" else EIGHT_COUNTS[:, :50]
+        leads = "".join(
+            f"<LeadData><LeadSampleCountTotal>{len(row)}</LeadSampleCountTotal>"
+            "<LeadAmplitudeUnitsPerBit>2.5</LeadAmplitudeUnitsPerBit>"
+            f"<LeadAmplitudeUnits>MICROVOLTS</LeadAmplitudeUnits><LeadID>{lead}</LeadID>"
+            f"<WaveFormData>\n{base64((row / 2.5).astype('<i2').tobytes())}</WaveFormData>"
+            "</LeadData>\n"
+            for lead, row in zip(INDEPENDENT_LEADS, counts, strict=True)
+        )
+        return (
+            f"<Waveform><WaveformType>{kind}</WaveformType><SampleBase>50</SampleBase>"
+            f"<SampleExponent>1</SampleExponent>{leads}</Waveform>"
+        )
+
+    return write_xml(
+        folder,
+        '<!DOCTYPE RestingECG SYSTEM "restecg.dtd"><RestingECG>'
+        f"<PatientLastName>{PATIENT}</PatientLastName>{''.join(map(waveform, kinds))}</RestingECG>",
+    )
+
+
+def write_hl7(folder):
+    def sequence_set(counts):
+        leads = "".join(
+            f'<component><sequence><code code="MDC_ECG_LEAD_{lead.upper()}"/><value>'
+            '<origin value="0.1" unit="mV"/><scale value="2.5" unit="uV"/>'
+            f"<digits>{' '.join(f'{(value - 100) / 2.5:.0f}' for value in row)}</digits>"
+            "</value></sequence></component>\n"
+            for lead, row in sorted(zip(LEADS, counts, strict=True), key=lambda pair: pair[0])
+        )
+        return (
+            '<component><sequenceSet><component><sequence><code code="TIME_ABSOLUTE"/><value>'
+            '<increment value="0.002" unit="s"/></value></sequence></component>'
+            f"{leads}</sequenceSet></component>"
+        )
+
+    return write_xml(
+        folder,
+        f'<AnnotatedECG xmlns="urn:hl7-org:v3"><name>{PATIENT}</name><component><series>'
+        f'<code code="RHYTHM"/><derivation><derivedSeries>{sequence_set(counts_uv(210))}'
+        f"</derivedSeries></derivation>{sequence_set(COUNTS)}</series></component></AnnotatedECG>",
+    )
+
+
+def xli(steps):
+    """Compress as Philips does, with an LZW stream that never uses its dictionary."""
+    one, two, three, avr, avl, avf, *chest = steps.astype(int)
+    residues = (
+        two - one - three,
+        -avr - (one + two) // 2,
+        (one - three) // 2 - avl,
+        (two + three) // 2 - avf,
+    )
+    chunks = b""
+    for row in (one, two, *residues, *chest):
+        bends = -np.diff(row, 2)
+        words = np.concatenate([row[:2], bends[1:] + 64, [0]]).astype(">i2")
+        codes = words.view(np.uint8).reshape(-1, 2).T.ravel()
+        bits = "".join(f"{code:010b}" for code in (*codes, 1023))
+        packed = np.packbits(np.frombuffer(bits.encode(), np.uint8) - ord("0")).tobytes()
+        chunks += struct.pack("<ihh", len(packed), 1, bends[0]) + packed
+    return chunks
+
+
+def write_philips(folder, counts=COUNTS, compression="XLI"):
+    steps = (counts // 5).astype("<i2")
+    data = xli(steps) if compression == "XLI" else steps.tobytes()
+    return write_xml(
+        folder,
+        f'<restingecgdata xmlns="urn:philips"><lastname>{PATIENT}</lastname>'
+        "<dataacquisition><signalcharacteristics><samplingrate>500</samplingrate>"
+        "<signalresolution>5</signalresolution><acquisitiontype>STD-12</acquisitiontype>"
+        "</signalcharacteristics></dataacquisition><waveforms>"
+        f'<parsedwaveforms dataencoding="Base64" compression="{compression}" '
+        f'durationperchannel="{2 * counts.shape[1]}">{base64(data)}</parsedwaveforms>'
+        "</waveforms></restingecgdata>",
+    )
+
+
+WRITERS = [
+    write_wfdb,
+    write_csv,
+    write_npy,
+    write_edf,
+    write_dicom,
+    write_muse,
+    write_hl7,
+    write_philips,
+]
