@@ -5,7 +5,7 @@ import math
 from collections import defaultdict, namedtuple
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from duckdb import DuckDBPyConnection
 
@@ -15,6 +15,8 @@ from leadwise.jobs.reports.words import listed, natural
 from leadwise.storage.views import identifier, literal
 
 Row = Any  # A named tuple.
+
+SYNTHETIC, QUICK = "Synthetic data", "Quick run"
 
 # A user's row type may lack some of our columns, or give them other types.
 _ESTIMATES = """
@@ -88,6 +90,14 @@ class Results:
         rows = [row for name in experiments for row in self._estimates.get(name, [])]
         return in_natural_order(rows) if every_seed else fold_seeds(rows, self.seed)
 
+    def peek(self, experiment: str) -> Estimates:
+        """Return an experiment's figures, without counting it as shown."""
+        return fold_seeds(self._estimates.get(experiment, []), self.seed)
+
+    def versions(self, kind: Literal["library", "code"]) -> list[tuple[str, str]]:
+        found = (json.loads(getattr(run, f"{kind}_versions")) for run in self.runs)
+        return sorted({pair for versions in found for pair in versions.items()})
+
     def has(self, name: str) -> bool:
         """Say whether there are rows of an experiment, or a table, of this name."""
         return name in self._estimates or name in self.tables
@@ -100,6 +110,12 @@ class Results:
     @property
     def experiments(self) -> list[str]:
         return sorted(self._estimates, key=natural)
+
+    @property
+    def users_tables(self) -> list[str]:
+        """The tables, other than `estimates`, that a task from outside Leadwise adds to."""
+        theirs = self.column("SELECT table_name FROM used WHERE step NOT LIKE 'leadwise.%'")
+        return sorted(self.tables.intersection(theirs) - {"estimates"})
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -124,7 +140,7 @@ class Results:
         """The words that must go wherever these results go: synthetic, quick, or neither."""
         latest = self.runs[-1]
         size = self.settings.get("size", latest.size)
-        return ("synthetic",) * latest.synthetic + ("quick",) * (size == "quick")
+        return (SYNTHETIC,) * latest.synthetic + (QUICK,) * (size == "quick")
 
     @cached_property
     def unfinished_tasks(self) -> list[Row]:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import duckdb
-import matplotlib.style
 
 from leadwise.jobs.reports.blocks import Block, Blocks, Note, NothingToShowError
 from leadwise.jobs.reports.results import Results
-from leadwise.jobs.reports.style import RC
+from leadwise.jobs.reports.style import house_style
 
 Write = Callable[[Results], Blocks]
 
@@ -26,17 +25,7 @@ class Section:
         """
         if self.sources and not any(map(results.has, self.sources)):
             return self._why_skipped(results)
-        blocks: list[Block] = []
-        try:
-            with matplotlib.style.context(["default", RC]):
-                for block in self.write(results):
-                    blocks.append(block)
-        except NothingToShowError as error:
-            blocks.append(_note("Nothing more" if blocks else "Nothing", str(error)))
-        except (duckdb.BinderException, duckdb.CatalogException) as error:
-            reason = f"its tables are absent or are not ours ({str(error).splitlines()[0]})"
-            blocks.append(_note("Nothing more" if blocks else "Nothing", reason))
-        return blocks
+        return collect(self.write(results))
 
     def _why_skipped(self, results: Results) -> list[Block]:
         names = {self.write.__name__, *self.sources}
@@ -63,5 +52,16 @@ def section(title: str, *sources: str) -> Callable[[Write], Section]:
     return lambda write: Section(title, sources, write)
 
 
-def _note(what: str, reason: str) -> Note:
-    return Note(f"{what} can be shown here: {reason.rstrip('.')}.")
+def collect(source: Blocks) -> list[Block]:
+    """Return as many blocks as can be made, and why the rest cannot."""
+    blocks: list[Block] = []
+    try:
+        with house_style():
+            for block in source:
+                blocks.append(block)
+        return blocks
+    except NothingToShowError as error:
+        reason = str(error).rstrip(".")
+    except (duckdb.BinderException, duckdb.CatalogException) as error:
+        reason = f"its tables are absent or are not ours ({str(error).splitlines()[0]})"
+    return [*blocks, Note(f"Nothing {'more ' if blocks else ''}can be shown here: {reason}.")]

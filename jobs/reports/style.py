@@ -1,10 +1,13 @@
 """The one look of every figure."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cycler import cycler
+import matplotlib.rcsetup
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
@@ -15,7 +18,7 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _FIXED_COLOURS = {"dipole": PALETTE[0], "graph47": PALETTE[1], "baseline": GREY}
 
-RC: dict[Any, Any] = {
+_RC: dict[Any, Any] = {
     "text.parse_math": False,  # A class called "$x$" is text.
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -27,7 +30,7 @@ RC: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "axes.edgecolor": GREY,
     "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
     "axes.formatter.useoffset": False,
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
@@ -40,6 +43,15 @@ RC: dict[Any, Any] = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
     **dict.fromkeys(["xtick.color", "ytick.color"], GREY),
 }
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    """Draw in our style, whatever the user's own Matplotlib settings."""
+    with matplotlib.style.context(["default", _RC]), warnings.catch_warnings():
+        # The page's browser has fonts for every script; the exports show a box.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font", UserWarning)
+        yield
 
 
 def panels(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
@@ -46,12 +47,24 @@ def pivot(
         added: dict[str, list[object]] = {
             title: [c if c is None or isinstance(c, Estimate) else c.value for c in cells]
         }
-        if seeds and any(cell and not math.isnan(cell.seed_sd) for cell in cells):
-            added[f"{title}, over seeds"] = [c and Spread(c.seed_mean, c.seed_sd) for c in cells]
+        if seeds and any(map(spread_of, cells)):
+            added[f"{title}, over seeds"] = [*map(spread_of, cells)]
         header += added
         for line, *more in zip(body, *added.values(), strict=True):
             line += more
     return Table(name, caption, header, body)
+
+
+def spread_of(estimate: Estimate | None) -> Spread | None:
+    if estimate is None or math.isnan(estimate.seed_sd):
+        return None
+    return Spread(estimate.seed_mean, estimate.seed_sd)
+
+
+def without_empty_columns(table: Table) -> Table:
+    filled = [any(cell is not None for cell in cells) for cells in zip(*table.rows, strict=True)]
+    columns, *rows = ([*compress(row, filled)] for row in (table.columns, *table.rows))
+    return Table(table.name, table.caption, [*map(str, columns)], rows) if any(filled) else table
 
 
 def cell_texts(cell: object) -> tuple[str, str]:
@@ -60,7 +73,7 @@ def cell_texts(cell: object) -> tuple[str, str]:
         case Estimate():
             return cell.texts()
         case Spread(mean, sd):
-            return number(mean), "" if math.isnan(sd) else f"± {number(sd, like=mean)}"
+            return number(mean), f"± {number(sd, like=mean)}"
         case None:
             return MISSING, ""
         case bool():

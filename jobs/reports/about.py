@@ -1,0 +1,47 @@
+"""The last chapter: what the run left undone, and how it was set up."""
+
+import json
+from collections import Counter
+
+from leadwise.jobs.reports.blocks import Blocks, Finding, Note, Table
+from leadwise.jobs.reports.results import Results
+from leadwise.jobs.reports.section import Chapter, section
+from leadwise.jobs.reports.words import count, listed
+
+
+@section("What was skipped?")
+def skipped(results: Results) -> Blocks:
+    tasks = results.unfinished_tasks
+    parts = dict.fromkeys((task.task, task.because) for task in tasks if task.step is None)
+    stopped = Counter((task.task, task.status, task.because) for task in tasks if task.step)
+    if parts:
+        caption = "Parts of the study that could not run."
+        yield Table("skipped", caption, ["Part", "Why"], list(parts))
+        yield Finding(f"The run skipped {listed(dict.fromkeys(part for part, _ in parts))}.")
+    if stopped:
+        caption = "Tasks without a result. `leadwise status` gives the tracebacks."
+        rows = [[*kind, n] for kind, n in stopped.items()]
+        yield Table("unfinished tasks", caption, ["Task", "Status", "Why", "Tasks"], rows)
+        yield Finding(f"{count(stopped.total(), 'task')} gave no result, so figures are absent.")
+    if not tasks:
+        yield Note("Nothing was skipped, and no task failed.")
+
+
+@section("Settings and versions")
+def setup(results: Results) -> Blocks:
+    settings = [[key, setting_text(value)] for key, value in results.settings.items()]
+    if settings:
+        yield Table("settings", "Every setting, as `--set` names it.", ["Key", "Value"], settings)
+    if libraries := results.versions("library"):
+        caption = "The libraries that computed the results."
+        yield Table("library versions", caption, ["Library", "Version"], libraries)
+    if modules := results.versions("code"):
+        caption = "The modules that computed the results."
+        yield Table("code versions", caption, ["Module", "Digest"], modules)
+
+
+def setting_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+ABOUT = Chapter("About the run", [skipped, setup])

@@ -1,0 +1,95 @@
+"""Writes a document as a page, with its tables and figures beside it."""
+
+import base64
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from leadwise.jobs.reports.blocks import Figure, Finding, Table
+from leadwise.jobs.reports.document import Document, WrittenChapter
+from leadwise.jobs.reports.figure_formats import render
+from leadwise.jobs.reports.table_formats import FORMATS
+from leadwise.jobs.reports.tables import cell_texts, full_caption, numeric_columns
+from leadwise.storage.errors import UsageError
+
+PAGE = "report.html"
+
+_WRITTEN_LIST = ".leadwise-report"
+_EXPORT = re.compile(r"^(?:tables|figures)/[a-z0-9-]+\.[a-z]+$", re.MULTILINE)
+_LONGEST_STEM = 80
+
+
+@dataclass(frozen=True)
+class _Export:
+    stem: str
+    svg_base64: str = ""
+
+
+def write_folder(document: Document, folder: Path) -> Path:
+    """Write the report, and return the page's path."""
+    files: dict[str, bytes] = {}
+    exports = {
+        id(block): _export(block, chapter, files)
+        for chapter in document.chapters
+        for blocks in chapter.sections.values()
+        for block in blocks
+        if isinstance(block, Table | Figure)
+    }
+    page = _template().render(document=document, export_of=lambda block: exports[id(block)])
+    files[_WRITTEN_LIST] = "\n".join(files).encode()
+    files[PAGE] = page.encode()
+    try:
+        _replace_files(folder, files)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. Choose another --out."
+        ) from None
+    return folder / PAGE
+
+
+def _export(block: Table | Figure, chapter: WrittenChapter, files: dict[str, bytes]) -> _Export:
+    """Add a block's files to `files`, under a name that is safe and that none of them has."""
+    name = re.sub(r"[^a-z0-9]+", "-", f"{block.name} {chapter.variant or ''}".lower())
+    kind, suffix = ("tables", "csv") if isinstance(block, Table) else ("figures", "pdf")
+    stem = plain = f"{kind}/{name[:_LONGEST_STEM].strip('-') or 'unnamed'}"
+    for number in range(2, len(files) + 2):
+        if f"{stem}.{suffix}" not in files:
+            break
+        stem = f"{plain}-{number}"
+    if isinstance(block, Table):
+        contents = {end: write(block, chapter.stamp).encode() for end, write in FORMATS.items()}
+    else:
+        contents = render(block.canvas, chapter.stamp)
+    svg = contents.pop("svg", b"")
+    files |= {f"{stem}.{end}": data for end, data in contents.items()}
+    return _Export(stem, base64.b64encode(svg).decode())
+
+
+def _replace_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Remove an earlier report's exports, which could pass for this one's, and nothing else."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The page shows patients' beats.
+    if (earlier := folder / _WRITTEN_LIST).exists():
+        for name in _EXPORT.findall(earlier.read_text(encoding="latin-1")):
+            (folder / name).unlink(missing_ok=True)
+    for name, data in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {f.__name__: f for f in (cell_texts, full_caption, numeric_columns)}
+    environment.tests |= {
+        "finding": lambda block: isinstance(block, Finding),
+        "table": lambda block: isinstance(block, Table),
+        "figure": lambda block: isinstance(block, Figure),
+    }
+    return environment.get_template("page.html")

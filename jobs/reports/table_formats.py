@@ -1,0 +1,100 @@
+"""A table as CSV, Markdown and LaTeX."""
+
+import io
+import math
+import re
+import unicodedata
+
+from leadwise.jobs.reports.blocks import Table
+from leadwise.jobs.reports.estimates import Estimate
+from leadwise.jobs.reports.tables import Spread, cell_texts, full_caption, numeric_columns
+from leadwise.jobs.reports.text_tables import printable, write_csv
+
+_PARTS = {Estimate: ("value", "low", "high"), Spread: ("mean", "sd")}
+_MOST_ROWS_ON_A_PAGE = 40
+_LONGEST_UNWRAPPED = 45
+_LATEX = {
+    **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    # After a row's end, LaTeX would take these for options.
+    **{symbol: f"{{{symbol}}}" for symbol in "[]*"},
+    **{"−": "$-$", "–": "--", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$"},
+}
+
+
+def as_csv(table: Table, stamp: str) -> str:
+    """Numbers keep every digit, and the ends of an interval get columns of their own."""
+    columns: list[tuple[str, list[object]]] = []
+    for index, title in enumerate(table.columns):
+        cells = [row[index] for row in table.rows]
+        first, *others = next((_PARTS[type(c)] for c in cells if type(c) in _PARTS), ("",))
+        columns.append((title, [getattr(c, first) if type(c) in _PARTS else c for c in cells]))
+        for part in others:
+            values = [_null_if_nan(getattr(cell, part, None)) for cell in cells]
+            if any(value is not None for value in values):
+                columns.append((f"{title}, {part}", values))
+    if stamp:
+        columns.append(("Note", [stamp] * len(table.rows)))
+    out = io.StringIO()
+    rows = zip(*(map(_null_if_nan, cells) for _, cells in columns), strict=True)
+    write_csv([title for title, _ in columns], rows, out)
+    return out.getvalue()
+
+
+def as_markdown(table: Table, stamp: str) -> str:
+    header, *body = ([_markdown(text) for text in row] for row in _texts(table))
+    rule = ["---:" if numeric else ":---" for numeric in numeric_columns(table)]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
+    return "\n".join([_markdown(_caption(table, stamp)), "", *lines, ""])
+
+
+def as_latex(table: Table, stamp: str) -> str:
+    texts = _texts(table)
+    layout = "".join(
+        "r" if numeric else r"p{5cm}" if max(map(len, column)) > _LONGEST_UNWRAPPED else "l"
+        for numeric, column in zip(numeric_columns(table), zip(*texts, strict=True), strict=True)
+    )
+    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in texts)
+    caption = rf"\caption{{{_latex(_caption(table, stamp))}}}"
+    if len(body) > _MOST_ROWS_ON_A_PAGE:
+        start = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{layout}}}"]
+        start += [rf"{caption} \\", r"\toprule", header, r"\midrule", r"\endhead"]
+        end = [r"\end{longtable}"]
+    else:
+        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering\small", caption]
+        start += [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
+        end = [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*start, *body, r"\bottomrule", *end, ""])
+
+
+FORMATS = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
+
+
+def _texts(table: Table) -> list[list[str]]:
+    rows = (table.columns, *table.rows)
+    return [[" ".join(filter(None, cell_texts(cell))) for cell in row] for row in rows]
+
+
+def _caption(table: Table, stamp: str) -> str:
+    return printable(f"{stamp} {full_caption(table)}".strip())
+
+
+def _null_if_nan(cell: object) -> object:
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character) or _greek(character) or character for character in text)
+
+
+def _greek(character: str) -> str | None:
+    """pdfLaTeX has Greek letters only as commands, and only those unlike Latin ones."""
+    if character not in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":
+        return None
+    name = unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
+    return f"$\\{name.title() if character.isupper() else name}$"
