@@ -1,10 +1,12 @@
 """How closely the surrogates redraw real beats."""
 
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
+from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
+from leadwise.jobs.reports.words import percent
 
 _WINDOWS = {
     "median_nrmse": "Whole beat",
@@ -23,15 +25,31 @@ _OTHERS = {
 
 @section("How closely is a beat redrawn?", "reconstruction")
 def redrawing(results: Results) -> Blocks:
-    yield Note("NRMSE is the size of the error over the size of the beat: 0 is exact, 1 is no fit.")
-    found = results.estimates("reconstruction").where(item="all")
-    plot = dot_plot(
-        found.where(metric=_WINDOWS), rows="metric", x_label="Median NRMSE", reference=0
+    yield Note(
+        "A surrogate turns a record's median beat into a few named parameters, and redraws all "
+        "twelve leads from them. NRMSE is the size of the error over the size of the beat: 0 is "
+        "exact, and 1 is no better than a flat line."
     )
-    yield Figure("redrawing", "Median NRMSE of test records, by part of the beat.", plot)
+    of_all = results.estimates("reconstruction").where(item="all")
+    windows = of_all.where(metric=_WINDOWS)
+    plot = dot_plot(windows, rows="metric", x_label="Median NRMSE (lower is closer)", reference=0)
+    yield Figure("redrawing", "The error on test records, by part of the beat.", plot)
     names = {metric: f"NRMSE, {window}" for metric, window in _WINDOWS.items()} | _OTHERS
-    caption = "Medians over test records."
-    shown = found.where(metric=names)
+    shown = of_all.where(metric=names)
+    caption = "Redrawing of test records. Errors and correlations are medians over records."
     yield pivot("redrawing", caption, shown, rows="metric", columns="model", seeds=True)
-    for error in found.where(metric="median_nrmse").known():
+    by_lead = results.estimates("reconstruction_by_lead_all", "reconstruction_by_lead_single_class")
+    if leads := by_lead.where(experiment="reconstruction_by_lead_all"):
+        caption = "Median NRMSE of test records, by lead."
+        yield pivot("redrawing by lead", caption, leads, columns="model", heading="lead")
+    errors = sorted(of_all.where(metric="median_nrmse").known(), key=lambda error: error.value)
+    for error in errors:
         yield Finding(f"{error.model} has a median NRMSE of {error}.{error.over_seeds()}")
+    if len(errors) > 1:
+        yield Finding(_closer(*errors[:2]))
+
+
+def _closer(best: Estimate, other: Estimate) -> str:
+    if not best.high < other.low:
+        return "Their intervals overlap, so neither is shown to be closer."
+    return f"The error of {best.model} is {percent(best.value / other.value)} of {other.model}'s."

@@ -1,0 +1,168 @@
+"""Whether the parameters tell the classes apart, and on what the calls rest."""
+
+from dataclasses import replace
+
+from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
+from leadwise.jobs.reports.estimates import Estimate, Estimates
+from leadwise.jobs.reports.plots import dot_plot, heat_map
+from leadwise.jobs.reports.results import Results
+from leadwise.jobs.reports.section import section
+from leadwise.jobs.reports.tables import pivot
+from leadwise.jobs.reports.words import count, listed
+
+MAIN_GROUPS = {"dipole": "measurements", "graph47": "C5"}
+BASELINE = "hand features, same learner"
+
+_GROUPS = {
+    "C0": "C0: parameters",
+    "C2": "C2: C0 + repolarisation",
+    "C3": "C3: C0 + projected ST",
+    "C4": "C4: C0 + heterogeneity",
+    "C5": "C5: all of these",
+    "C6": "C6: a compact set",
+    "hand features": "hand features, published learner",
+}
+_MACRO = {
+    "macro_auroc": "AUROC",
+    "macro_average_precision": "Average precision",
+    "macro_recall": "Recall",
+    "macro_f1": "F1",
+    "calibration_error": "Calibration error",
+}
+_IS_MAIN = "learner = 'xgboost' AND (model || ' ' || descriptor_group) IN (SELECT unnest(?))"
+_MAIN_NAMES = [f"{model} {group}" for model, group in MAIN_GROUPS.items()]
+
+
+@section("Do the parameters tell the classes apart?", "diagnosis_xgboost")
+def diagnosis(results: Results) -> Blocks:
+    yield Note(
+        "Classifiers read groups of descriptors made from a surrogate's parameters. The baseline "
+        "reads hand features, such as amplitudes and intervals, from the beat itself. Macro-AUROC "
+        "is the mean over classes: 0.5 is chance, and 1 is perfect."
+    )
+    scores = results.estimates("diagnosis_xgboost", "diagnosis_logistic")
+    boosted = scores.where(experiment="diagnosis_xgboost")
+    auroc = boosted.where(metric="macro_auroc")
+    plot = dot_plot(auroc, rows=_reader, series=_source, x_label="Macro-AUROC on test records")
+    yield Figure("diagnosis", "XGBoost on each group of descriptors, and on the baseline.", plot)
+    learners = {"diagnosis_xgboost": "XGBoost", "diagnosis_logistic": "Logistic"}
+    both = scores.where(experiment=learners, metric="macro_auroc")
+    caption = "Macro-AUROC on test records."
+    yield pivot(
+        "diagnosis", caption, both, rows=_reader, columns="experiment", heading="reads", seeds=True
+    )
+    contrasts = results.estimates("baseline_contrasts", "group_contrasts")
+    if contrasts:
+        metrics = {"auroc_difference": "Difference", "p_value": "p", "p_adjusted": "Adjusted p"}
+        caption = (
+            "Paired differences in macro-AUROC; p is adjusted by Benjamini and Hochberg's rule."
+        )
+        yield pivot("contrasts", caption, contrasts.where(metric=metrics), rows=("model", "item"))
+    for main in _main(auroc).known():
+        against = contrasts.get(
+            model=main.model, item=f"{main.item} minus {BASELINE}", metric="auroc_difference"
+        )
+        yield Finding(f"{main.model} reaches a macro-AUROC of {main}.{_against_baseline(against)}")
+    unscored = _by_class(boosted, "auroc").where(null_because=bool).distinct("metric")
+    if unscored:
+        yield Finding(f"Too few records to score, and left out of the mean: {listed(unscored)}.")
+
+
+@section("Which classes are confused?", "confusion")
+def classes(results: Results) -> Blocks:
+    scores = results.estimates("diagnosis_xgboost")
+    shown = Estimates((*_main(scores), *scores.where(item=BASELINE)))
+    shown.where(metric="macro_auroc").known()
+    cells = results.rows(
+        f"""
+        SELECT model, label, predicted, n_records AS value FROM confusion
+        WHERE {_IS_MAIN} AND seed = ? ORDER BY model, label, predicted
+        """,
+        _MAIN_NAMES,
+        shown[0].seed,
+    )
+    plot = heat_map(
+        cells,
+        rows="label",
+        columns="predicted",
+        panel="model",
+        label="Records",
+        x_label="Class called",
+        y_label="True class",
+    )
+    yield Figure(
+        "confusion", "The calls of each surrogate's main classifier on test records.", plot
+    )
+    for metric, name in (("auroc", "AUROC"), ("recall", "Recall")):
+        table = _by_class(shown, metric)
+        caption = f"{name} of each class, on test records."
+        yield pivot(
+            f"{metric} by class", caption, table, rows="metric", columns=_source, heading="class"
+        )
+    macro = shown.where(metric=_MACRO)
+    caption = "Means over classes, and how far probabilities are from the rates observed."
+    yield pivot("macro scores", caption, macro, rows="metric", columns=_source)
+
+
+@section("What drives the calls?", "drivers")
+def drivers(results: Results) -> Blocks:
+    yield results.table(
+        "drivers",
+        "The three quantities that most often did most to put a class ahead of the runner-up. "
+        "They describe the classifier, not the disease.",
+        f"""
+        SELECT model AS Model, predicted AS "Class called", quantity AS Quantity,
+            count(*) AS "Leads the call", (sum(count(*)) OVER class)::INT AS "Of calls",
+            round(median(z_score), 1) AS "Median z-score"
+        FROM drivers WHERE rank = 1 AND {_IS_MAIN} GROUP BY model, predicted, quantity
+        WINDOW class AS (PARTITION BY model, predicted)
+        QUALIFY row_number() OVER (class ORDER BY count(*) DESC, quantity) <= 3
+        ORDER BY model, predicted, count(*) DESC, quantity
+        """,
+        _MAIN_NAMES,
+    )
+
+
+@section("Do the calls rest on what the beat fixes?", "diagnosis_stability")
+def stability(results: Results) -> Blocks:
+    yield Note(
+        "Some changes of the parameters leave the beat almost as it was, so a sound classifier "
+        "ignores them. One probe takes a random step along the directions that the beat fixes "
+        "least. The other fits the parameters afresh from a neutral start."
+    )
+    found = results.estimates("diagnosis_stability")
+    metrics = {"flip_rate": "Share of calls flipped", "auroc_change": "Change in macro-AUROC"}
+    shown = found.where(metric=metrics)
+    caption = "Each surrogate's main classifier under the probes; sd is in half-ranges."
+    yield pivot("stability", caption, shown, rows=("model", "item"), heading=("model", "probe"))
+    flips = found.where(item="6 weakest, sd 0.25", metric="flip_rate").known()
+    shares = listed(f"{each.as_percent()} of {each.model}'s" for each in flips)
+    yield Finding(f"A small step along the six least-fixed directions flips {shares} calls.")
+
+
+def _main(scores: Estimates) -> Estimates:
+    return Estimates(each for each in scores if MAIN_GROUPS.get(each.model or "") == each.item)
+
+
+def _by_class(scores: Estimates, metric: str) -> Estimates:
+    """Return the estimates ``<metric>_<class>``, each with its class as its metric."""
+    found = scores.where(metric=lambda name: name.startswith(f"{metric}_"))
+    return Estimates(replace(e, metric=e.metric.removeprefix(f"{metric}_")) for e in found)
+
+
+def _source(estimate: Estimate) -> str:
+    return estimate.model or "baseline"
+
+
+def _reader(estimate: Estimate) -> str:
+    return " · ".join(filter(None, [estimate.model, _GROUPS.get(estimate.item, estimate.item)]))
+
+
+def _against_baseline(difference: Estimate | None) -> str:
+    if difference is None:
+        return ""
+    verdict = difference.verdict("beats", "falls short of", "cannot be told from")
+    return (
+        f" It {verdict} the hand-feature baseline on {count(difference.n_records or 0, 'record')}: "
+        f"the paired difference is {difference}.{difference.over_seeds()}"
+    )
