@@ -22,7 +22,7 @@ class Extraction:
     beat_mv: Floats | None = None  # (12, n_samples), float32, NaN in a missing lead.
     excluded_because: str | None = None
     quality_flags: tuple[str, ...] = ()
-    signal_digest: str | None = None
+    signal_digest: str | None = None  # Of a usable record only.
     rate_hz: float | None = None
     seconds: float | None = None
     n_beats: int | None = None
@@ -35,11 +35,12 @@ def extract_beat(source: Source, settings: BeatSettings) -> Extraction:
     except InputError as error:
         return Extraction(excluded_because=str(error), quality_flags=("unreadable",))
     beat, problems = assess(recording, settings)
+    reason = next((problem.message for problem in problems if problem.excludes), None)
     return Extraction(
         beat_mv=beat.beat_mv.astype(np.float32) if beat else None,
-        excluded_because=next((problem.message for problem in problems if problem.excludes), None),
+        excluded_because=reason,
         quality_flags=tuple(problem.name for problem in problems),
-        signal_digest=signal_digest(recording),
+        signal_digest=None if reason else signal_digest(recording),
         rate_hz=recording.rate_hz,
         seconds=recording.seconds,
         n_beats=int(beat.used.sum()) if beat else 0,

@@ -18,7 +18,7 @@ def resample(signal_mv: Floats, rate_hz: float) -> Floats:
     """Return (n_leads, n_samples) at `RATE_HZ`, by polyphase filtering. Sample 0 stays put.
 
     This equals `scipy.signal.resample_poly` with edge padding, done as one matrix product over
-    overlapping blocks, which is several times faster.
+    overlapping blocks, which takes about half the time.
     """
     up, down = Fraction(RATE_HZ / rate_hz).limit_denominator(2_000).as_integer_ratio()
     if up == down:

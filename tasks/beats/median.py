@@ -18,6 +18,7 @@ from leadwise.tasks.recordings.recording import Recording
 
 # Of the largest lead's swing. A dead lead may still hold a calibration pulse, or a bit of noise.
 _DEAD_LEAD_SHARE = 0.003
+_MOST_MV = 1e12  # Squares would overflow far beyond this.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,8 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
     leads = recording.leads
     rows = [LEADS.index(lead) for lead in leads]
     signal_mv, span_s = recording.signal_mv[rows], (0.0, recording.seconds)
+    if np.abs(signal_mv).max() > _MOST_MV:
+        raise InputError("its values are far too large for an ECG. The units are likely wrong.")
     if settings.reject_artefacts:
         signal_mv, span_s = remove_artefacts(signal_mv, recording.rate_hz)
     filtered_mv = band_pass(resample(signal_mv, recording.rate_hz))

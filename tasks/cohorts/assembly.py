@@ -43,7 +43,7 @@ def list_signals(record_ids: Sequence[str], extractions: Sequence[Extraction]) -
     return {
         record_id: extraction.signal_digest
         for record_id, extraction in zip(record_ids, extractions, strict=True)
-        if extraction.signal_digest and not extraction.excluded_because
+        if extraction.signal_digest
     }
 
 

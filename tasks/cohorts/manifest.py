@@ -78,7 +78,7 @@ def _entries(folder: Path, lines: list[int], given: Columns, options: ReadOption
     units_per_mv = _positive_numbers("units_per_mv", lines, cells["units_per_mv"])
     entries = []
     for row, line in enumerate(lines):
-        files = _files(folder / paths[row]) if cells["path"][row] else ()
+        files = recording_files(folder / paths[row]) if cells["path"][row] else ()
         own_options = replace(
             options,
             rate_hz=rates_hz[row] or options.rate_hz,
@@ -101,13 +101,6 @@ def _entries(folder: Path, lines: list[int], given: Columns, options: ReadOption
             "Give each path in full, or from the manifest's folder."
         )
     return entries
-
-
-def _files(path: Path) -> tuple[Path, ...]:
-    """A WFDB record may be named by its signal file, or with no suffix."""
-    if path.suffix.lower() in (".dat", ".mat") and path.with_suffix(".hea").is_file():
-        path = path.with_suffix(".hea")
-    return recording_files(path) or recording_files(Path(f"{path}.hea"))
 
 
 def _ids(lines: Sequence[int], paths: Sequence[Path], given: Sequence[str]) -> list[str]:

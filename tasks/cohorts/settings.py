@@ -1,6 +1,5 @@
 """How a cohort is read, split and classed."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -40,10 +39,7 @@ class CohortSettings:
     test_share: Annotated[float, "The share of those patients that tests"] = 0.15
 
     def __post_init__(self) -> None:
-        for name in ("rate_hz", "units_per_mv", "override_units_per_mv"):
-            value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} is {value}. Make it a positive number.")
+        _ = self.read_options  # They check themselves.
         shares = self.validation_share, self.test_share
         if not (min(shares) >= 0 and sum(shares) < 1):
             raise InputError(

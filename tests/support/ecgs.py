@@ -1,0 +1,42 @@
+"""Made-up recordings with known QRS times, and small cohorts of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.synthetic.heart import draw_heart
+from leadwise.tasks.synthetic.recording import Device, record_heart
+from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
+
+
+def ecg_with_times(seed=0, rate_hz=500, seconds=10.0, findings=()):
+    rng = np.random.default_rng(seed)
+    device = Device(name="test", rate_hz=rate_hz, noise_mv=0.004, wander_mv=0.02, mains_mv=0.0)
+    return record_heart(rng, draw_heart(rng, findings), device, seconds)
+
+
+def ecg(seed=0, rate_hz=500, seconds=10.0):
+    return ecg_with_times(seed, rate_hz, seconds)[0]
+
+
+def with_signal(recording, signal_mv):
+    return replace(recording, signal_mv=signal_mv)
+
+
+def only_leads(recording, leads):
+    kept = np.isin(LEADS, leads)[:, None]
+    return with_signal(recording, np.where(kept, recording.signal_mv, np.nan))
+
+
+def write_ecg(header, seed=0, comments=()):
+    header.parent.mkdir(parents=True, exist_ok=True)
+    write_wfdb(header, ecg(seed, rate_hz=100, seconds=5), comments)
+
+
+def write_manifest(folder, text, names="abcd"):
+    """Write a manifest, and a different recording `NAME.hea` for each name."""
+    for seed, name in enumerate(names):
+        write_ecg(folder / f"{name}.hea", seed)
+    (folder / "manifest.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+    return folder / "manifest.csv"
