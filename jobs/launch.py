@@ -135,9 +135,10 @@ class Launch:
         self._first = next(iter(self._settings.values()))
         with blame(study.file):
             self._graph = Graph({name: self._lay_out(s) for name, s in self._settings.items()})
+        self._first["run"].resources.check_names([task.name for task in self._graph.tasks])
 
     def preview(self) -> list[TaskRun]:
-        return preview(self._graph, self._store, self._first["run"].resources, self._files)
+        return preview(self._graph, self._store, self._files)
 
     def run(self) -> Outcome:
         store, resources = Store.create(self._store.folder), self._first["run"].resources

@@ -7,9 +7,11 @@ from typer import Typer
 from leadwise.commands.fetch import fetch
 from leadwise.commands.gc import gc
 from leadwise.commands.inspect import inspect
+from leadwise.commands.report import report
 from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
+from leadwise.commands.synthesize import synthesize
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
 
@@ -21,7 +23,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, sql, inspect, fetch, gc):
+for command in (run, status, sql, report, inspect, fetch, synthesize, gc):
     app.command()(command)
 
 

@@ -1,6 +1,7 @@
 """What tasks ask of the cluster. None of it is part of a key."""
 
 import dataclasses
+import difflib
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -54,3 +55,12 @@ class ResourceSettings:
     def for_task(self, name: str, declared: Resources) -> Resources:
         asked: dict[str, Any] = self.tasks.get(name, {})
         return dataclasses.replace(declared, **asked) if asked else declared
+
+    def check_names(self, names: list[str]) -> None:
+        """Refuse a reservation for a task that is not among `names`."""
+        for unknown in self.tasks.keys() - names:
+            closest = difflib.get_close_matches(unknown, names, n=1, cutoff=0)
+            raise UsageError(
+                f"resources.tasks names {unknown}, and the study has no such task."
+                + "".join(f" Did you mean {name}?" for name in closest)
+            )

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import difflib
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -69,11 +68,8 @@ def refuse_temporary_store(folder: Path) -> None:
         )
 
 
-def preview(
-    graph: Graph, store: Store, settings: ResourceSettings, files: FileDigests
-) -> list[TaskRun]:
+def preview(graph: Graph, store: Store, files: FileDigests) -> list[TaskRun]:
     """Return what a run would find: each task as cached, or as pending with the reason."""
-    _check_task_names(graph, settings)
     keys, results = Keys(graph, files), Results(store)
     return Plan(graph, keys, results, Reasons(store, results, keys), {}).task_runs()
 
@@ -86,7 +82,6 @@ def run_graph(
     files: FileDigests | None = None,
 ) -> Outcome:
     """Compute what the store lacks, and load the run's rows. A failed task raises nothing."""
-    _check_task_names(graph, settings)
     runner = _Runner(graph, store, label, settings, files or FileDigests(store))
     with alive_lock(store, runner.run.run_id):
         try:
@@ -95,16 +90,6 @@ def run_graph(
             with contextlib.suppress(StoreError):  # The first error is the one to tell.
                 runner.report("failed" if isinstance(error, Exception) else "interrupted")
             raise
-
-
-def _check_task_names(graph: Graph, settings: ResourceSettings) -> None:
-    names = [task.name for task in graph.tasks]
-    for unknown in settings.tasks.keys() - names:
-        closest = difflib.get_close_matches(unknown, names, n=1, cutoff=0)
-        raise UsageError(
-            f"resources.tasks names {unknown}, and the study has no such task."
-            + "".join(f" Did you mean {name}?" for name in closest)
-        )
 
 
 class _Runner:

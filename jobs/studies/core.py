@@ -1,17 +1,19 @@
 """The main job: beats, surrogates, diagnosis, and what each set of leads can observe."""
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+from leadwise.jobs.studies.comparison import compare_core, departures
 from leadwise.jobs.studies.diagnosis import diagnose
+from leadwise.jobs.studies.observability import study_observability
 from leadwise.jobs.studies.shards import Shard, ShardedCohort, shard_cohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate, study_redrawing
 from leadwise.tasks.beats.settings import BeatSettings, beat_settings
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings, diagnosis_settings
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.observability.settings import ObservabilitySettings, observability_settings
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe, recipe_settings
@@ -29,6 +31,7 @@ class CoreSettings:
     beats: BeatSettings
     graph47: Recipe
     diagnosis: DiagnosisSettings
+    observability: ObservabilitySettings
 
     def __post_init__(self) -> None:
         for name, values in (("models", self.models), ("seeds", self.seeds)):
@@ -44,6 +47,7 @@ def core_settings(protocol: Protocol, size: Size) -> CoreSettings:
         beats=beat_settings(protocol, size),
         graph47=recipe_settings(protocol, size),
         diagnosis=diagnosis_settings(protocol, size),
+        observability=observability_settings(protocol, size),
     )
 
 
@@ -80,12 +84,23 @@ class Core:
         """Return a model as each seed trained it."""
         return [self.surrogate(name, seed) for seed in self.settings.seeds]
 
+    def departures(self, *, own_settings_unchanged: bool = True) -> list[str]:
+        """Return the ways in which a run on these parts is not the published one."""
+        # No published figure depends on which other models run beside graph47.
+        defaults = replace(core_settings(self.protocol, self.size), models=self.settings.models)
+        unchanged = own_settings_unchanged and self.settings == defaults
+        return departures(self.cohort, self.protocol, self.size, unchanged=unchanged)
 
-def study(core: Core) -> Iterator[object]:
+
+def study(core: Core) -> list[object]:
     sharded, settings = core.sharded, core.settings
     by_model = [core.surrogates(name) for name in settings.models]
-    yield sharded.records, sharded.counts
-    for seeds in by_model:
-        yield study_redrawing(sharded, seeds)
     fitted = [each for seeds in by_model for each in seeds]
-    yield diagnose(sharded, fitted, core.cohort.classes, settings.diagnosis)
+    parts: list[object] = [
+        sharded.records,
+        sharded.counts,
+        [study_redrawing(sharded, seeds) for seeds in by_model],
+        diagnose(sharded, fitted, core.cohort.classes, settings.diagnosis),
+        [study_observability(sharded, seeds, settings.observability) for seeds in by_model],
+    ]
+    return [*parts, compare_core(parts, core.departures())]

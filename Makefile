@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries
+
+.PHONY: install demo test lint docs bench
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/leadwise synthesize demo/synthetic
+	$(BIN)/leadwise run core --cohort demo/synthetic --set size=quick
+	$(BIN)/leadwise report
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,0 +1,111 @@
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from leadwise import task
+from leadwise.storage.cleanup import collect_garbage
+from leadwise.storage.store import Store
+from tests.support.stores import computed, query, run_calls, wait_until
+
+
+@dataclass(frozen=True)
+class Total:
+    total: float
+
+
+@task
+def fill(value, length):
+    return np.full(length, float(value))
+
+
+@task(table="totals")
+def add_up(arrays, gate=None) -> Total:
+    return Total(sum(array.sum() for array in arrays))
+
+
+@task
+def hold(arrived, gate):
+    Path(arrived).touch()
+    while not Path(gate).exists():
+        time.sleep(0.01)
+
+
+@task
+def explode():
+    raise ValueError
+
+
+def study(value, gate=None):
+    return add_up([fill(value, 10), fill(value, 100_000)], gate)
+
+
+def gc(store, **options):
+    said = []
+    options = {"keep": 1, "remove": True} | options
+    collect_garbage(Store.open(store), announce=said.append, **options)
+    return said[0]
+
+
+def n_large(store):
+    return len(list((store / "values").iterdir()))
+
+
+def test_gc_frees_old_results_and_keeps_the_latest_and_all_rows(store):
+    run_calls(store, study(1))
+    run_calls(store, study(2))
+
+    garbage = gc(store)
+
+    assert (len(garbage.entries), n_large(store)) == (3, 1)
+    assert garbage.n_bytes > 800_000
+    assert computed(run_calls(store, study(2))) == []
+    assert query(store, "SELECT count(DISTINCT total) FROM history.totals") == [(2,)]
+    assert computed(run_calls(store, study(1))) == ["add_up", "fill", "fill"]
+
+
+def test_gc_speaks_before_it_removes_and_a_dry_run_removes_nothing(store):
+    run_calls(store, study(1))
+    run_calls(store, study(2))
+    seen = []
+
+    gc(store, remove=False)
+    collect_garbage(
+        Store.open(store), keep=1, announce=lambda _: seen.append(n_large(store)), remove=True
+    )
+
+    assert (seen, n_large(store)) == ([2], 1)
+
+
+def test_gc_keeps_each_study_and_what_a_failed_run_needs_to_resume(store):
+    run_calls(store, study(1), study="one")
+    run_calls(store, study(2), study="two")
+    run_calls(store, [study(3), explode()], study="two")
+
+    gc(store)
+
+    assert computed(run_calls(store, [study(1), study(2), study(3)])) == []
+
+
+def test_gc_beside_a_run_takes_nothing_that_the_run_comes_to_need(store, tmp_path):
+    run_calls(store, study(1))
+    run_calls(store, study(2))
+    arrived, gate = tmp_path / "arrived", tmp_path / "gate"
+    late = study(1, hold(str(arrived), str(gate)))
+
+    def clean_up():
+        try:
+            wait_until(arrived.exists)
+            gc(store)
+        finally:
+            gate.touch()
+
+    beside = threading.Thread(target=clean_up)
+    beside.start()
+    outcome = run_calls(store, late)
+    beside.join()
+
+    assert "fill" not in computed(outcome)
+    assert query(store, "SELECT total FROM totals") == [(100_010,)]

@@ -1,0 +1,214 @@
+import contextlib
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Annotated
+
+import duckdb
+import pytest
+
+from leadwise import task
+from leadwise.storage.errors import StoreError, UsageError
+from leadwise.storage.store import FORMAT_VERSION, Store
+from tests.support.stores import query, run_calls
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score."""
+
+    name: Annotated[str, "It's the name"]
+    value: float
+
+
+@dataclass(frozen=True)
+class WiderScore:
+    name: int
+    value: float
+    spread: tuple[float, ...]
+
+
+@task(table="scores")
+def score(name, value) -> Score:
+    return Score(name, value)
+
+
+@task(table="scores")
+def other_score(name, value) -> Score:
+    return Score(name, value)
+
+
+@task(table="scores")
+def wider_score() -> WiderScore:
+    return WiderScore(7, float("inf"), (1.0, float("nan")))
+
+
+@task
+def explode():
+    raise ValueError
+
+
+def names(store, table="scores", run_id=None):
+    return [name for (name,) in query(store, f"SELECT name FROM {table} ORDER BY 1", run_id)]
+
+
+@contextlib.contextmanager
+def notebook(store, read_only):
+    """Hold the database open in another process. A writer leaves a table in its log."""
+    source = (
+        "import duckdb, sys\n"
+        f"held = duckdb.connect(sys.argv[1], read_only={read_only})\n"
+        f"if not {read_only}: held.execute('CREATE TABLE mine AS SELECT 1 AS name')\n"
+        "print(flush=True); sys.stdin.read()"
+    )
+    command = [sys.executable, "-c", source, store / "results.duckdb"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        yield
+
+
+def test_plain_names_show_the_latest_run_and_history_shows_all(store):
+    first = run_calls(store, [score("a", 1), score("b", 2)])
+    run_calls(store, [score("b", 2), score("c", 3)])
+
+    assert names(store) == ["b", "c"]
+    assert names(store, "history.scores") == ["a", "b", "b", "c"]
+    assert names(store, run_id=first.run.run_id) == ["a", "b"]
+
+
+def test_rows_that_two_runs_share_are_stored_once(store):
+    run_calls(store, score("a", 1))
+    run_calls(store, score("a", 1))
+
+    ((layout,),) = query(store, "SELECT layout FROM stored.layouts")
+    assert names(store, f"stored.{layout}") == ["a"]
+
+
+def test_studies_do_not_hide_each_other(store):
+    run_calls(store, score("a", 1), study="one")
+    run_calls(store, other_score("b", 1), study="two")
+
+    assert names(store) == ["a", "b"]
+
+
+def test_a_step_that_two_studies_share_shows_once(store):
+    run_calls(store, score("a", 1), study="one")
+    run_calls(store, score("a", 1), study="two")
+
+    assert names(store) == ["a"]
+
+
+def test_a_step_that_a_study_dropped_stops_showing(store):
+    run_calls(store, score("a", 1))
+    run_calls(store, other_score("b", 1))
+
+    assert names(store) == ["b"]
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [{"cohort": "other"}, {"cohort_digest": "other"}, {"protocol": "published"}, {"size": "quick"}],
+)
+def test_contexts_never_mix(store, difference):
+    run_calls(store, score("a", 1), study="one")
+    run_calls(store, other_score("b", 1), study="two", **difference)
+
+    assert names(store) == ["b"]
+
+
+def test_a_failed_run_does_not_replace_a_finished_one(store):
+    run_calls(store, score("a", 1))
+    failed = run_calls(store, [score("b", 1), explode()])
+
+    assert names(store) == ["a"]
+    assert names(store, run_id=failed.run.run_id) == ["b"]
+    assert query(store, "SELECT DISTINCT run_id FROM task_runs") == [(failed.run.run_id,)]
+
+
+def test_a_changed_row_type_keeps_its_types_and_the_old_rows(store):
+    run_calls(store, score("a", 1))
+    run_calls(store, wider_score())
+
+    assert query(store, "SELECT name, value, spread FROM scores") == [(7, None, [1.0, None])]
+    assert names(store, "history.scores") == ["7", "a"]
+
+
+def test_every_column_that_users_see_has_a_comment(store):
+    run_calls(store, score("a", 1))
+
+    comments = query(
+        store,
+        "SELECT comment FROM duckdb_columns() "
+        "WHERE database_name = 'results' AND schema_name IN ('main', 'history') AND NOT internal",
+    )
+
+    assert ("It's the name",) in comments
+    assert all(comment for (comment,) in comments)
+
+
+def test_a_copy_of_the_file_stands_alone_in_the_oldest_format(store, tmp_path):
+    run_calls(store, score("a", 1))
+    copy = shutil.copy(store / "results.duckdb", tmp_path / "copy.duckdb")
+    shutil.rmtree(store)
+
+    with duckdb.connect(copy, read_only=True) as connection:
+        assert connection.execute("SELECT name FROM scores").fetchall() == [("a",)]
+    assert int.from_bytes(copy.read_bytes()[12:20], "little") == 64  # DuckDB 1.0's storage version.
+
+
+def test_users_tables_survive_even_under_a_name_that_a_study_then_uses(store):
+    run_calls(store, explode())
+    with duckdb.connect(store / "results.duckdb") as connection:
+        connection.execute("CREATE TABLE scores AS SELECT 'mine' AS name")
+
+    run_calls(store, score("a", 1))
+
+    assert names(store) == ["mine"]
+    assert names(store, "history.scores") == ["a"]
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_an_open_notebook_delays_rows_and_loses_none(store, read_only):
+    run_calls(store, score("a", 1))
+
+    with notebook(store, read_only):
+        outcome = run_calls(store, score("b", 1))
+        assert (outcome.run.status, outcome.rows_are_waiting) == ("finished", True)
+        assert names(store) == ["b"]
+        assert read_only or names(store, "mine") == [1]
+
+    assert names(store) == ["b"]
+    with duckdb.connect(store / "results.duckdb", read_only=True) as connection:
+        assert connection.execute("SELECT name FROM scores").fetchall() == [("b",)]
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_notebook_can_run_a_study_while_it_holds_the_file(store, read_only):
+    run_calls(store, score("a", 1))
+
+    with duckdb.connect(store / "results.duckdb", read_only=read_only) as held:
+        assert run_calls(store, score("b", 1)).run.status == "finished"
+        assert held.execute("SELECT count(*) FROM scores").fetchall() == [(1,)]
+
+    assert names(store) == ["b"]
+
+
+def test_a_damaged_database_is_rebuilt_once_it_is_moved_away(store):
+    run_calls(store, score("a", 1))
+    database = store / "results.duckdb"
+    database.write_bytes(database.read_bytes()[:100])
+
+    with pytest.raises(StoreError, match="move it away"):
+        names(store)
+    database.unlink()
+
+    assert names(store) == ["a"]
+
+
+def test_a_newer_format_is_refused(store):
+    Store.create(store)
+    (store / "store-format").write_text(f"{FORMAT_VERSION + 1}\n")
+
+    with pytest.raises(UsageError, match="Upgrade Leadwise"):
+        run_calls(store, score("a", 1))

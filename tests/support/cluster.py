@@ -1,0 +1,121 @@
+"""A real Ray cluster on loopback, with token authentication, in a process of its own."""
+
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PRIVATE_MOUNTS = ["unshare", "--mount", "--map-root-user"]
+REPOSITORY = Path(__file__).parents[2]
+
+
+def can_mount():
+    probe = [*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "none", tempfile.gettempdir()]
+    return sys.platform == "linux" and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+class Cluster:
+    """Gives orders to the process that owns the nodes."""
+
+    def __init__(self, process, environment, head):
+        self._process = process
+        self.head, address, self.dashboard = self._order("start", **head)
+        self.environment = environment | {"RAY_ADDRESS": address}
+
+    def add_node(self, **resources):
+        return self._order("add_node", **resources)
+
+    def remove_node(self, node):
+        self._order("remove_node", node=node)
+
+    def hide(self, *folders):
+        """Make folders look empty to nodes that are added from now on."""
+        self._order("hide", folders=list(map(str, folders)))
+
+    def offer(self, **resources):
+        """Publish a kind of node that can be started, as an autoscaler does."""
+        self._order("offer", **resources)
+
+    def demands(self):
+        """Return the unmet requests, as an autoscaler sees them."""
+        return self._order("demands")
+
+    def _order(self, order, **arguments):
+        print(json.dumps([order, arguments]), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+
+@contextlib.contextmanager
+def start_cluster(**head):
+    environment = os.environ | {
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # A head reports even that its usage statistics are off.
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",
+    }
+    command = [*(PRIVATE_MOUNTS if can_mount() else []), sys.executable, __file__]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment, cwd="/", **pipes) as process:
+        yield Cluster(process, environment, head)
+
+
+class Nodes:
+    def start(self, **head):
+        from ray import cluster_utils
+
+        head_arguments = {"include_dashboard": False, "dashboard_port": 0} | head
+        self.cluster = cluster_utils.Cluster(initialize_head=True, head_node_args=head_arguments)
+        node = self.cluster.head_node
+        return node.node_id, self.cluster.address, node.webui_url
+
+    def add_node(self, **resources):
+        return self.cluster.add_node(**resources).node_id
+
+    def remove_node(self, node):
+        (found,) = [each for each in self.cluster.worker_nodes if each.node_id == node]
+        self.cluster.remove_node(found, allow_graceful=False)
+
+    def hide(self, folders):
+        import ctypes
+
+        new_mount_namespace = 0x20000
+        assert ctypes.CDLL(None).unshare(new_mount_namespace) == 0
+        for folder in folders:
+            subprocess.run(["mount", "-t", "tmpfs", "none", folder], check=True)
+
+    def offer(self, **resources):
+        from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
+
+        group = NodeGroupConfig(name="offered", resources=resources, max_count=1)
+        config = ClusterConfig(node_group_configs=[group])
+        self.cluster.head_node.get_gcs_client().report_cluster_config(config.SerializeToString())
+
+    def demands(self):
+        from ray.autoscaler.v2.sdk import get_cluster_resource_state
+
+        state = get_cluster_resource_state(self.cluster.head_node.get_gcs_client())
+        return [dict(each.request.resources_bundle) for each in state.pending_resource_requests]
+
+
+def obey_orders():
+    from leadwise.orchestrator.local_ray import stay_on_this_machine
+
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Ray prints too.
+    nodes = Nodes()
+    with stay_on_this_machine():
+        try:
+            for order, arguments in map(json.loads, sys.stdin):
+                print(json.dumps(getattr(nodes, order)(**arguments)), file=replies, flush=True)
+        finally:
+            nodes.cluster.shutdown()
+
+
+if __name__ == "__main__":
+    obey_orders()
