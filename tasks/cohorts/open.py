@@ -109,6 +109,3 @@ def _notes(
             f"{n_unclassed:,} of {len(records):,} records do not have exactly one label from "
             f"{', '.join(classes)}. They get a beat, but no class."
         )
-    spellings = Counter(name.casefold() for name in classes)
-    if twins := [name for name in classes if spellings[name.casefold()] > 1]:
-        yield f"The classes {', '.join(twins)} differ only in case. label_map can join them."

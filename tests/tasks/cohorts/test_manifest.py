@@ -47,9 +47,13 @@ def test_a_manifest_gives_its_records_and_ids_stay_text(opened):
         PLAIN.replace("train", "Training").replace("validation", "VAL"),
         PLAIN.replace("flutter|healthy", '"healthy, flutter,,flutter,"'),
         PLAIN.replace("flutter|healthy", "\"['flutter', 'healthy']\""),
+        PLAIN.replace("flutter|healthy", "FLUTTER|healthy."),
+        PLAIN.replace("61.5", "6.15E+01").replace(",,3", ",#DIV/0!,3"),
+        PLAIN.replace("Köln", "Ko\u0308ln"),
+        PLAIN.replace("ward\n", "ward\n,,,,,years,\n") + "Total,,,,,181.5,",
         PLAIN.replace("a.hea", ".\\a.hea").replace("b.hea", "b").replace("c.hea", "c.dat"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_manifest_is_the_same_however_it_was_saved(opened, saved):
     assert opened(saved).records == opened(PLAIN).records
@@ -75,13 +79,18 @@ def test_rate_and_unit_columns_come_before_the_options(opened):
     assert options == [(257.5, 1), (500, 200)]
 
 
+@pytest.mark.parametrize("cell", ["1,000", "1.000", "1 000", "1000.000", "1000,0", "1E+03"])
+def test_a_rate_is_read_in_the_one_way_that_makes_it_a_rate(opened, cell):
+    assert opened(f"path;rate\na.hea;{cell}").sources["a"].options.rate_hz == 1000
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("path,patient_id,split\na.hea,007,train\nb.hea,007,test", "Patient 007 is in both"),
         ("path,split\na.hea,holdout", "line 2 has the split 'holdout'"),
         ("path,rate\na.hea,500\nb.hea,fast", "line 3 has the rate 'fast'"),
-        ("path,rate\na.hea,-1", "line 2 has the rate"),
+        ("path,units_per_mv\na.hea,1.000", "line 2 has the units_per_mv.*thousands"),
         ("path,record_id\na.hea,1\nb.hea,1", "lines 2 and 3 both have the record_id 1"),
         ("path,labels,Labels\na.hea,x,y", "two columns are named labels"),
         ("name,labels\na.hea,x", "manifest.csv: it has no header with path"),
