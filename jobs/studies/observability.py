@@ -1,0 +1,151 @@
+"""Which parameters does a set of leads pin down, and which three leads do it best?"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leadwise.jobs.steps import observability as steps
+from leadwise.jobs.steps.surrogates import keep_single_class
+from leadwise.jobs.studies.shards import ShardedCohort
+from leadwise.jobs.studies.surrogates import FittedSurrogate
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.observability.bounds import EIGHT, TWELVE, SetBounds
+from leadwise.tasks.observability.design import Design
+from leadwise.tasks.observability.margin import Resampling
+from leadwise.tasks.observability.noise import NoiseModel
+from leadwise.tasks.observability.search import Pooling, Search
+from leadwise.tasks.observability.settings import ObservabilitySettings
+from leadwise.tasks.terms import Split
+
+_POOLINGS: tuple[Pooling, ...] = ("pooled", "per_record")
+_SCORED_SPLITS: tuple[Split, ...] = ("validation", "test")
+_SINGLE_RECORDS_PER_TASK = 100
+# The effect of a step varies little between records, and costs two redrawings a parameter.
+_EFFECT_RECORDS = 32
+
+
+def study_observability(
+    sharded: ShardedCohort, seeds: Sequence[FittedSurrogate], settings: ObservabilitySettings
+) -> list[Call[object]]:
+    """Return the tables on one model, given as each seed trained it."""
+    analyses = [_Analysis(sharded, fitted, settings) for fitted in seeds]
+    bounds = [steps.list_bounds(each.bounds) for each in analyses]
+    figures = [call for each in analyses for call in each.figures()]
+    return [
+        *(call for each in analyses for call in each.tables()),
+        steps.assign_tiers(bounds, headline=_all_leads(settings)),
+        steps.spread_observability_over_seeds(figures),
+        *bounds,
+        *figures,
+    ]
+
+
+def weak_directions(
+    sharded: ShardedCohort, fitted: FittedSurrogate, settings: ObservabilitySettings
+) -> Call[Floats]:
+    """Return the pooled Fisher matrix's eigenvectors as rows, weakest first, in half-ranges.
+
+    They come from the split that selects. If it is empty, there are no rows.
+    """
+    design = _Analysis(sharded, fitted, settings).design(settings.select_on)
+    return steps.find_weak_directions(fitted.trained, design, leads=_all_leads(settings))
+
+
+def _all_leads(settings: ObservabilitySettings) -> str:
+    return TWELVE if settings.count_derived_leads else EIGHT
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """The calls on one trained model. Equal calls are one task, however often they are made."""
+
+    sharded: ShardedCohort
+    fitted: FittedSurrogate
+    settings: ObservabilitySettings
+
+    def tables(self) -> list[Call[object]]:
+        """Return what is told for this seed alone."""
+        trained, select_on, ridge = (
+            self.fitted.trained,
+            self.settings.select_on,
+            self.settings.ridge,
+        )
+        selection, test = self.design(select_on), self.design("test")
+        tables: list[Call[object]] = [
+            steps.search_greedily(trained, selection, test, self.noise, ridge=ridge),
+            steps.weigh_contributions(trained, self.search(select_on, "pooled"), test, ridge=ridge),
+            steps.count_winners(trained, selection, ridge=ridge, resampling=self.resampling),
+            steps.measure_effects(trained, self.design("test", at_most=_EFFECT_RECORDS)),
+        ]
+        for pooling in _POOLINGS:
+            searches = {split: self.search(split, pooling) for split in _SCORED_SPLITS}
+            tables += [steps.rank_lead_sets(search) for search in searches.values()]
+            tables.append(steps.choose_leads(searches[select_on], searches["test"]))
+        return tables
+
+    def figures(self) -> list[Call[object]]:
+        """Return the estimates whose spread over seeds is told too."""
+        margins = [
+            steps.bootstrap_margins(
+                self.fitted.trained,
+                self.search(self.settings.select_on, pooling),
+                self.search_design("test", pooling),
+                self.noise,
+                ridge=self.settings.ridge,
+                resampling=self.resampling,
+            )
+            for pooling in _POOLINGS
+        ]
+        return [*margins, steps.summarise_bounds(self.bounds)]
+
+    def design(
+        self, split: Split, *, at_most: int | None = None, seed: int | None = None
+    ) -> Call[Design]:
+        settings = self.settings
+        fits = zip(self.sharded.shards, self.fitted.fits, strict=True)
+        return steps.draw_design(
+            [shard.roster for shard in self.sharded.of(split)],
+            [fit for shard, fit in fits if shard.split == split],
+            records_per_class=settings.records_per_class,
+            max_records=min(settings.max_records, at_most or settings.max_records),
+            seed=settings.draw_seed if seed is None else seed,
+        )
+
+    def search_design(self, split: Split, pooling: Pooling) -> Call[Design]:
+        at_most = None if pooling == "pooled" else self.settings.max_single_records
+        return self.design(split, at_most=at_most)
+
+    def search(self, split: Split, pooling: Pooling) -> Call[Search]:
+        settings = self.settings
+        inputs = (self.fitted.trained, self.search_design(split, pooling), self.noise)
+        if pooling == "pooled":
+            return steps.search_pooled(*inputs, ridge=settings.ridge)
+        most = min(settings.max_records, settings.max_single_records)
+        starts = range(0, most, _SINGLE_RECORDS_PER_TASK)
+        parts = [
+            steps.score_single_records(*inputs, ridge=settings.ridge, rows=rows)
+            for rows in zip(starts, [*starts[1:], None], strict=True)
+        ]
+        return steps.search_per_record(*inputs, parts)
+
+    @functools.cached_property
+    def noise(self) -> Call[list[NoiseModel]]:
+        beats = [
+            keep_single_class(shard.beats, shard.roster)
+            if self.settings.single_class_noise
+            else shard.beats
+            for shard in self.sharded.of("train")
+        ]
+        return steps.fit_noise_models(steps.sum_noise.map(beats), self.fitted.trained)
+
+    @functools.cached_property
+    def bounds(self) -> Call[list[SetBounds]]:
+        seed = self.fitted.seed if self.settings.bounds_use_model_seed else None
+        design = self.design("test", seed=seed)
+        return steps.bound_named_sets(self.fitted.trained, design, ridge=self.settings.ridge)
+
+    @property
+    def resampling(self) -> Resampling:
+        settings = self.settings
+        return Resampling(unit=settings.resample, draws=settings.draws, seed=settings.draw_seed)

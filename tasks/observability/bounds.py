@@ -1,0 +1,148 @@
+"""How tightly some named sets of leads pin each parameter down, under unit white noise.
+
+Unit noise has an SD of one interquartile range of its lead. Bounds are not far from proportional
+to that SD until the ridge caps them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
+from leadwise.tasks.observability.criteria import cramer_rao_bounds, effective_rank
+from leadwise.tasks.observability.design import Design
+from leadwise.tasks.observability.fisher import pooled_blocks, record_matrices
+from leadwise.tasks.observability.search import Pooling
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.decoder import scaled_twelve_from_eight
+from leadwise.tasks.surrogate.model import Surrogate
+from leadwise.tasks.surrogate.trained import Trained
+
+TWELVE, EIGHT = "12 leads", "8 leads"
+NAMED_SETS = {
+    TWELVE: LEADS,
+    EIGHT: INDEPENDENT_LEADS,
+    **{name: tuple(name.split("+")) for name in ("II+V1+V5", "I+V1+V4", "I+II+V5", "II")},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetBounds:
+    """What one set of leads tells one trained model."""
+
+    model: Surrogate
+    seed: int
+    pooling: Pooling
+    leads: str
+    n_records: int
+    crb: Floats  # (n_parameters,), in half-ranges.
+    effective_rank: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParameterBound:
+    """The least SD with which a set of leads gives a parameter, under unit white noise."""
+
+    model: Annotated[str, "The surrogate"]
+    seed: Annotated[int, "The training seed"]
+    pooling: Annotated[Pooling, "Bound of the mean Fisher matrix, or mean of each record's bound"]
+    leads: Annotated[str, "The lead set; '12 leads' counts the four derived ones as observations"]
+    parameter: Annotated[str, "The parameter"]
+    parameter_group: Annotated[str, "The kind of quantity that it is"]
+    unit: Annotated[str | None, "Its unit; NULL for a pure number"]
+    crb: Annotated[float, "Cramér–Rao bound, in half-ranges of the parameter"]
+    crb_in_unit: Annotated[float, "The same bound, in the parameter's unit"]
+    score: Annotated[float, "1 / crb; one SD is 50 / score percent of the range"]
+
+
+def bound_named_sets(trained: Trained, design: Design, *, ridge: float) -> list[SetBounds]:
+    """Return each named set's bounds under both poolings; none if the design is empty."""
+    if not len(design):
+        return []
+    results = []
+    for name, leads in NAMED_SETS.items():
+        precision = _unit_precision(trained, leads)
+        by_record = record_matrices(trained, design.parameters, precision[None])[:, 0]
+        poolings: dict[Pooling, tuple[Floats, Floats]] = {
+            "pooled": (np.ones(1), np.tensordot(design.weight, by_record, axes=1)[None]),
+            "per_record": (design.weight, by_record),
+        }
+        results += [
+            SetBounds(
+                model=trained.model,
+                seed=trained.seed,
+                pooling=pooling,
+                leads=name,
+                n_records=len(design),
+                crb=weight @ cramer_rao_bounds(fisher, ridge),
+                effective_rank=float(weight @ effective_rank(fisher)),
+            )
+            for pooling, (weight, fisher) in poolings.items()
+        ]
+    return results
+
+
+def list_bounds(bounds: Sequence[SetBounds]) -> list[ParameterBound]:
+    return [
+        ParameterBound(
+            model=each.model.name,
+            seed=each.seed,
+            pooling=each.pooling,
+            leads=each.leads,
+            parameter=parameter.name,
+            parameter_group=parameter.group,
+            unit=parameter.unit or None,
+            crb=crb,
+            crb_in_unit=crb * half_range,
+            score=1 / crb,
+        )
+        for each in bounds
+        for parameter, half_range, crb in zip(
+            each.model.parameters, each.model.half_range.tolist(), each.crb.tolist(), strict=True
+        )
+    ]
+
+
+def summarise_bounds(bounds: Sequence[SetBounds]) -> list[Estimate]:
+    """Return each set's effective rank, and its mean bound in each group of parameters."""
+    rows = []
+    for each in bounds:
+        groups = np.array([parameter.group for parameter in each.model.parameters])
+        means = {group: each.crb[groups == group].mean() for group in groups.tolist()}
+        figures = {("effective_rank", str(each.pooling)): each.effective_rank} | {
+            (f"mean_crb_{each.pooling}", group): float(mean)
+            for group, mean in (means | {"all": each.crb.mean()}).items()
+        }
+        rows += [
+            Estimate(
+                experiment=experiment,
+                model=each.model.name,
+                seed=each.seed,
+                item=each.leads,
+                metric=metric,
+                value=value,
+                n_records=each.n_records,
+            )
+            for (experiment, metric), value in figures.items()
+        ]
+    return rows
+
+
+def find_weak_directions(trained: Trained, design: Design, *, leads: str) -> Floats:
+    """Return the pooled Fisher matrix's unit eigenvectors as rows, weakest first, in half-ranges.
+
+    The shape is (n_parameters, n_parameters), or (0, n_parameters) if the design is empty.
+    """
+    blocks = pooled_blocks(trained, design.parameters, design.weight)
+    fisher = np.tensordot(_unit_precision(trained, NAMED_SETS[leads]), blocks)
+    directions = np.linalg.eigh(fisher).eigenvectors.T
+    return directions if len(design) else directions[:0]
+
+
+def _unit_precision(trained: Trained, leads: Sequence[str]) -> Floats:
+    """Return the (8, 8) precision that independent unit noise on any of the 12 leads amounts to."""
+    seen = scaled_twelve_from_eight(trained.scaler)[[LEADS.index(lead) for lead in leads]]
+    return seen.T @ seen

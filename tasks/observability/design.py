@@ -1,0 +1,66 @@
+"""The design subset: the records of a split over which information is averaged."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.shard import Roster
+from leadwise.tasks.seeding import random_stream
+from leadwise.tasks.surrogate.trained import Fit
+from leadwise.tasks.terms import Split
+
+# A smaller class would weigh as much as a large one, and so hand the result to a few records.
+_FEWEST_IN_CLASS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Some records of one split, with their fitted parameters. There may be none."""
+
+    split: Split
+    record_id: tuple[str, ...]
+    patient_id: tuple[str, ...]
+    weight: Floats  # (n_records,), summing to 1, with an equal share for each class.
+    parameters: Floats  # (n_records, n_parameters)
+
+    def __len__(self) -> int:
+        return len(self.record_id)
+
+
+def draw_design(
+    rosters: Sequence[Roster],
+    fits: Sequence[Fit],
+    *,
+    records_per_class: int,
+    max_records: int,
+    seed: int,
+) -> Design:
+    """Draw records of each class from a split's shards, without replacement.
+
+    Classes with under ten records are left out. If that leaves none, as with no labels, the draw
+    is from all records. Smaller limits give a subset of what larger ones give.
+    """
+    split = rosters[0].split
+    labels = [label for roster in rosters for label in roster.label]
+    order = random_stream(seed, "design", split).permutation(len(labels))
+    counts = Counter(label for label in labels if label is not None)
+    classes = sorted(label for label, count in counts.items() if count >= _FEWEST_IN_CLASS)
+    if classes:
+        each = min(records_per_class, max(1, max_records // len(classes)))
+        strata = [[row for row in order if labels[row] == label][:each] for label in classes]
+    else:
+        strata = [list(order[:max_records])]
+
+    rows = [row for stratum in strata for row in stratum]
+    record_id = [record for roster in rosters for record in roster.record_id]
+    patient_id = [patient for roster in rosters for patient in roster.patient_id]
+    return Design(
+        split=split,
+        record_id=tuple(record_id[row] for row in rows),
+        patient_id=tuple(patient_id[row] for row in rows),
+        weight=np.array([1 / len(strata) / len(stratum) for stratum in strata for _ in stratum]),
+        parameters=np.concatenate([fit.parameters for fit in fits])[rows],
+    )

@@ -1,0 +1,98 @@
+"""Fisher information on a model's parameters, in units of their half-ranges.
+
+*Blocks* are J[l]ᵀ Q J[m] for every pair of independent leads l and m, with time precision Q. The
+Fisher matrix of any set of leads, under any covariance between leads, is a weighted sum of them.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.leads import INDEPENDENT_LEADS
+from leadwise.tasks.observability.noise import NoiseModel, ar1_precision
+from leadwise.tasks.surrogate.jacobian import Jacobian, differentiate
+from leadwise.tasks.surrogate.trained import Trained
+
+# Small enough that a batch's Gram matrices stay in the processor's cache.
+_BATCH_SIZE = 32
+_N_LEADS = len(INDEPENDENT_LEADS)
+
+
+def jacobians(trained: Trained, parameters: Floats) -> Iterator[Jacobian]:
+    """Yield the Jacobians at (n_records, n_parameters) values, a batch at a time."""
+    decoder = trained.decoder()
+    for position in trained.position(parameters).split(_BATCH_SIZE):
+        yield differentiate(decoder, position)
+
+
+def pooled_blocks(
+    trained: Trained, parameters: Floats, weight: Floats, time_precision: Floats | None = None
+) -> Floats:
+    """Return the records' weighted sum of blocks, (8, 8, n_parameters, n_parameters).
+
+    The sum is taken between terms of the Jacobian, so no record's Jacobian or block is formed.
+    """
+    precision = None if time_precision is None else torch.tensor(time_precision)
+    shares = torch.tensor(weight).split(_BATCH_SIZE)
+    between_terms = torch.zeros((), dtype=torch.float64)
+    for jacobian, share in zip(jacobians(trained, parameters), shares, strict=True):
+        gram = jacobian.time_gram(precision) * share[:, None, None]
+        between_terms = _add_batch(between_terms, gram, jacobian.leads)
+    wiring = jacobian.wiring
+    by_leads = between_terms.unflatten(2, (_N_LEADS, -1)).permute(1, 2, 0, 3)
+    return (wiring.T @ by_leads @ wiring).numpy()
+
+
+def _add_batch(total: Tensor, gram: Tensor, leads: Tensor) -> Tensor:
+    """Return total[i, l, (m, j)] + Σ_n leads[n, i, l] · gram[n, i, j] · leads[n, j, m]."""
+    right = gram.transpose(0, 1).contiguous()[:, :, None] * leads.mT.contiguous()
+    return torch.baddbmm(total, leads.permute(1, 2, 0).contiguous(), right.flatten(2))
+
+
+def pooled_block_stack(trained: Trained, parameters: Floats, weight: Floats) -> Floats:
+    """Return pooled blocks for white, then AR(1), noise: (2, 8, 8, n_parameters, n_parameters)."""
+    precisions = (None, ar1_precision())
+    return np.stack([pooled_blocks(trained, parameters, weight, each) for each in precisions])
+
+
+def record_block_stacks(trained: Trained, parameters: Floats) -> Iterator[Floats]:
+    """Yield each record's own blocks, laid out as by `pooled_block_stack`."""
+    precision = ar1_precision()
+    for jacobian in jacobians(trained, parameters):
+        wiring = jacobian.wiring.numpy()
+        for leads, curves in zip(jacobian.leads.numpy(), jacobian.curves.numpy(), strict=True):
+            # With no sum over records to share the work, the full Jacobian is the cheaper way.
+            full = curves.T @ (leads.T[:, :, None] * wiring)
+            yield full.mT[:, None] @ np.stack([full, precision @ full])[:, None]
+
+
+def record_matrices(
+    trained: Trained, parameters: Floats, lead_precisions: Floats, *, autocorrelated: bool = False
+) -> Floats:
+    """Return (n_records, n_sets, n_parameters, n_parameters), for (n_sets, 8, 8) precisions."""
+    precision = torch.tensor(ar1_precision()) if autocorrelated else None
+    batches = [
+        torch.stack([each.information(leads, precision) for leads in torch.tensor(lead_precisions)])
+        for each in jacobians(trained, parameters)
+    ]
+    return np.concatenate([batch.transpose(0, 1).numpy() for batch in batches])
+
+
+class LeadSet:
+    """Some leads under several noise models, ready to pick their information out of blocks."""
+
+    def __init__(self, leads: Sequence[str], noise_models: Sequence[NoiseModel]) -> None:
+        coefficients = np.zeros((len(noise_models), 2, _N_LEADS, _N_LEADS))
+        for row, noise in zip(coefficients, noise_models, strict=True):
+            row[int(noise.autocorrelated)] = noise.lead_precision(leads)
+        self._coefficients = sparse.csr_array(coefficients.reshape(len(noise_models), -1))
+
+    def fisher(self, block_stack: Floats) -> Floats:
+        """Return (n_noise_models, n_parameters, n_parameters)."""
+        size = block_stack.shape[-1]
+        flat: Floats = self._coefficients @ block_stack.reshape(-1, size * size)
+        return flat.reshape(-1, size, size)

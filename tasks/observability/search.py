@@ -1,0 +1,94 @@
+"""Score every triple of independent leads under every noise model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.leads import INDEPENDENT_LEADS
+from leadwise.tasks.observability.criteria import criteria
+from leadwise.tasks.observability.design import Design
+from leadwise.tasks.observability.fisher import LeadSet, pooled_block_stack, record_block_stacks
+from leadwise.tasks.observability.noise import NoiseModel
+from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.terms import Split
+
+# `pooled` scores the records' mean Fisher matrix, as if they shared one set of parameters.
+# `per_record` scores each record's own matrix, and takes the mean of the scores.
+Pooling = Literal["pooled", "per_record"]
+
+TRIPLES = tuple(combinations(INDEPENDENT_LEADS, 3))
+CLINICAL = TRIPLES.index(("II", "V1", "V5"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """The scores of all triples on one split. They are NaN if it has no records."""
+
+    model: str
+    seed: int
+    split: Split
+    pooling: Pooling
+    n_records: int
+    noise_models: tuple[str, ...]
+    scores: Floats  # (n_noise_models, n_triples, 3): the D, A and E criteria.
+
+
+def search_pooled(
+    trained: Trained, design: Design, noise_models: Sequence[NoiseModel], *, ridge: float
+) -> Search:
+    """Return the scores of the design's mean Fisher matrices."""
+    blocks = pooled_block_stack(trained, design.parameters, design.weight)
+    scores = [criteria(LeadSet(leads, noise_models).fisher(blocks), ridge) for leads in TRIPLES]
+    return _search(trained, design, noise_models, "pooled", np.stack(scores, axis=1))
+
+
+def score_single_records(
+    trained: Trained,
+    design: Design,
+    noise_models: Sequence[NoiseModel],
+    *,
+    ridge: float,
+    rows: tuple[int, int | None],
+) -> Floats:
+    """Return (n_records, n_noise_models, n_triples, 3) for a (start, stop) slice of the design."""
+    parameters = design.parameters[slice(*rows)]
+    lead_sets = [LeadSet(leads, noise_models) for leads in TRIPLES]
+    scores = np.empty((len(parameters), len(noise_models), len(TRIPLES), 3))
+    for record, blocks in zip(scores, record_block_stacks(trained, parameters), strict=True):
+        # A direction that eight leads do not see is seen by no three, whatever the noise.
+        all_leads = blocks[0].trace()
+        singular = bool(np.linalg.matrix_rank(all_leads, hermitian=True) < len(all_leads))
+        for triple, lead_set in enumerate(lead_sets):
+            record[:, triple] = criteria(lead_set.fisher(blocks), ridge, singular=singular)
+    return scores
+
+
+def search_per_record(
+    trained: Trained, design: Design, noise_models: Sequence[NoiseModel], parts: Sequence[Floats]
+) -> Search:
+    """Return the design's mean of the scores that `score_single_records` gave in parts."""
+    # A plain sum adds every triple's scores in the same order, so that ties stay ties.
+    scores = (design.weight[:, None, None, None] * np.concatenate(parts)).sum(axis=0)
+    return _search(trained, design, noise_models, "per_record", scores)
+
+
+def _search(
+    trained: Trained,
+    design: Design,
+    noise_models: Sequence[NoiseModel],
+    pooling: Pooling,
+    scores: Floats,
+) -> Search:
+    return Search(
+        model=trained.model.name,
+        seed=trained.seed,
+        split=design.split,
+        pooling=pooling,
+        n_records=len(design),
+        noise_models=tuple(noise.name for noise in noise_models),
+        scores=scores if len(design) else np.full_like(scores, np.nan),
+    )

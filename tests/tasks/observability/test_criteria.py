@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from leadwise.tasks.observability.criteria import criteria, effective_rank, log_det
+
+
+@pytest.mark.parametrize("eigenvalues", [(4.0, 2.0, 1.0), (4.0, 0.0, 1.0), (0.0, 0.0, 0.0)])
+def test_criteria_of_known_eigenvalues(eigenvalues):
+    rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))
+    ridged = np.array(eigenvalues) + 0.5
+    expected = [np.log(ridged).sum(), (1 / ridged).sum(), ridged.min()]
+
+    for matrix in (np.diag(eigenvalues), rotation @ np.diag(eigenvalues) @ rotation.T):
+        assert criteria(matrix[None], 0.5)[0] == pytest.approx(expected)
+        assert log_det(matrix, 0.5) == pytest.approx(expected[0])
+
+
+def test_a_ridge_that_rounding_swallows_is_refused():
+    with pytest.raises(np.linalg.LinAlgError, match="ridge"):
+        criteria(np.ones((1, 2, 2)), 1e-30)
+
+
+def test_effective_rank_counts_equal_eigenvalues():
+    assert effective_rank(np.diag([7.0, 7.0, 7.0, 0.0])) == pytest.approx(3)

@@ -1,0 +1,120 @@
+"""Every model's information and scores, against Jacobians that autodiff gives in full."""
+
+from itertools import combinations
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from leadwise.tasks.leads import INDEPENDENT_LEADS, INDEPENDENT_ROWS
+from leadwise.tasks.observability import fisher
+from leadwise.tasks.observability.bounds import TWELVE, bound_named_sets, find_weak_directions
+from leadwise.tasks.observability.criteria import cramer_rao_bounds
+from leadwise.tasks.observability.search import (
+    TRIPLES,
+    score_single_records,
+    search_per_record,
+    search_pooled,
+)
+from tests.support.observability import RIDGE, noise_models_of, random_design, stacked_fisher
+from tests.support.surrogates import MODELS, autodiff_jacobian, untrained
+
+
+@pytest.fixture(scope="module", params=MODELS, ids=lambda model: model.name)
+def case(request):
+    trained, design = untrained(request.param), random_design(request.param, 3)
+    twelve = autodiff_jacobian(trained, design.parameters).numpy()
+    return SimpleNamespace(
+        trained=trained,
+        design=design,
+        noise_models=noise_models_of(trained),
+        twelve=twelve,
+        eight=twelve[:, INDEPENDENT_ROWS],
+        blocks=fisher.pooled_block_stack(trained, design.parameters, design.weight),
+    )
+
+
+def assert_same_matrices(actual, expected):
+    np.testing.assert_allclose(actual, expected, atol=1e-10 * np.abs(expected).max())
+
+
+def plain_criteria(matrix):
+    eigenvalues = np.linalg.eigvalsh(matrix) + RIDGE
+    return [np.log(eigenvalues).sum(), (1 / eigenvalues).sum(), eigenvalues.min()]
+
+
+@pytest.mark.parametrize("leads", [("V2",), ("II", "V1", "V5"), INDEPENDENT_LEADS], ids="+".join)
+def test_blocks_match_stacked_jacobians_under_all_seven_noise_models(case, leads):
+    trained, parameters = case.trained, case.design.parameters
+    lead_set = fisher.LeadSet(leads, case.noise_models)
+
+    pooled = lead_set.fisher(case.blocks)
+    own = np.array([lead_set.fisher(x) for x in fisher.record_block_stacks(trained, parameters)])
+
+    assert len(case.noise_models) == 7
+    for row, noise in enumerate(case.noise_models):
+        expected = stacked_fisher(case.eight, leads, noise)
+        direct = fisher.record_matrices(
+            trained,
+            parameters,
+            noise.lead_precision(leads)[None],
+            autocorrelated=noise.autocorrelated,
+        )
+        assert_same_matrices(pooled[row], np.tensordot(case.design.weight, expected, axes=1))
+        assert_same_matrices(own[:, row], expected)
+        assert_same_matrices(direct[:, 0], expected)
+
+
+def test_pooling_adds_over_any_number_of_records(case):
+    design = random_design(case.trained.model, 70)
+
+    whole, first, rest = (
+        fisher.pooled_blocks(case.trained, design.parameters[rows], design.weight[rows])
+        for rows in (np.s_[:], np.s_[:5], np.s_[5:])
+    )
+
+    assert_same_matrices(whole, first + rest)
+
+
+def test_no_bound_falls_when_a_lead_is_removed(case):
+    rng = np.random.default_rng(0)
+    (one_record,) = fisher.record_block_stacks(case.trained, case.design.parameters[:1])
+    for blocks in (case.blocks, one_record):
+        for size in range(2, 9):
+            leads = rng.permutation(INDEPENDENT_LEADS)[:size].tolist()
+            whole, *fewer = (
+                cramer_rao_bounds(fisher.LeadSet(kept, case.noise_models).fisher(blocks), RIDGE)
+                for kept in (leads, *combinations(leads, size - 1))
+            )
+
+            assert np.all(np.array(fewer) >= whole * (1 - 1e-5))
+
+
+def test_both_searches_match_plain_eigenvalues(case):
+    inputs = (case.trained, case.design, case.noise_models)
+    parts = [score_single_records(*inputs, ridge=RIDGE, rows=rows) for rows in ((0, 2), (2, None))]
+
+    pooled, per_record = search_pooled(*inputs, ridge=RIDGE), search_per_record(*inputs, parts)
+
+    for row, noise in enumerate(case.noise_models):
+        triple = 9 * row
+        matrices = stacked_fisher(case.eight, TRIPLES[triple], noise)
+        of_mean = plain_criteria(np.tensordot(case.design.weight, matrices, axes=1))
+        mean_of = case.design.weight @ [plain_criteria(matrix) for matrix in matrices]
+        np.testing.assert_allclose(pooled.scores[row, triple], of_mean, rtol=1e-4)
+        np.testing.assert_allclose(per_record.scores[row, triple], mean_of, rtol=1e-4)
+
+
+def test_the_twelve_lead_figures_count_the_derived_leads(case):
+    matrices = np.einsum("nltp,nltq->npq", case.twelve, case.twelve)
+    mean = np.tensordot(case.design.weight, matrices, axes=1)
+    ridge = RIDGE * np.eye(len(mean))
+
+    bounds = bound_named_sets(case.trained, case.design, ridge=RIDGE)
+    directions = find_weak_directions(case.trained, case.design, leads=TWELVE)
+
+    pooled, per_record = (each.crb for each in bounds if each.leads == TWELVE)
+    own = [np.linalg.inv(matrix + ridge).diagonal() ** 0.5 for matrix in matrices]
+    np.testing.assert_allclose(pooled, np.linalg.inv(mean + ridge).diagonal() ** 0.5, rtol=1e-4)
+    np.testing.assert_allclose(per_record, case.design.weight @ own, rtol=1e-4)
+    assert_same_matrices(directions @ mean @ directions.T, np.diag(np.linalg.eigvalsh(mean)))
