@@ -19,13 +19,13 @@ def number(value: float | None, *, like: float | None = None) -> str:
         return MISSING
     size = abs(value if like is None else like)
     if size >= 1e7 or 0 < size < 1e-4:
-        text = f"{value:.2g}"
+        text = f"{value:z.2g}"
     elif like is None and value == round(value):
-        text = f"{value:,.0f}"
+        text = f"{value:z,.0f}"
     else:
         decimals = 3 + (0 < size < 0.01) - sum(size >= step for step in (1.0001, 10, 1000))
-        text = f"{value:,.{decimals}f}"
-    return text.lstrip("-") if float(text.replace(",", "")) == 0 else text.replace("-", "−", 1)
+        text = f"{value:z,.{decimals}f}"
+    return re.sub("^-", "−", text)
 
 
 def percent(share: float | None) -> str:

@@ -1,11 +1,14 @@
 """Ours beside the published figures."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
 
 from leadwise.jobs.steps import comparison as steps
 from leadwise.orchestrator.task import Call, TaskCall
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.comparison.compare import Comparison
+from leadwise.tasks.comparison.core_tables import CoreTables
 from leadwise.tasks.comparison.published import GRAPH_SURROGATE
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.terms import Protocol, Size
@@ -34,18 +37,24 @@ def departures(cohort: Cohort, protocol: Protocol, size: Size, *, unchanged: boo
 
 def estimates_among(parts: object) -> list[Call[list[Estimate]]]:
     """Return the calls that fill `estimates`, of those in a study's parts, however nested."""
-    return list(
-        {call.id: call for call in _calls(parts) if call.task.table == "estimates"}.values()
-    )
+    return _filling("estimates", parts)
 
 
 def compare_core(parts: object, run_departures: list[str]) -> Call[list[Comparison]]:
-    return steps.compare_core(GRAPH_SURROGATE, estimates_among(parts), run_departures)
+    """Return the table `comparison`, given all of `core`'s other calls."""
+    tables = CoreTables(**{each.name: _filling(each.name, parts) for each in fields(CoreTables)})
+    return steps.compare_core(GRAPH_SURROGATE, estimates_among(parts), tables, run_departures)
 
 
-def _calls(part: object) -> Iterator[TaskCall[list[Estimate]]]:
-    if isinstance(part, TaskCall):
-        yield part
-    elif isinstance(part, Iterable) and not isinstance(part, str):
-        for member in part.values() if isinstance(part, dict) else part:
-            yield from _calls(member)
+def calls_among(parts: object) -> list[TaskCall[Any]]:
+    """Return each call in a study's parts once, however they are nested."""
+    if isinstance(parts, TaskCall):
+        return [parts]
+    if isinstance(parts, str) or not isinstance(parts, Iterable):
+        return []
+    members = parts.values() if isinstance(parts, dict) else parts
+    return list({call.id: call for member in members for call in calls_among(member)}.values())
+
+
+def _filling(table: str, parts: object) -> list[Any]:
+    return [call for call in calls_among(parts) if call.task.table == table]

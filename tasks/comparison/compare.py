@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Annotated
 
 from leadwise.tasks.comparison.published import Paper, Published, read_published
@@ -16,15 +17,12 @@ PUBLISHED_SEED = 42
 
 @dataclass(frozen=True)
 class Ours:
-    """Names our estimate of a published figure.
-
-    It is `graph47`'s or no model's; and, unless `seed` says otherwise, the published seed's or no
-    seed's.
-    """
+    """Names our estimate of a published figure. One with no model, or no seed, also matches."""
 
     experiment: str
     item: str
     metric: str
+    model: str = PUBLISHED_MODEL
     seed: int | None = PUBLISHED_SEED
     scale: float = 1.0  # Takes our unit to the published one.
     tolerance: float | None = None  # In the published unit; `default_tolerance` if None.
@@ -81,18 +79,18 @@ def compare(
         departures: The ways in which the run is not the published one, as clauses.
     """
     found = {
-        (row.experiment, row.item, row.metric, row.seed): row
+        (row.experiment, row.item, row.metric, row.model, row.seed): row
         for rows in estimates
         for row in rows
-        if row.model in (PUBLISHED_MODEL, None)
     }
     rows = []
     for figure in read_published(paper):
         match pairing(figure):
             case Ours() as ours:
                 name = ours.experiment, ours.item, ours.metric
-                estimate = found.get((*name, ours.seed)) or found.get((*name, None))
-                estimate = estimate or _absent(ours, "this run did not compute it")
+                keys = [(*name, *by) for by in product((ours.model, None), (ours.seed, None))]
+                absent = _absent(ours, "this run did not compute it")
+                estimate = next((found[key] for key in keys if key in found), absent)
             case NotComputed(because):
                 ours = Ours(figure.topic, figure.row, figure.metric)
                 estimate = _absent(ours, because)

@@ -1,6 +1,6 @@
 """The chapter on `core`."""
 
-from leadwise.jobs.reports.core import beats, cohort, diagnosis, redrawing
+from leadwise.jobs.reports.core import beats, bounds, cohort, diagnosis, lead_choice, redrawing
 from leadwise.jobs.reports.section import Chapter
 
 CORE = Chapter(
@@ -13,5 +13,9 @@ CORE = Chapter(
         diagnosis.classes,
         diagnosis.drivers,
         diagnosis.stability,
+        lead_choice.lead_ranking,
+        lead_choice.device_families,
+        bounds.fewer_leads,
+        bounds.parameter_tiers,
     ],
 )

@@ -1,0 +1,112 @@
+"""Which parameters the beat pins down, and what fewer leads lose."""
+
+from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
+from leadwise.jobs.reports.core.lead_choice import POOLINGS
+from leadwise.jobs.reports.grid import grouped
+from leadwise.jobs.reports.plots import dot_plot
+from leadwise.jobs.reports.results import Results
+from leadwise.jobs.reports.section import section
+from leadwise.jobs.reports.tables import pivot
+from leadwise.jobs.reports.words import spell
+
+_SETS = ("12 leads", "8 leads", "I+V1+V4", "II+V1+V5", "I+II+V5", "II")
+_MEAN_BOUNDS = {f"mean_crb_{pooling}": name for pooling, name in POOLINGS.items()}
+_TIER_COUNTS = ", ".join(
+    f"count(*) FILTER (pooling = '{pooling}' AND tier = '{tier}') AS \"{name}, {tier}\""
+    for pooling, name in POOLINGS.items()
+    for tier in "ABC"
+)
+
+
+@section("Which parameters does the beat pin down?", "parameter_tiers")
+def parameter_tiers(results: Results) -> Blocks:
+    yield Note(
+        "The Cramér–Rao bound is the least SD with which any method could give a parameter, here "
+        "under noise as large as each lead's interquartile range. Tier A means that it is at most "
+        "1/30 of the parameter's range with every seed, and tier C that it is over half the range "
+        "with every seed. A pooled bound is for a value that all records share, and so flatters."
+    )
+    counts = results.rows(
+        """
+        SELECT model, pooling, leads, count(*) AS n,
+            count(*) FILTER (tier = 'A') AS a, count(*) FILTER (tier = 'C') AS c
+        FROM parameter_tiers WHERE headline GROUP BY ALL ORDER BY model, pooling DESC
+        """
+    )
+    if not counts:
+        yield Note("There are no test records to take the bounds from.")
+        return
+    leads = counts[0].leads
+    yield results.table(
+        "parameter tiers",
+        f"Parameters of each group in each tier, from {leads}.",
+        f"""
+        SELECT model AS Model, replace(parameter_group, '_', ' ') AS "Group", {_TIER_COUNTS}
+        FROM parameter_tiers JOIN parameters USING (model, parameter, parameter_group)
+        WHERE headline GROUP BY model, parameter_group ORDER BY model, min(slot)
+        """,
+    )
+    yield from _group_bounds(results, leads)
+    for model, (pooled, single) in grouped(counts, "model").items():
+        yield from _every_parameter(results, model, leads)
+        yield Finding(
+            f"Of {model}'s {pooled.n} parameters, {pooled.a} are tightly fixed (tier A) and "
+            f"{pooled.c} are not fixed (tier C) when records are pooled. From one record alone, "
+            f"{single.a} are tightly fixed and {single.c} are not fixed."
+        )
+
+
+@section("What do fewer leads lose?", "effective_rank")
+def fewer_leads(results: Results) -> Blocks:
+    yield Note(
+        "The effective rank counts the directions, among the parameters, over which the "
+        "information is spread. The set of 12 leads counts III, aVR, aVL and aVF as observations, "
+        "though they hold nothing that I and II do not."
+    )
+    ranks = results.estimates("effective_rank").where(item=_SETS, metric=POOLINGS)
+    caption = "Effective rank of the Fisher information on test records."
+    rows, heading = ("model", "item"), ("model", "leads")
+    by_model = ranks.where(model=sorted(ranks.distinct("model")))
+    yield pivot("effective rank", caption, by_model, rows=rows, heading=heading, seeds=True)
+    bounds = results.estimates(*_MEAN_BOUNDS)
+    means = bounds.where(item=_SETS, experiment=_MEAN_BOUNDS, metric="all")
+    label = "Mean bound, in half-ranges of the parameters (lower is tighter)"
+    plot = dot_plot(means, panel="experiment", x_label=label, log=True)
+    yield Figure("bounds by lead set", "The mean Cramér–Rao bound from each set of leads.", plot)
+
+
+def _group_bounds(results: Results, leads: str) -> Blocks:
+    found = results.estimates(*_MEAN_BOUNDS)
+    means = found.where(experiment=_MEAN_BOUNDS, item=leads, metric=lambda m: m != "all")
+    plot = dot_plot(
+        means,
+        rows=lambda each: f"{each.model} · {spell(each.metric)}",
+        panel="experiment",
+        x_label="Mean bound, in half-ranges (the line marks a bound of half the range)",
+        reference=1,
+        log=True,
+    )
+    yield Figure("bounds by group", f"The Cramér–Rao bound of each group, from {leads}.", plot)
+
+
+def _every_parameter(results: Results, model: str, leads: str) -> Blocks:
+    yield results.table(
+        f"parameters {model}",
+        f"Every parameter of {model}: its range, its bounds from {leads} in its own unit, its "
+        "tiers, and the most that a step across its whole range moves any lead.",
+        """
+        SELECT parameter AS Parameter, any_value(meaning) AS Meaning, any_value(p.unit) AS Unit,
+            any_value(low) AS "From", any_value(high) AS "To",
+            any_value(crb_in_unit) FILTER (pooling = 'pooled') AS "Bound, pooled",
+            any_value(crb_in_unit) FILTER (pooling = 'per_record') AS "Bound, per record",
+            string_agg(tier, ' / ' ORDER BY pooling DESC) AS Tiers,
+            any_value(peak_mv) AS "Effect (mV)"
+        FROM parameters p JOIN parameter_bounds USING (model, parameter)
+            JOIN parameter_tiers USING (model, parameter, pooling, leads)
+            LEFT JOIN parameter_effects USING (model, seed, parameter)
+        WHERE model = ? AND leads = ? AND seed = ? GROUP BY parameter, slot ORDER BY slot
+        """,
+        model,
+        leads,
+        results.estimates("effective_rank").one(model=model, item=leads, metric="pooled").seed,
+    )
