@@ -1,13 +1,15 @@
 """A folder of recordings, labelled if its headers are in the PhysioNet Challenge's style."""
 
 import math
+import os
 import re
 from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.cohort import Detail
 from leadwise.tasks.cohorts.listing import Entry, Listing, record_ids
-from leadwise.tasks.cohorts.ptbxl import CLASSES
+from leadwise.tasks.cohorts.manifest import MANIFEST_NAME
+from leadwise.tasks.cohorts.ptbxl import CLASSES, LABEL_TABLE
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.cohorts.snomed import snomed_labels
 from leadwise.tasks.errors import InputError
@@ -48,13 +50,14 @@ def list_folder(folder: Path, settings: CohortSettings) -> Listing:
 
 
 def _recordings_under(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if is_recording(path)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
+    paths = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        # Read as loose recordings, that cohort would lose its labels and mix its patients.
+        if tables := {LABEL_TABLE, MANIFEST_NAME}.intersection(names):
+            raise InputError(f"{parent} is a cohort with its own {min(tables)}. Name that folder.")
+        paths += filter(is_recording, map(Path(parent).joinpath, sorted(names)))
+    return paths
 
 
 def _comment_fields(path: Path) -> dict[str, str]:

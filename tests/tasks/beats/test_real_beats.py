@@ -5,7 +5,7 @@ import pytest
 
 from leadwise.tasks.beats.extraction import extract_beat
 from leadwise.tasks.beats.median import median_beat
-from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.beats.settings import BeatSettings, beat_settings
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.recordings.read import read_recording
@@ -19,16 +19,21 @@ def beat_of(path, **options):
     return median_beat(read_recording(path, ReadOptions(**options)), BeatSettings())
 
 
-def exclusions(folder, **settings):
+def exclusions(folder, protocol="default", **settings):
     sources = open_cohort(folder, CohortSettings(**settings)).sources
     assert sources
-    reasons = {i: extract_beat(s, BeatSettings()).excluded_because for i, s in sources.items()}
+    recipe = beat_settings(protocol, "full")
+    reasons = {i: extract_beat(s, recipe).excluded_because for i, s in sources.items()}
     return {record_id: reason for record_id, reason in reasons.items() if reason}
 
 
 @pytest.mark.parametrize("name", ["ptbxl", "georgia", "cpsc2018"])
 def test_every_sound_record_gives_a_beat(real_data, name):
     assert exclusions(real_data / name) == {}
+
+
+def test_the_published_recipe_rejects_no_ptbxl_record(real_data):
+    assert exclusions(real_data / "ptbxl", "published") == {}
 
 
 def test_only_chapmans_records_with_flat_leads_are_excluded(real_data):

@@ -43,6 +43,14 @@ def test_a_path_without_recordings_is_refused(tmp_path, name, message):
         open_cohort(tmp_path / name, CohortSettings())
 
 
+def test_the_folder_above_a_cohort_is_not_taken_for_loose_recordings(tmp_path):
+    write_ecg(tmp_path / "ptb-xl/records100/00000/00001_lr.hea")
+    (tmp_path / "ptb-xl/ptbxl_database.csv").write_text(DATABASE)
+
+    with pytest.raises(InputError, match="ptb-xl is a cohort"):
+        open_cohort(tmp_path, CohortSettings())
+
+
 @pytest.mark.parametrize(
     "line", [f"#Dx: {RBBB}", f"# Dx: {RBBB},", f"#Dx:{RBBB},,{RBBB}", f"# dx: {RBBB}, {RBBB}"]
 )
