@@ -50,7 +50,7 @@ def list_folder(folder: Path, settings: CohortSettings) -> Listing:
 
 
 def _recordings_under(folder: Path) -> list[Path]:
-    paths = []
+    paths: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         # Read as loose recordings, that cohort would lose its labels and mix its patients.
