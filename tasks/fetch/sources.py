@@ -11,7 +11,7 @@ PHYSIONET_CITATION = (
 )
 _CHALLENGE_CITATION = (
     "Perez Alday et al. Classification of 12-lead ECGs: the PhysioNet/Computing in Cardiology "
-    "Challenge 2020. Physiological Measurement 41:124003, 2020."
+    "Challenge 2020. Physiological Measurement 41, 2020."
 )
 
 

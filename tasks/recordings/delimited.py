@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from leadwise.tasks.errors import InputError
 
 MAX_TITLE_LINES = 200
 MAX_LINE_CHARACTERS = 100_000
+_LINE = re.compile(r".*\n|.+")
 # A last line that only an unclosed quote can swallow, which `csv` would otherwise pass over.
 _END = "\uffff"
 # Tab comes first for a lone column, whose cells may hold any of the others.
@@ -53,7 +55,7 @@ class Table:
         raise InputError(f"line {line} opens a quote that never ends. Close it.")
 
     def _lines(self) -> Iterator[str]:
-        for number, line in enumerate(re.finditer(r".*\n|.+", self.body), self.first_line):
+        for number, line in enumerate(_LINE.finditer(self.body), self.first_line):
             if line.end() - line.start() > MAX_LINE_CHARACTERS:
                 raise InputError(
                     f"line {number} is too long: the limit is {MAX_LINE_CHARACTERS:,} characters. "
@@ -67,20 +69,22 @@ def find_table(
     text: str, is_header: Callable[[Sequence[str]], bool], delimiters: str = DELIMITERS
 ) -> Table | None:
     """Return the table under the first line whose cells `is_header` accepts, if there is one."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n", MAX_TITLE_LINES + 1)[: MAX_TITLE_LINES + 1]
-    for number, line in enumerate(lines):
-        splits = {delimiter: _cells(line, delimiter) for delimiter in delimiters}
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    titles: list[str] = []
+    for line in islice(_LINE.finditer(text), MAX_TITLE_LINES + 1):
+        splits = {delimiter: _cells(line[0], delimiter) for delimiter in delimiters}
         fitting = [delimiter for delimiter, cells in splits.items() if is_header(cells)]
         if fitting:
             delimiter = max(fitting, key=lambda delimiter: len(splits[delimiter]))
             return Table(
-                titles=tuple(lines[:number]),
+                titles=tuple(titles),
                 columns=splits[delimiter],
                 delimiter=delimiter,
-                body=text[sum(len(above) + 1 for above in lines[: number + 1]) :],
-                first_line=number + 2,
+                body=text[line.end() :],
+                first_line=len(titles) + 2,
             )
+        titles.append(line[0].rstrip("\n"))
     return None
 
 

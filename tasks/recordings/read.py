@@ -12,7 +12,7 @@ from leadwise.tasks.recordings.formats.csv_recording import read_csv
 from leadwise.tasks.recordings.formats.dicom import read_dicom
 from leadwise.tasks.recordings.formats.edf import read_edf
 from leadwise.tasks.recordings.formats.npy import read_npy
-from leadwise.tasks.recordings.formats.wfdb_header import read_comments, read_header
+from leadwise.tasks.recordings.formats.wfdb_header import read_comments, read_file_names
 from leadwise.tasks.recordings.formats.wfdb_record import read_wfdb
 from leadwise.tasks.recordings.formats.xml_dialects import read_xml
 from leadwise.tasks.recordings.limits import check_file
@@ -51,7 +51,7 @@ def recording_files(path: Path) -> tuple[Path, ...]:
     with suppress(InputError), _faults_of(path):
         if header := _header_for(path):
             files.append(header)
-            files += [path.parent / name for name in read_header(header).ecg_files]
+            files += [path.parent / name for name in read_file_names(header)]
     return tuple(filter(os.path.isfile, dict.fromkeys(files)))
 
 

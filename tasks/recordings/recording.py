@@ -40,4 +40,4 @@ class Recording:
     def leads(self) -> tuple[str, ...]:
         """The leads that are not missing."""
         missing = np.isnan(self.signal_mv).all(axis=1)
-        return tuple(lead for lead, gone in zip(LEADS, missing, strict=True) if not gone)
+        return tuple(LEADS[row] for row in np.flatnonzero(~missing))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from unicodedata import normalize
 
@@ -37,6 +38,7 @@ _MAX_NOTE_CHARACTERS = 300
 _TIME_ROUNDING_S = 0.01
 
 
+@lru_cache(maxsize=256)
 def split_unit(column: str) -> tuple[str, str]:
     """Return the name and the unit, if any, in a heading such as ``II (mV)`` or ``time_ms``."""
     column = _note(column).strip("#' ")

@@ -35,7 +35,8 @@ def read_dicom(path: Path) -> list[Channel]:
     dataset = pydicom.dcmread(BytesIO(data))
     if not dataset.get("WaveformSequence"):
         raise InputError("it holds no waveform. Export the ECG as a waveform, not a picture.")
-    original, derived = [], []
+    original: list[list[Channel]] = []
+    derived: list[list[Channel]] = []
     for index, group in enumerate(dataset.WaveformSequence):
         label = str(group.get("MultiplexGroupLabel")).casefold()
         if not any(word in label for word in _ONE_BEAT_WORDS):
@@ -80,7 +81,7 @@ def _read_group(dataset: "Dataset", index: int) -> list[Channel]:
 
 def _samples(dataset: "Dataset", index: int) -> Floats | Ints:
     """Return a group's (n_channels, n_samples) stored values, with NaN for its padding."""
-    from pydicom.waveforms import multiplex_array
+    from pydicom.waveforms.numpy_handler import multiplex_array
 
     group = dataset.WaveformSequence[index]
     check_size(group.NumberOfWaveformSamples, group.NumberOfWaveformChannels)

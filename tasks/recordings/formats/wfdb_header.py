@@ -47,15 +47,16 @@ class Header:
     n_samples: int | None
     signals: tuple[Signal, ...]
 
-    @property
-    def ecg_files(self) -> tuple[str, ...]:
-        """The names of the signal files that hold a standard lead."""
-        return tuple(dict.fromkeys(signal.file_name for signal in self.signals if signal.lead))
-
 
 def read_comments(path: Path) -> tuple[str, ...]:
     """Return a header's comment lines without their ``#``. They may identify a patient."""
     return tuple(line.lstrip("# \t") for line in _lines(path) if line.startswith("#"))
+
+
+def read_file_names(path: Path) -> list[str]:
+    """Return the signal files that a header names, at a fraction of the cost of parsing it."""
+    firsts = [line.split(maxsplit=1)[0] for line in _lines(path) if line and line[0] != "#"]
+    return [_without_folder(name) for name in dict.fromkeys(firsts[1:])]
 
 
 def read_header(path: Path) -> Header:
@@ -90,6 +91,10 @@ def _lines(path: Path) -> list[str]:
     return [line.strip() for line in decode(read_bytes(path, MAX_HEADER_BYTES)).splitlines()]
 
 
+def _without_folder(name: str) -> str:
+    return re.split(r"[/\\:]", name)[-1]
+
+
 def _parse_signal(number: int, line: str) -> Signal:
     fields = _SIGNAL_LINE.fullmatch(line)
     if fields is None:
@@ -100,7 +105,7 @@ def _parse_signal(number: int, line: str) -> Signal:
     # A gain of zero means uncalibrated. WFDB would assume 200, which is a guess.
     gain = float(fields["gain"] or 0) * (units_per_mv(fields["unit"] or "mV") or 0)
     return Signal(
-        file_name=re.split(r"[/\\:]", fields["file"])[-1],
+        file_name=_without_folder(fields["file"]),
         format=int(fields["format"]),
         per_frame=int(fields["per_frame"] or 1),
         skew=int(fields["skew"] or 0),

@@ -19,7 +19,7 @@ _INVALID_SAMPLE = -32768
 def read_wfdb(path: Path) -> list[Channel]:
     header = read_header(path)
     channels = []
-    for file_name in header.ecg_files:
+    for file_name in dict.fromkeys(signal.file_name for signal in header.signals if signal.lead):
         signals = [signal for signal in header.signals if signal.file_name == file_name]
         stored = _read_samples(path, signals, header.n_samples)
         channels += [
@@ -43,7 +43,8 @@ def _read_samples(
     path = header_path.parent / signals[0].file_name
     if not path.is_file():
         # A renamed header may still hold a name that identifies the patient.
-        name = path.name if path.stem == header_path.stem else "that it names"
+        usual = (f"{header_path.stem}.dat", f"{header_path.stem}.mat")
+        name = path.name if path.name in usual else "that it names"
         raise InputError(f"the signal file {name} is missing. Put it beside the header.")
     try:
         data = read_bytes(path)
@@ -84,7 +85,7 @@ def _decode_matlab(data: bytes, n_signals: int) -> Floats | Ints:
     """Read a .mat file saved again by MATLAB or SciPy, which moves the samples within it."""
     from scipy.io import loadmat, whosmat
 
-    shape = next((shape for name, shape, _ in whosmat(BytesIO(data)) if name == "val"), ())
+    shape = {name: shape for name, shape, _ in whosmat(BytesIO(data))}.get("val", ())
     if len(shape) != 2 or shape[0] != n_signals:
         raise InputError(f"its .mat file should hold a matrix 'val' with {n_signals} rows.")
     check_size(shape[1])
@@ -107,4 +108,10 @@ def _decode_with_wfdb(data: bytes, signals: list[Signal], n_samples: int | None)
         record = Path(folder, "record")
         record.with_suffix(".hea").write_text("\n".join(lines) + "\n")
         record.with_suffix(".dat").write_bytes(data)
-        return list(wfdb.rdrecord(str(record), smooth_frames=False).e_p_signal)
+        try:
+            return list(wfdb.rdrecord(str(record), smooth_frames=False).e_p_signal)
+        except (KeyError, ValueError):
+            raise InputError(
+                "its signal file is truncated, or not in the format that the header states. "
+                "Copy both again."
+            ) from None

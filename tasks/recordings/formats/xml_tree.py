@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.limits import (
+    MAX_XML_ATTRIBUTES,
     MAX_XML_BYTES,
     MAX_XML_DEPTH,
     MAX_XML_ELEMENTS,
@@ -45,10 +46,17 @@ def parse_xml(path: Path) -> Element:
     from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
+    text = decode(read_bytes(path, MAX_XML_BYTES)).lstrip()
+    # Counted beforehand, as the builder sees an element's attributes only once all are in memory.
+    if text.count("=") > MAX_XML_ATTRIBUTES:
+        raise InputError(
+            f"its XML is over the limit of {MAX_XML_ATTRIBUTES:,} attributes. "
+            "Export one ECG to a file."
+        )
     parser = DefusedXMLParser(target=_BoundedBuilder())
     try:
         # Given text, the parser ignores the declared encoding, which editors leave stale.
-        parser.feed(decode(read_bytes(path, MAX_XML_BYTES)).lstrip())
+        parser.feed(text)
         root: Element = parser.close()
     except DefusedXmlException:
         raise InputError("its XML declares entities, which are unsafe. Remove them.") from None

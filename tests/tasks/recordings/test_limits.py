@@ -106,6 +106,7 @@ CASES = {
     "wide row": (lambda f: csv_of(f, "I,II\n" + "12," * 15_000_000), "line 2 is too long"),
     "nesting": (lambda f: write_xml(f, "<a>" * 1_000_000), "64 levels"),
     "elements": (lambda f: xml_with(f, "", "<a/>" * 3_000_000), "200,000 elements"),
+    "attributes": (lambda f: xml_with(f, "", '<a b="" c=""/>' * 250_000), "400,000 attributes"),
     "entities": (lambda f: xml_with(f, LAUGHS, "&e12;"), "entities"),
     "outside entity": (lambda f: xml_with(f, '<!ENTITY e SYSTEM "b.txt">', "&e;"), "entities"),
     "default values": (

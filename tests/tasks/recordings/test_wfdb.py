@@ -89,6 +89,8 @@ def test_rare_formats_are_read_behind_an_untidy_header(tmp_path, signal_format):
     )
 
     assert_reads_as_written(edit(tmp_path / "a.hea", "a 12 500 200", "a.dat 12 500 200 never"))
+    (tmp_path / "a.dat").write_bytes((tmp_path / "a.dat").read_bytes()[:-30])
+    assert "truncated" in refusal(tmp_path / "a.hea")
 
 
 def test_several_samples_a_frame_raise_the_rate(tmp_path):
@@ -139,6 +141,7 @@ def test_a_signal_file_named_after_the_patient_is_not_quoted(tmp_path):
     [
         ("a 12 500 200", PATIENT, "first line"),
         ("500 200", "500 200a.dat 16", "first line"),
+        ("16+0", "6+0", "not in the format"),
         ("a 12", "a 13", "promises 13 signals"),
         ("1000/mV", "1000,5/mV", "line 2"),
         ("a 12 500 200", "a 12", "--rate"),
