@@ -1,7 +1,7 @@
 """Train a surrogate, fit it to every record, and measure how well it redraws them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leadwise.jobs.steps import surrogates as steps
 from leadwise.jobs.studies.shards import ShardedCohort
@@ -33,10 +33,12 @@ def train_surrogate(
         for shard in shards
     ]
     data = steps.gather_training_set(beats, max_records=recipe.max_records)
+    # Training does not read this setting, so changing it must not repeat the chain.
+    refinement_steps, recipe = recipe.refinement_steps, replace(recipe, refinement_steps=0)
     state = steps.start_training(data, model=model, seed=seed, recipe=recipe)
     for stage in range(recipe.n_stages):
         state = steps.train_stage(state, data, recipe=recipe, stage=stage)
-    return steps.finish_training(state)
+    return steps.learn_prior(steps.finish_training(state), data, refinement_steps=refinement_steps)
 
 
 def fit_surrogate(

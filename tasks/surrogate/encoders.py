@@ -19,6 +19,10 @@ class Network(nn.Module):
         self.body = body
         self.head = nn.Linear(width, n_outputs)
 
+    def start_at(self, latent: Tensor) -> None:
+        """Make `latent` the output while the last layer's weights are zero."""
+        self.head.bias.copy_(latent)
+
     def forward(self, beat: Tensor) -> Tensor:
         output: Tensor = self.head(self.body(beat))
         return output
@@ -42,9 +46,14 @@ class ProjectedMlp(Encoder):
     n_blocks: Annotated[int, "Residual blocks"] = 2
 
     def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
-        projection = _Projection(self.n_components)
+        projection = Projection(self.n_components)
         if training_beats is not None:
             projection.fit(training_beats)
+        body = nn.Sequential(projection, *self.perceptron(self.n_components))
+        return Network(body, self.width, n_outputs)
+
+    def perceptron(self, n_inputs: int) -> nn.Sequential:
+        """Return the layers from (n_records, n_inputs) to (n_records, width)."""
         blocks = (
             _Residual(
                 nn.Sequential(
@@ -57,8 +66,7 @@ class ProjectedMlp(Encoder):
             )
             for _ in range(self.n_blocks)
         )
-        body = nn.Sequential(projection, nn.Linear(self.n_components, self.width), *blocks)
-        return Network(body, self.width, n_outputs)
+        return nn.Sequential(nn.Linear(n_inputs, self.width), *blocks)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +88,7 @@ class ResNet(Encoder):
         return Network(body, channels, n_outputs)
 
 
-class _Projection(nn.Module):
+class Projection(nn.Module):
     """Principal components, half whitened: small ones count for more, but noise stays small."""
 
     def __init__(self, n_components: int) -> None:

@@ -1,15 +1,108 @@
-"""Estimate each record's parameters from its beat."""
+"""Estimate each record's parameters, and their uncertainty, from whichever leads it holds.
 
+Beats are (n_records, 12, n_samples) in mV, with NaN in missing leads. Parameters are
+(n_records, n_parameters), each in its own unit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 import torch
+from torch import Tensor
 
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats
-from leadwise.tasks.surrogate.trained import BATCH_SIZE, Fit, Trained
+from leadwise.tasks.beats.window import N_SAMPLES
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.surrogate.posterior import Posterior
+from leadwise.tasks.surrogate.refinement import refine
+from leadwise.tasks.surrogate.trained import BATCH_SIZE, Fit, Prior, Trained
+from leadwise.tasks.surrogate.training_set import TrainingSet
+
+_STEPS_FROM_NEUTRAL = 20
+# The prior is learned from one record in every so many, and the model's own counts as a few more.
+_PRIOR_RECORDS = 800
+_STATED_PRIOR_RECORDS = 60
 
 
 def fit_shard(trained: Trained, beats: Beats) -> Fit:
-    """Return the encoder's estimate for each record of a shard."""
-    network, model = trained.network(), trained.model
-    scaled = torch.tensor(trained.scaler.scale(beats.beat_mv), dtype=torch.float32)
-    latent = torch.cat([network(batch) for batch in scaled.split(BATCH_SIZE)])
-    position = latent.double().tanh().numpy()
-    return Fit(record_id=beats.record_id, parameters=model.midpoint + model.half_range * position)
+    """Return the parameters of each record of a shard."""
+    return Fit(record_id=beats.record_id, parameters=fit_beats(trained, beats.beat_mv))
+
+
+def refit_shard(trained: Trained, beats: Beats) -> Fit:
+    """Return a shard's parameters as found without the encoder, from the middle of each range."""
+    neutral = torch.zeros(len(beats.beat_mv), len(trained.model.parameters))
+    latent = _refined(trained, _scaled(trained, beats.beat_mv), neutral, _STEPS_FROM_NEUTRAL)
+    return Fit(record_id=beats.record_id, parameters=_in_units(trained, latent))
+
+
+def fit_beats(trained: Trained, beat_mv: Floats, *, n_steps: int | None = None) -> Floats:
+    """Return the encoder's estimate after `n_steps` of refinement; by default, the recipe's."""
+    n_steps = trained.refinement_steps if n_steps is None else n_steps
+    return _in_units(trained, _fitted_latent(trained, _scaled(trained, beat_mv), n_steps))
+
+
+def parameter_sd(trained: Trained, beat_mv: Floats, parameters: Floats) -> Floats:
+    """Return the posterior SD of each fitted parameter, in its own unit.
+
+    It follows the record's own residual and leads, and is the prior's where they say nothing.
+    """
+    position = trained.position(parameters).clamp(-1 + 1e-6, 1 - 1e-6)
+    batches = _posteriors(trained, _scaled(trained, beat_mv), position.atanh().float())
+    variance = [each.covariance(latent).diagonal(dim1=1, dim2=2) for each, latent in batches]
+    position_sd = torch.cat(variance).sqrt() * (1 - position.square())
+    return trained.model.half_range * position_sd.numpy()
+
+
+def learn_prior(trained: Trained, data: TrainingSet, *, refinement_steps: int) -> Trained:
+    """Return a model that is ready to refine: its prior is the spread of its training fits."""
+    beats = data.train[:: -(-len(data.train) // _PRIOR_RECORDS)]
+    latent = _fitted_latent(trained, beats, refinement_steps).double().numpy()
+    share = len(latent) / (len(latent) + _STATED_PRIOR_RECORDS)
+    prior = Prior(
+        mean=share * latent.mean(axis=0) + (1 - share) * trained.prior.mean,
+        covariance=share * np.cov(latent.T) + (1 - share) * trained.prior.covariance,
+    )
+    return replace(trained, prior=prior, refinement_steps=refinement_steps)
+
+
+def _scaled(trained: Trained, beat_mv: Floats) -> Floats:
+    if beat_mv.shape[1:] != (len(LEADS), N_SAMPLES):
+        raise InputError(
+            f"The beats have shape {beat_mv.shape}. Give (n_records, {len(LEADS)}, {N_SAMPLES}), "
+            "with NaN in missing leads."
+        )
+    seen = np.isfinite(beat_mv).all(axis=2, keepdims=True)
+    if not seen.any(axis=1).all():
+        raise InputError(
+            f"Beat {seen.any(axis=1).argmin()} has no whole lead. Give at least one without NaN."
+        )
+    return np.where(seen, trained.scaler.scale(beat_mv), np.nan).astype(np.float32)
+
+
+def _fitted_latent(trained: Trained, beats: Floats, n_steps: int) -> Tensor:
+    network, filled = trained.network(), torch.tensor(trained.lead_moments.fill(beats))
+    latent = torch.cat([network(batch) for batch in filled.split(BATCH_SIZE)])
+    return _refined(trained, beats, latent, n_steps) if n_steps else latent
+
+
+def _refined(trained: Trained, beats: Floats, start: Tensor, n_steps: int) -> Tensor:
+    batches = _posteriors(trained, beats, start)
+    return torch.cat([refine(posterior, latent, n_steps) for posterior, latent in batches])
+
+
+def _posteriors(
+    trained: Trained, beats: Floats, latent: Tensor
+) -> Iterator[tuple[Posterior, Tensor]]:
+    decoder = trained.decoder().float()
+    for batch, part in zip(
+        torch.tensor(beats).split(BATCH_SIZE), latent.split(BATCH_SIZE), strict=True
+    ):
+        yield Posterior(decoder, trained.prior, batch), part
+
+
+def _in_units(trained: Trained, latent: Tensor) -> Floats:
+    return trained.model.midpoint + trained.model.half_range * latent.double().tanh().numpy()

@@ -95,7 +95,7 @@ class Graph47(Surrogate):
     """The published surrogate, with 47 parameters a record."""
 
     name = "graph47"
-    zero_mean = False
+    draws_mv = False
     parameters = _PARAMETERS
     sources = _SOURCES
 

@@ -58,19 +58,22 @@ def differentiate(decoder: Decoder, position: Tensor) -> Jacobian:
     curves, curve_slopes = _with_slopes(
         lambda inputs: model.curves(inputs, decoder.time_ms), curve_inputs, len(decoder.time_ms)
     )
-    weights, weight_slopes = _with_slopes(
-        lambda inputs: model.lead_weights(inputs, dict(decoder.field)),
-        weight_inputs,
-        len(INDEPENDENT_LEADS),
-    )
+    weights, slopes = _with_slopes(decoder.weights, weight_inputs, len(INDEPENDENT_LEADS))
+    n_by_source = len(model.sources[0].weight_inputs)
+    weight_slopes, lead_slopes = slopes[:n_by_source], slopes[n_by_source:]
+    # A lead input moves one lead alone, so all the sources' curves add up to a single term.
+    lead_curves = [slope.mT @ curves for slope in lead_slopes]
+    one_lead = torch.eye(len(INDEPENDENT_LEADS)).to(position).expand(len(position), -1, -1)
     # The product rule: an input changes either a source's curve or its weights.
-    term_curves = torch.cat([*curve_slopes, *[curves] * len(weight_slopes)], dim=1)
-    term_leads = torch.cat([*[weights] * len(curve_slopes), *weight_slopes], dim=1)
-    wiring = decoder.wiring.flatten(0, 1)
+    term_curves = torch.cat([*curve_slopes, *[curves] * n_by_source, *lead_curves], dim=1)
+    term_leads = torch.cat(
+        [*[weights] * len(curve_slopes), *weight_slopes, *[one_lead] * len(lead_slopes)], dim=1
+    )
+    wiring = torch.cat([decoder.source_inputs.wiring, decoder.lead_inputs.wiring])
     (wired,) = wiring.any(dim=1).nonzero(as_tuple=True)
     return Jacobian(
         leads=term_leads.index_select(1, wired),
-        curves=decoder.centred(term_curves.index_select(1, wired)),
+        curves=term_curves.index_select(1, wired),
         wiring=wiring[wired],
     )
 

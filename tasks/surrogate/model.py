@@ -17,6 +17,7 @@ import numpy as np
 from torch import Tensor
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.leads import INDEPENDENT_LEADS
 from leadwise.tasks.surrogate.scaler import Scaler
 
 # Parameter name to coefficient. The empty sum is zero.
@@ -34,6 +35,8 @@ class Parameter:
     group: str
     meaning: str
     start: float | None = None  # Where training may start it; None is the middle of its range.
+    spread: float | None = None  # Its rough SD between people; None is all of its range.
+    scan_step: float | None = None  # Refinement also searches its range in steps of this size.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +53,10 @@ class Surrogate(ABC):
     """A model that redraws a beat from named, bounded parameters. It holds no learned values."""
 
     name: ClassVar[str]
-    # If true, each lead has mean zero in mV. If false, it is drawn from the scaler's median.
-    zero_mean: ClassVar[bool]
+    # If true, it draws in mV from zero. If false, in scaled units from the scaler's median.
+    draws_mv: ClassVar[bool]
+    # For each independent lead, equally many inputs that change that lead's weights alone.
+    lead_inputs: ClassVar[tuple[tuple[WeightedSum, ...], ...]] = ((),) * len(INDEPENDENT_LEADS)
 
     @property
     @abstractmethod
@@ -75,11 +80,11 @@ class Surrogate(ABC):
 
     @abstractmethod
     def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
-        """Return (n_records, n_sources, 8) in scaled units, computed lead by lead.
+        """Return (n_records, n_sources, 8), computed lead by lead.
 
         Args:
-            inputs: The weight inputs, each (n_records, n_sources, 1 or 8). An entry of the result
-                may depend only on the inputs' entries at the same place.
+            inputs: The weight inputs and then the lead inputs, each (n_records, n_sources, 1 or
+                8). An entry of the result may depend only on the inputs' entries at the same place.
             field: The lead field, which all records share.
         """
 
@@ -108,6 +113,14 @@ class Surrogate(ABC):
     def half_range(self) -> Floats:
         """(n_parameters,). A parameter is ``midpoint + half_range * position``, |position| ≤ 1."""
         return np.array([(each.high - each.low) / 2 for each in self.parameters])
+
+    def typical_latent(self) -> tuple[Floats, Floats]:
+        """Return each parameter's start and spread as latents: positions before their tanh."""
+        start = np.array([each.start for each in self.parameters], dtype=float)
+        spread = np.array([each.spread for each in self.parameters], dtype=float)
+        position = np.nan_to_num((start - self.midpoint) / self.half_range)
+        latent_spread = spread / self.half_range / (1 - position**2)
+        return np.arctanh(position), np.nan_to_num(latent_spread, nan=1.0)
 
     def wiring(self, inputs: Sequence[Sequence[WeightedSum]]) -> Floats:
         """Return each source's sums as coefficients: (n_inputs, n_sources, n_parameters)."""

@@ -37,7 +37,10 @@ class Recipe:
     ] = None
     gain_jitter: Annotated[float, "SD of the logarithm of a random gain on each beat"] = 0.1
     mixing: Annotated[float, "Largest share of another beat that is mixed into each"] = 0.3
+    lead_jitter: Annotated[float, "SD of the random share of each lead that leaks into each"] = 0.0
+    time_jitter: Annotated[float, "SD of the logarithm of a random stretch in time"] = 0.0
     start_apart: Annotated[bool, "Start parameters where the model says, not in mid-range"] = True
+    refinement_steps: Annotated[int, "Gauss–Newton steps on each record after the encoder"] = 0
 
     def __post_init__(self) -> None:
         for name in _POSITIVE:
@@ -73,7 +76,7 @@ _POSITIVE = (
 )
 _NOT_NEGATIVE = (
     *("parameter_penalty", "field_penalty", "weight_decay"),
-    *("frozen_epochs", "gain_jitter"),
+    *("frozen_epochs", "gain_jitter", "lead_jitter", "time_jitter", "refinement_steps"),
 )
 
 FAST = Recipe()

@@ -8,12 +8,21 @@ import torch
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.surrogate.decoder import Decoder
 from leadwise.tasks.surrogate.encoders import Encoder, Network
+from leadwise.tasks.surrogate.missing_leads import LeadMoments
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.scaler import Scaler
 from leadwise.tasks.surrogate.weights import to_tensors
 
 # Small enough that a batch's curves stay in the processor's cache.
 BATCH_SIZE = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prior:
+    """A Gaussian belief about a record's latents: its positions before their tanh."""
+
+    mean: Floats  # (n_parameters,)
+    covariance: Floats  # (n_parameters, n_parameters)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +35,9 @@ class Trained:
     field: dict[str, Floats]
     encoder: Encoder
     encoder_weights: dict[str, Floats]
+    lead_moments: LeadMoments
+    prior: Prior
+    refinement_steps: int = 0
 
     def decoder(self) -> Decoder:
         """Return the frozen decoder, in float64."""

@@ -4,7 +4,6 @@ Each epoch draws from random streams of its own, so the result does not depend o
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +12,12 @@ from torch import Tensor
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.seeding import random_stream, stream_seed
+from leadwise.tasks.surrogate.augmentation import varied_batches
 from leadwise.tasks.surrogate.losses import LOSSES, nrmse
+from leadwise.tasks.surrogate.missing_leads import lead_moments
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe
-from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.surrogate.trained import Prior, Trained
 from leadwise.tasks.surrogate.training_set import TrainingSet
 from leadwise.tasks.surrogate.weights import to_arrays, to_tensors
 
@@ -47,11 +48,12 @@ def start_training(
     data: TrainingSet, *, model: Surrogate, seed: int, recipe: Recipe
 ) -> TrainingState:
     """Return the state before the first epoch, in which all records get nearly the same beat."""
+    start, spread = model.typical_latent()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(stream_seed(seed, "encoder"))
         network = recipe.encoder.build(len(model.parameters), torch.tensor(data.train))
         network.head.weight *= 0.01
-        network.head.bias.copy_(_starting_latent(model) if recipe.start_apart else torch.zeros(1))
+        network.start_at(torch.from_numpy(start) if recipe.start_apart else torch.zeros(1))
     untrained = Trained(
         model=model,
         seed=seed,
@@ -59,6 +61,8 @@ def start_training(
         field=model.initial_field(random_stream(seed, "lead field"), data.scaler),
         encoder=recipe.encoder,
         encoder_weights=to_arrays(network.state_dict()),
+        lead_moments=lead_moments(data.train),
+        prior=Prior(mean=start, covariance=np.diag(spread**2)),
     )
     return TrainingState(latest=untrained, n_epochs_done=0, moments={}, best=None)
 
@@ -94,14 +98,6 @@ def finish_training(state: TrainingState) -> Trained:
     return trained
 
 
-def _starting_latent(model: Surrogate) -> Tensor:
-    start = [
-        middle if parameter.start is None else parameter.start
-        for parameter, middle in zip(model.parameters, model.midpoint, strict=True)
-    ]
-    return torch.from_numpy((np.array(start) - model.midpoint) / model.half_range).atanh()
-
-
 def _out_of_patience(epoch: int, best: Best | None, recipe: Recipe) -> bool:
     return best is not None and epoch - best.epoch >= (recipe.patience or math.inf)
 
@@ -114,7 +110,6 @@ class _Learner:
         self.recipe = recipe
         self.train = torch.tensor(data.train, device=device)
         self.validation = torch.tensor(data.validation, device=device)
-        self.zero_mv = self.train.new_tensor(data.scaler.scale(np.zeros(1)))
         self.network = self.start.network().to(device).requires_grad_()
         self.decoder = self.start.decoder().to(device, torch.float32)
         self.weights = [*self.network.parameters(), *self.decoder.parameters()]
@@ -132,10 +127,12 @@ class _Learner:
         n_batches, n_epochs = recipe.n_batches(len(self.train)), recipe.n_epochs(len(self.train))
         self.network.train()
         self.decoder.requires_grad_(epoch >= recipe.frozen_epochs)
+        rng = random_stream(self.start.seed, "batches", epoch)
+        batches = varied_batches(self.train, self.start.scaler, recipe, rng)
         # Dropout draws from torch's global generator, which is put back afterwards.
         with torch.random.fork_rng(devices=[self.train.device] if self.train.is_cuda else []):
             torch.manual_seed(stream_seed(self.start.seed, "dropout", epoch))
-            for step, beats in enumerate(self._batches(epoch)):
+            for step, beats in enumerate(batches):
                 progress = (epoch + (step + 0.5) / n_batches) / n_epochs
                 self._step(beats, recipe.rate_factor(progress))
 
@@ -158,23 +155,6 @@ class _Learner:
     def moments(self) -> dict[str, dict[str, Floats]]:
         state = self.optimiser.state_dict()["state"]
         return {str(index): to_arrays(state[index]) for index in sorted(state)}
-
-    def _batches(self, epoch: int) -> Iterator[Tensor]:
-        """Yield shuffled beats, each with a little of another mixed in and a random gain."""
-        recipe, n_records = self.recipe, len(self.train)
-        rng = random_stream(self.start.seed, "batches", epoch)
-        draws = (
-            torch.tensor(rng.permutation(n_records), device=self.train.device),
-            torch.tensor(rng.permutation(n_records), device=self.train.device),
-            self.train.new_tensor(rng.uniform(0, recipe.mixing, (n_records, 1, 1))),
-            self.train.new_tensor(rng.lognormal(0, recipe.gain_jitter, (n_records, 1, 1))),
-        )
-        batches = (draw.split(recipe.batch_size) for draw in draws)
-        for rows, others, share, gain in zip(*batches, strict=True):
-            mixed = self.train.index_select(0, rows).lerp_(
-                self.train.index_select(0, others), share
-            )
-            yield mixed.lerp_(self.zero_mv, 1 - gain)
 
     def _step(self, beats: Tensor, rate_factor: float) -> None:
         recipe, model = self.recipe, self.start.model

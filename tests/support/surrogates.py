@@ -12,14 +12,16 @@ from leadwise.jobs.studies.shards import Shard, ShardedCohort
 from leadwise.tasks.beats.shard import Beats, Roster
 from leadwise.tasks.beats.window import TIME_S
 from leadwise.tasks.leads import TWELVE_FROM_EIGHT
+from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.encoders import ProjectedMlp
 from leadwise.tasks.surrogate.graph47 import Graph47
+from leadwise.tasks.surrogate.missing_leads import LeadMoments
 from leadwise.tasks.surrogate.scaler import Scaler
-from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.surrogate.trained import Prior, Trained
 from leadwise.tasks.terms import SPLITS
 
 # Every model is put through the same tests.
-MODELS = [Graph47()]
+MODELS = [Graph47(), Dipole()]
 
 
 def untrained(model=None, seed=0):
@@ -27,6 +29,7 @@ def untrained(model=None, seed=0):
     model = model or Graph47()
     rng = np.random.default_rng(seed)
     scaler = Scaler(median_mv=rng.normal(0, 0.02, 12), iqr_mv=rng.uniform(0.05, 0.15, 12))
+    start, spread = model.typical_latent()
     return Trained(
         model=model,
         seed=seed,
@@ -34,6 +37,8 @@ def untrained(model=None, seed=0):
         field=model.initial_field(rng, scaler),
         encoder=ProjectedMlp(),
         encoder_weights={},
+        lead_moments=LeadMoments(mean=np.zeros((12, 100)), covariance=np.eye(12)),
+        prior=Prior(mean=start, covariance=np.diag(spread**2)),
     )
 
 

@@ -1,0 +1,153 @@
+"""Our model: a chain of nodes, each a current dipole that rises and falls as a Gaussian pulse.
+
+Leads I, II and V2 see every dipole exactly as Dower's matrix says, which ties the dipoles to
+Frank's axes. The other five leads depart from it by a correction for each node, which all records
+share, and by each record's own pickup, which stands for its electrodes' places and its chest.
+
+No dipole can raise the ST segment in two chest leads alone, so each lead has its own ST level.
+The beats before and after this one are copies of it, which reach into the window at fast rates.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.dower import DOWER
+from leadwise.tasks.leads import INDEPENDENT_LEADS
+from leadwise.tasks.surrogate.dipole_parameters import (
+    AXES,
+    NODES,
+    PARAMETERS,
+    PICKUP_LEADS,
+    RECOVERY_NODES,
+    VENTRICULAR_DELAYS,
+    VENTRICULAR_NODES,
+)
+from leadwise.tasks.surrogate.model import Source, Surrogate, WeightedSum
+from leadwise.tasks.surrogate.scaler import Scaler
+
+# A pulse's SD as a share of the delays beside it, so that successive pulses merge into one wave.
+_ATRIAL_WIDTH = 0.8
+_VENTRICULAR_WIDTH = 0.7
+# Each T pulse's distance from the middle one, and its SD, in units of `t_width_ms`.
+_RECOVERY_SHAPES = ((-1.4, 1.1), (0, 0.8), (0.85, 0.8))
+# Pulses level off this many SDs out. Products of still smaller tails are subnormal, and slow.
+_REACH = 6
+
+
+def _combine(*terms: tuple[float, WeightedSum]) -> WeightedSum:
+    total: defaultdict[str, float] = defaultdict(float)
+    for factor, term in terms:
+        for name, coefficient in term.items():
+            total[name] += factor * coefficient
+    return dict(total)
+
+
+def _source(
+    name: str, centre: WeightedSum, width: WeightedSum, half_plateau: WeightedSum | None = None
+) -> Source:
+    neighbours = ({"rr_ms": 1}, {"neighbour_gain": 1}, {"neighbour_blur_ms": 1})
+    return Source(
+        name=name,
+        curve_inputs=(centre, width, half_plateau or {}, *neighbours),
+        weight_inputs=tuple({f"{name}_{axis}_mv": 1} if name in NODES else {} for axis in AXES),
+    )
+
+
+def _sources() -> Iterator[Source]:
+    septum: dict[str, float] = {"time_septum_ms": 1}
+    left_atrium = septum | {"delay_septum_ms": -1}
+    atrial_width = {"delay_left_atrium_ms": _ATRIAL_WIDTH}
+    yield _source("right_atrium", left_atrium | {"delay_left_atrium_ms": -1}, atrial_width)
+    yield _source("left_atrium", left_atrium, atrial_width)
+
+    for place, node in enumerate(VENTRICULAR_NODES):
+        beside = VENTRICULAR_DELAYS[max(place - 1, 0) : place + 1]
+        fires = septum | dict.fromkeys(VENTRICULAR_DELAYS[:place], 1)
+        yield _source(node, fires, dict.fromkeys(beside, _VENTRICULAR_WIDTH / len(beside)))
+
+    t_peak = septum | {"delay_peak_t_ms": 1}
+    for node, (distance, width) in zip(RECOVERY_NODES, _RECOVERY_SHAPES, strict=True):
+        yield _source(node, t_peak | {"t_width_ms": distance}, {"t_width_ms": width})
+    yield _source("u", septum | {"delay_peak_t_ms": 1.57}, {"delay_peak_t_ms": 0.18})
+
+    # The ST plateau is half risen at the end of the QRS, and half fallen just after the T peak.
+    last_delay = {VENTRICULAR_DELAYS[-1]: 1}
+    risen = _combine((1, fires), (1, last_delay), (0.7, {"t_width_ms": 1}))
+    falls = t_peak | {"t_width_ms": -0.3}
+    middle, half = _combine((0.5, falls), (0.5, risen)), _combine((0.5, falls), (-0.5, risen))
+    yield _source("st", middle, {"t_width_ms": 0.6}, half)
+    yield Source(name="baseline", curve_inputs=({},) * 6, weight_inputs=({},) * len(AXES))
+
+
+def _lead_inputs(lead: str) -> tuple[WeightedSum, ...]:
+    pickup = ({f"pickup_{lead}_{axis}": 1} if lead in PICKUP_LEADS else {} for axis in AXES)
+    return ({f"st_{lead}_mv": 1}, {f"baseline_{lead}_mv": 1}, *pickup)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dipole(Surrogate):
+    """Our surrogate, with 80 parameters a record."""
+
+    name = "dipole"
+    draws_mv = True
+    parameters = PARAMETERS
+    sources = tuple(_sources())
+    lead_inputs = tuple(map(_lead_inputs, INDEPENDENT_LEADS))
+
+    def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
+        centre_ms, width_ms, half_plateau_ms, rr_ms, gain, blur_ms = (
+            each[:, :-1] for each in inputs
+        )
+        apart_ms = (time_ms - centre_ms).abs()
+        # Pulses are symmetric and short, so only the nearest other beat's matters, on either side.
+        beats_away = (apart_ms.detach() / rr_ms.detach()).round().clamp(min=1)
+        from_neighbour_ms = torch.addcmul(apart_ms, beats_away, -rr_ms).abs()
+        sharpness = (width_ms.square() + blur_ms.square()).rsqrt()
+        own = pulse(apart_ms - half_plateau_ms, width_ms.reciprocal())
+        neighbour = pulse(from_neighbour_ms - half_plateau_ms, sharpness)
+        curves = torch.addcmul(own, neighbour, gain * width_ms * sharpness)
+        return torch.cat([curves, curves.new_ones(len(curves), 1, len(time_ms))], dim=1)
+
+    def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
+        *moment_mv, st_mv, baseline_mv = inputs[: -len(AXES)]
+        pickup, nodes = inputs[-len(AXES) :], slice(len(NODES))
+        along_axes = [
+            moment[:, nodes] * (shared + own[:, nodes])
+            for moment, shared, own in zip(moment_mv, _views(field), pickup, strict=True)
+        ]
+        dipoles_mv = torch.stack(along_axes).sum(0)
+        return torch.cat([dipoles_mv, st_mv[:, -2:-1], baseline_mv[:, -1:]], dim=1)
+
+    def initial_field(self, rng: np.random.Generator, scaler: Scaler) -> dict[str, Floats]:
+        """Return Dower's matrix uncorrected, whatever the seed."""
+        return {"corrections": np.zeros((len(AXES), len(NODES), len(PICKUP_LEADS)))}
+
+    def parameter_penalty(self, latent: Tensor) -> Tensor:
+        start, spread = map(latent.new_tensor, _TYPICAL_LATENT)
+        return ((latent - start) / spread).square().mean()
+
+    def field_penalty(self, field: Mapping[str, Tensor]) -> Tensor:
+        return field["corrections"].square().sum()
+
+
+_TYPICAL_LATENT = Dipole().typical_latent()
+_INTO_LEADS = np.eye(8)[[INDEPENDENT_LEADS.index(lead) for lead in PICKUP_LEADS]]
+
+
+def pulse(outside_ms: Tensor, sharpness_per_ms: Tensor) -> Tensor:
+    """Return 1 on a plateau, and a Gaussian of the distance outside it."""
+    distance = torch.nn.functional.hardtanh(outside_ms * sharpness_per_ms, 0, _REACH)
+    return (distance * distance).mul_(-0.5).exp_()
+
+
+def _views(field: Mapping[str, Tensor]) -> Tensor:
+    """Return (3, n_nodes, 8): how each lead sees each node's dipole in an average record."""
+    corrections = field["corrections"]
+    dower, into_leads = map(corrections.new_tensor, (DOWER.T[:, None], _INTO_LEADS))
+    return dower + corrections @ into_leads

@@ -1,0 +1,111 @@
+"""The dipole model's encoder: a perceptron that is spared the beat's size and its next QRS.
+
+At fast rates the next QRS lies in the window, anywhere. Principal components cannot hold that
+and a small cohort cannot teach it, so it is found by correlation, reported, and blanked out.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+
+from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ
+from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS
+from leadwise.tasks.surrogate.dipole import Dipole
+from leadwise.tasks.surrogate.encoders import Network, ProjectedMlp, Projection
+
+# In samples.
+_P_AND_QRS = slice(4, 38)
+_PR_SEGMENT = slice(21, 24)
+_QRS_START = 23
+_SHORTEST_LAG = 28
+
+# The size of echo that is looked for. Less would take a U wave for the next beat.
+_ECHO_GAIN = 0.6
+_RR = Dipole().parameter_names.index("rr_ms")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DipoleMlp(ProjectedMlp):
+    """A residual perceptron on the principal components of one beat at unit size."""
+
+    n_components: Annotated[int, "Principal components that the network reads"] = 80
+    width: Annotated[int, "Units in each layer"] = 160
+
+    def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
+        network = _DipoleNetwork(self, n_outputs)
+        if training_beats is not None:
+            network.fit(training_beats)
+        return network
+
+
+class _DipoleNetwork(Network):
+    def __init__(self, encoder: DipoleMlp, n_outputs: int) -> None:
+        super().__init__(encoder.perceptron(encoder.n_components + 2), encoder.width, n_outputs)
+        self.projection = Projection(encoder.n_components)
+        self.zero = nn.Buffer(torch.zeros(len(LEADS), 1))
+        self.usual_size = nn.Buffer(torch.ones(()))
+        self.start = nn.Buffer(torch.zeros(n_outputs))
+
+        model = Dipole()
+        spread = torch.tensor(model.typical_latent()[1], dtype=torch.float32)
+        spread[_RR] *= 0.3  # The echo leaves little of it to learn.
+        self.spread = nn.Buffer(spread, persistent=False)
+        in_mv = torch.tensor([each.unit == "mV" for each in model.parameters])
+        self.in_mv = nn.Buffer(in_mv, persistent=False)
+        self.is_rr = nn.Buffer(torch.arange(n_outputs) == _RR, persistent=False)
+        self.rr_midpoint, self.rr_half_range = model.midpoint[_RR], model.half_range[_RR]
+
+    def fit(self, beats: Tensor) -> None:
+        self.zero.copy_(beats.mean((0, 2))[:, None])
+        self.usual_size.copy_(beats.std(2).mean(1).median())
+        self.projection.fit(torch.cat([self._simplify(batch)[0] for batch in beats.split(256)]))
+
+    def start_at(self, latent: Tensor) -> None:
+        self.start.copy_(latent)
+        self.head.bias.zero_()
+
+    def forward(self, beat: Tensor) -> Tensor:
+        single, size, lag, strength = self._simplify(beat)
+        # The echo's two features are brought to about the size of a principal component.
+        features = torch.cat([self.projection(single), (lag - 80) / 6, 2 * strength], dim=1)
+        rr_position = (1000 / RATE_HZ * lag - self.rr_midpoint) / self.rr_half_range
+        start = torch.where(self.is_rr, rr_position.clamp(-0.95, 0.95).atanh(), self.start)
+        latent = start + self.spread * super().forward(features)
+        return torch.where(self.in_mv, size * latent, latent)
+
+    def _simplify(self, beat: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return the beat alone at the usual size; its size; and its echo's lag and strength."""
+        size = (beat.std(2).mean(1, keepdim=True) / self.usual_size).clamp(min=0.01)
+        beat = (beat - self.zero) / size[..., None]
+        lag, strength = find_echo(beat)
+        sample = torch.arange(N_SAMPLES, device=beat.device)
+        blank = torch.sigmoid(1.5 * (sample - _QRS_START - lag[..., None]))
+        return beat.lerp(beat[..., _PR_SEGMENT].mean(2, keepdim=True), blank), size, lag, strength
+
+
+def find_echo(beat: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the lag, in samples, at which the P wave and QRS come again, and their size there.
+
+    Slopes are compared, as they hold little of the T wave and nothing of the baseline. Where
+    nothing comes again, the lag is one that leaves the window.
+
+    Args:
+        beat: (n_records, 12, n_samples). Both results are (n_records, 1).
+    """
+    slope = beat[:, INDEPENDENT_ROWS].diff()
+    template = slope[..., _P_AND_QRS]
+    sample = torch.arange(N_SAMPLES, device=beat.device)
+    lags = sample[_SHORTEST_LAG:]
+    lands = sample[_P_AND_QRS, None] + lags  # (n_template_samples, n_lags)
+    inside = (lands < slope.shape[2]).to(beat.dtype)
+    lands = lands.clamp(max=slope.shape[2] - 1).expand(len(beat), -1, -1)
+    match = ((template.mT @ slope).gather(2, lands) * inside).sum(1)
+    energy = template.square().sum(1) @ inside
+    floor = 1e-4 * energy[:, :1] + 1e-12
+    explained = 2 * match - _ECHO_GAIN * energy
+    # A soft maximum puts the lag between samples.
+    weight = (8 * explained / (explained.amax(1, keepdim=True) + floor)).clamp(min=-30).softmax(1)
+    lag, match, energy = ((weight * each).sum(1, keepdim=True) for each in (lags, match, energy))
+    return lag, match / (energy + 10 * floor)

@@ -1,0 +1,69 @@
+"""How probable a record's parameters are, given the leads that it holds.
+
+The cost is twice the negative log posterior, with the record's noise level profiled out:
+
+    n_effective · log(squared error + floor) + (latent − mean)ᵀ precision (latent − mean)
+
+So the prior counts for little in a clean beat, and steadies a noisy beat or a poor start.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leadwise.tasks.beats.window import N_SAMPLES
+from leadwise.tasks.surrogate.decoder import Decoder
+from leadwise.tasks.surrogate.jacobian import differentiate
+from leadwise.tasks.surrogate.trained import Prior
+
+# Errors are smooth in time, so a lead's 100 samples hold about this many independent ones.
+_EFFECTIVE_SAMPLES = 25
+# No beat is trusted beyond this RMS error, in scaled units: about 1 µV.
+_NOISE_FLOOR = 0.01
+
+
+class Posterior:
+    """The posterior of each of (n_records, 12, n_samples) scaled beats, NaN in missing leads.
+
+    It is a function of *latents*, (n_records, n_parameters): the positions before their tanh.
+    """
+
+    def __init__(self, decoder: Decoder, prior: Prior, beats: Tensor) -> None:
+        self.decoder = decoder
+        self.prior_mean = beats.new_tensor(prior.mean)
+        self.prior_precision = beats.new_tensor(np.linalg.inv(prior.covariance))
+        self._seen = beats.isfinite().all(2, keepdim=True).to(beats.dtype)
+        self._beats = beats.nan_to_num()
+        views = self._seen * decoder.twelve_from_eight
+        self._lead_precision = views.mT @ views
+        self._n_effective = _EFFECTIVE_SAMPLES * torch.linalg.matrix_rank(views)
+        self._floor = N_SAMPLES * _NOISE_FLOOR**2 * self._seen.sum((1, 2))
+
+    def cost(self, latent: Tensor) -> Tensor:
+        """Return (n_records,)."""
+        departure = latent - self.prior_mean
+        _, squared_error = self._errors(latent)
+        misfit: Tensor = self._n_effective * squared_error.log()
+        return misfit + (departure @ self.prior_precision * departure).sum(1)
+
+    def normal_equations(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+        """Return half the cost's Gauss–Newton curvature, and half its downhill slope."""
+        position = latent.tanh()
+        error, squared_error = self._errors(latent)
+        jacobian = differentiate(self.decoder, position)
+        scale = (1 - position.square()) * (self._n_effective / squared_error).sqrt()[:, None]
+        information = jacobian.information(self._lead_precision) * scale[:, None] * scale[..., None]
+        pull = jacobian.transpose_times(self.decoder.twelve_from_eight.T @ error)
+        pull *= scale * (self._n_effective / squared_error).sqrt()[:, None]
+        prior_pull = (self.prior_mean - latent) @ self.prior_precision
+        return information + self.prior_precision, pull + prior_pull
+
+    def covariance(self, latent: Tensor) -> Tensor:
+        """Return Laplace's approximation at a mode, (n_records, n_parameters, n_parameters)."""
+        curvature, _ = self.normal_equations(latent)
+        covariance: Tensor = torch.linalg.inv(curvature.double())
+        return covariance
+
+    def _errors(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+        error = (self._beats - self.decoder(latent.tanh())).mul_(self._seen)
+        return error, torch.linalg.vecdot(error.flatten(1), error.flatten(1)) + self._floor
