@@ -29,7 +29,7 @@ def resample(signal_mv: Floats, rate_hz: float) -> Floats:
     centred_mv = signal_mv - signal_mv.mean(axis=1, keepdims=True)
     padded_mv = np.pad(centred_mv, [(0, 0), (margin, margin + -n_samples % hop)], mode="edge")
     blocks_mv = sliding_window_view(padded_mv, len(matrix), axis=1)[:, ::hop]
-    resampled_mv = blocks_mv.reshape(-1, len(matrix)) @ matrix
+    resampled_mv: Floats = blocks_mv.reshape(-1, len(matrix)) @ matrix
     return resampled_mv.reshape(len(signal_mv), -1)[:, : math.ceil(n_samples * up / down)]
 
 
