@@ -31,13 +31,19 @@ def skipped(results: Results) -> Blocks:
 def setup(results: Results) -> Blocks:
     settings = [[key, setting_text(value)] for key, value in results.settings.items()]
     if settings:
-        yield Table("settings", "Every setting, as `--set` names it.", ["Key", "Value"], settings)
+        yield Table(
+            "settings",
+            "Every setting, as `--set` names it.",
+            ["Key", "Value"],
+            settings,
+            folded=True,
+        )
     if libraries := results.versions("library"):
         caption = "The libraries that computed the results."
         yield Table("library versions", caption, ["Library", "Version"], libraries)
     if modules := results.versions("code"):
         caption = "The modules that computed the results."
-        yield Table("code versions", caption, ["Module", "Digest"], modules)
+        yield Table("code versions", caption, ["Module", "Digest"], modules, folded=True)
 
 
 def setting_text(value: object) -> str:

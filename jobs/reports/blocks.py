@@ -32,6 +32,7 @@ class Table:
     caption: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
+    folded: bool = False  # The page hides it until asked, as it does any long table.
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def render(canvas: Canvas, stamp: str) -> dict[str, bytes]:
         if layout := canvas.get_layout_engine():  # Lay out once, not once for each format.
             layout.execute(canvas)
             canvas.set_layout_engine(None)
-        canvas.text(0.995, 0, stamp, ha="right", va="top", color=_STAMP_COLOUR, weight="bold")
+        canvas.text(0.995, 0, stamp, ha="right", va="top", color=_STAMP_COLOUR)
         for suffix, options in _OPTIONS.items():
             buffer = io.BytesIO()
             canvas.savefig(buffer, format=suffix, bbox_inches=frame, **options)

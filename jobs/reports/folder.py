@@ -12,6 +12,7 @@ from leadwise.jobs.reports.document import Document, WrittenChapter
 from leadwise.jobs.reports.figure_formats import render
 from leadwise.jobs.reports.table_formats import FORMATS
 from leadwise.jobs.reports.tables import cell_texts, full_caption, numeric_columns
+from leadwise.jobs.reports.words import count
 from leadwise.storage.errors import UsageError
 
 PAGE = "report.html"
@@ -87,6 +88,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {f.__name__: f for f in (cell_texts, full_caption, numeric_columns)}
+    environment.filters["counted"] = count
     environment.tests |= {
         "finding": lambda block: isinstance(block, Finding),
         "table": lambda block: isinstance(block, Table),

@@ -4,6 +4,7 @@
 """
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,6 +22,7 @@ from leadwise.jobs.reports.style import GREY, INK, MARKERS, add_legend, colours,
 from leadwise.jobs.reports.words import number
 
 _LONGEST_LABEL = 44
+_CHARACTERS_ACROSS = 80
 
 
 def dot_plot(
@@ -129,7 +131,7 @@ def heat_map(
         mesh = ax.pcolormesh(values, cmap=shades, vmin=low, vmax=high, edgecolors="white", lw=0.5)
         for (row, column), value in np.ndenumerate(values if len(whole[1]) <= 16 else []):
             if not math.isnan(value):
-                ink = "white" if sum(mesh.cmap(mesh.norm(value))[:3]) < 1.6 else INK
+                ink = "white" if sum(mesh.cmap(mesh.norm(value))[:3]) < 1.75 else INK
                 place = {"ha": "center", "va": "center", "in_layout": False}
                 ax.text(column + 0.5, row + 0.5, write(value), color=ink, size=7, **place)
         _label_cells(ax, whole[0] if index % across == 0 else [], whole[1], across)
@@ -186,9 +188,12 @@ def _label_x(canvas: Canvas, axes: list[Axes], label: str) -> None:
 
 
 def _label_cells(ax: Axes, rows: list[str], columns: list[str], across: int) -> None:
-    slanted = max(map(len, columns)) * len(columns) * across > 75
+    room = max(1, _CHARACTERS_ACROSS // (len(columns) * across))
+    labels = list(map(_short, columns))
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(np.arange(len(columns)) + 0.5, map(_short, columns), **slant if slanted else {})
+    if all(len(word) <= room for label in labels for word in label.split()):
+        labels, slant = [textwrap.fill(label, room) for label in labels], {}
+    ax.set_xticks(np.arange(len(columns)) + 0.5, labels, **slant)
     ax.set_yticks(np.arange(len(rows)) + 0.5, map(_short, rows))
     ax.invert_yaxis()
     ax.tick_params(length=0)

@@ -8,9 +8,20 @@ from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.results import Results, Row, or_nan
 from leadwise.jobs.reports.section import Chapter, section
 from leadwise.jobs.reports.tables import without_empty_columns
-from leadwise.jobs.reports.words import count, listed, number, spell
+from leadwise.jobs.reports.words import capitalised, count, listed, natural, number, spell
 
 _COLUMNS = ("Figure", "Source", "Ours", "Published", "Tolerance", "Within it", "Agrees", "Caveat")
+_MAIN_FIGURES = {
+    ("cohort", "test: n_total"): "Test records listed",
+    ("reconstruction", "seed 42: nrmse"): "Median NRMSE",
+    ("reconstruction", "seed 42: nrmse_p"): "Median NRMSE, P wave",
+    ("descriptor_groups", "C5: macro_auroc"): "Macro-AUROC, C5",
+    ("baselines", "hand features: macro_auroc"): "Macro-AUROC, hand features",
+    ("lead_information", "12 leads: effective_rank"): "Effective rank, 12 leads",
+    ("best_triple", "I+V1+V4: rank_D"): "Place of I+V1+V4",
+    ("best_triple", "II+V1+V5: rank_D"): "Place of II+V1+V5",
+    ("best_triple", "I+V1+V4: margin_bootstrap"): "Margin in D over II+V1+V5",
+}
 
 
 @section("Do our figures agree with the published ones?", "comparison")
@@ -20,20 +31,39 @@ def comparison(results: Results) -> Blocks:
         "on the whole of PTB-XL, and theirs is not withdrawn or an artefact. They agree if they "
         "are comparable and no further apart than the tolerance in their row."
     )
-    rows = results.rows("FROM comparison ORDER BY paper, experiment, published_as, source")
+    rows = results.rows("FROM comparison ORDER BY paper, topic, source")
     papers = grouped(rows, "paper")
     for paper, of_paper in papers.items():
         reasons = Counter(reason for row in of_paper for reason in _reasons(row))
         general = [reason for reason, n in reasons.items() if n == len(of_paper)]
         yield Note(f"Source: {paper}.")
-        for experiment, members in grouped(of_paper, "experiment").items():
-            caption = f"Ours and the published: {spell(experiment)}."
-            if general:
-                caption += f" Not comparable: {listed(general)}."
-            body = [_line(row, general) for row in members]
-            yield without_empty_columns(Table(f"published {experiment}", caption, _COLUMNS, body))
+        yield from _tables(of_paper, general)
         name = f"{paper.split(':')[0]}: " if len(papers) > 1 else ""
         yield Finding(name + _verdict(of_paper, general))
+
+
+def _tables(rows: list[Row], general: list[str]) -> Blocks:
+    """Yield one paper's tables. `general` holds the reasons that bar all of its figures."""
+    by_name = {(row.topic, row.published_as): row for row in rows}
+    main = [[t, *_cells(by_name[n], general)] for n, t in _MAIN_FIGURES.items() if n in by_name]
+    if main:
+        caption = "The main figures, ours being graph47's."
+        caption += f" Not comparable: {listed(general)}." if general else ""
+        yield without_empty_columns(Table("published main figures", caption, _COLUMNS, main))
+    topics = {spell(topic): members for topic, members in grouped(rows, "topic").items()}
+    tallies = ("within_tolerance", "comparable", "agrees")
+    body = [
+        [topic, len(members), *(sum(bool(getattr(r, t)) for r in members) for t in tallies)]
+        for topic, members in topics.items()
+    ]
+    columns = ["Experiment", "Published figures", "Ours within tolerance", "Comparable", "Agree"]
+    yield Table("published overview", "How many of the figures are matched.", columns, body)
+    for topic, members in topics.items():
+        caption = f"{capitalised(topic)}{' (not comparable)' if general else ''}."
+        members.sort(key=lambda row: natural(row.published_as))
+        body = [[_name(row), *_cells(row, general)] for row in members]
+        table = Table(f"published {topic}", caption, _COLUMNS, body, folded=True)
+        yield without_empty_columns(table)
 
 
 def _verdict(rows: list[Row], general: list[str]) -> str:
@@ -52,20 +82,24 @@ def _verdict(rows: list[Row], general: list[str]) -> str:
 
 
 def _reasons(row: Row) -> list[str]:
-    return list(dict.fromkeys(row.not_comparable_because.split("; "))) if not row.comparable else []
+    return [] if row.comparable else list(dict.fromkeys(row.not_comparable_because.split("; ")))
 
 
-def _line(row: Row, general: list[str]) -> list[object]:
+def _name(row: Row) -> str:
+    item, _, metric = row.published_as.rpartition(": ")
+    return f"{item}: {spell(metric)}"
+
+
+def _cells(row: Row, general: list[str]) -> list[object]:
     ours = Estimate(value=or_nan(row.value), low=or_nan(row.low), high=or_nan(row.high))
-    published: object = Estimate(
-        value=or_nan(row.published), low=or_nan(row.published_low), high=or_nan(row.published_high)
+    low, high = or_nan(row.published_low), or_nan(row.published_high)
+    published = (
+        f"{number(low)} to {number(high)}"
+        if row.published is None
+        else Estimate(value=row.published, low=low, high=high)
     )
-    if row.published is None:
-        published = f"{number(row.published_low)} to {number(row.published_high)}"
-    caveats = [reason for reason in (*_reasons(row), row.null_because) if reason not in general]
-    caveat = "; ".join(filter(None, caveats)) or None
-    verdicts = [row.tolerance, row.within_tolerance, row.agrees, caveat]
-    return [spell(row.published_as.replace(": ", ":_")), row.source, ours, published, *verdicts]
+    caveat = "; ".join(reason for reason in _reasons(row) if reason not in general) or None
+    return [row.source, ours, published, row.tolerance, row.within_tolerance, row.agrees, caveat]
 
 
 PUBLISHED = Chapter("Beside the published figures", [comparison])

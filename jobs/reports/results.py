@@ -100,7 +100,11 @@ class Results:
 
     def has(self, name: str) -> bool:
         """Say whether there are rows of an experiment, or a table, of this name."""
-        return name in self._estimates or name in self.tables
+        if name in self._estimates:
+            return True
+        return name in self.tables and bool(
+            self.column(f"SELECT 1 FROM {identifier(name)} LIMIT 1")
+        )
 
     def need(self, *names: str) -> None:
         """End the section unless there are rows of all these experiments or tables."""

@@ -104,7 +104,8 @@ def _differences(sides: Sides) -> Blocks:
                     row += [other, None, None]
             rows.append(row)
         caption = f"The experiment {experiment}."
-        yield without_empty_columns(Table(f"compared {experiment}", caption, columns, rows))
+        table = Table(f"compared {experiment}", caption, columns, rows, folded=True)
+        yield without_empty_columns(table)
     for name, pairs in shared.items():
         yield from map(Finding, _summary(first, name, pairs))
 

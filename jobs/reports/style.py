@@ -22,7 +22,7 @@ _RC: dict[Any, Any] = {
     "text.parse_math": False,  # A class called "$x$" is text.
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "font.size": 8,
+    "font.size": 8,  # Nothing is bold: each further font doubles the time that a PDF takes.
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
@@ -76,7 +76,7 @@ def colours(names: Sequence[str]) -> dict[str, str]:
 
 
 def add_legend(canvas: Canvas, handles: dict[str, Any]) -> None:
-    """Name the series above the panels, if there is more than one."""
-    if len(handles) > 1:
+    """Name the series above the panels."""
+    if any(handles):
         across = max(1, 100 // (max(map(len, handles)) + 8))
         canvas.legend(handles.values(), handles, loc="outside upper center", ncols=across)

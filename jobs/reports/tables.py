@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 from leadwise.jobs.reports.blocks import Table
@@ -64,7 +64,7 @@ def spread_of(estimate: Estimate | None) -> Spread | None:
 def without_empty_columns(table: Table) -> Table:
     filled = [any(cell is not None for cell in cells) for cells in zip(*table.rows, strict=True)]
     columns, *rows = ([*compress(row, filled)] for row in (table.columns, *table.rows))
-    return Table(table.name, table.caption, [*map(str, columns)], rows) if any(filled) else table
+    return replace(table, columns=[*map(str, columns)], rows=rows) if any(filled) else table
 
 
 def cell_texts(cell: object) -> tuple[str, str]:

@@ -9,7 +9,9 @@ MISSING = "–"
 _LEADS = ("I", "II", "III", "aVR", "aVL", "aVF")
 _SPELLINGS = {
     **{word.lower(): word for word in ("AUROC", "NRMSE", "RMSE", "QRS", "QT", "QTc", "PR", "ST")},
-    **{word.lower(): word for word in ("CRB", "SD", "mV", "Hz", "F1", "APD", "RR", "XGBoost")},
+    **{
+        word.lower(): word for word in ("CRB", "SD", "mV", "Hz", "F1", "APD", "RR", "AV", "XGBoost")
+    },
 }
 
 

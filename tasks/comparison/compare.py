@@ -9,10 +9,10 @@ from typing import Annotated
 from leadwise.tasks.comparison.published import Paper, Published, read_published
 from leadwise.tasks.statistics.estimate import Estimate
 
-AUROC_TOLERANCE = 0.01
-RELATIVE_TOLERANCE = 0.1
 PUBLISHED_MODEL = "graph47"
 PUBLISHED_SEED = 42
+
+_SCORES = {"correlation", "recall", "precision", "f1", "accuracy", "coverage"}
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Comparison:
     published: Annotated[float | None, "The published figure; NULL where a range was given"]
     published_low: Annotated[float | None, "Lower end of its 95% interval, or of the range"]
     published_high: Annotated[float | None, "Upper end of its 95% interval, or of the range"]
+    topic: Annotated[str, "The study's experiment that gave it"]
     published_as: Annotated[str, "The row and the quantity, as the study gave them"]
     paper: Annotated[str, "The study that published it"]
     source: Annotated[str, "Where in that study"]
@@ -101,17 +102,18 @@ def compare(
 
 
 def default_tolerance(figure: Published) -> float:
-    """Return 0 for a count or a place, 0.01 for an AUROC, and otherwise a tenth of the figure.
-
-    Where an interval was published, half its width is allowed if that is more.
-    """
+    """Return a tolerance by the kind of figure, or half its published interval if that is more."""
     words = figure.metric.split("_")
     if words[0] in ("n", "rank") or figure.metric.endswith("clinical_rank"):
         return 0.0
     ends = [end for end in (figure.low, figure.high) if end is not None]
     size = max(map(abs, ends if figure.value is None else [figure.value]))
-    is_auroc = "auroc" in words and "sd" not in words
-    tolerance = AUROC_TOLERANCE if is_auroc else RELATIVE_TOLERANCE * size
+    if words[-1] == "sd":
+        tolerance = size / 2  # The SD of five seeds is itself uncertain by a third.
+    elif "auroc" in words:
+        tolerance = 0.01
+    else:
+        tolerance = 0.02 if _SCORES.intersection(words) else size / 10
     return max(tolerance, (ends[-1] - ends[0]) / 2 if ends and figure.value is not None else 0)
 
 
@@ -134,7 +136,8 @@ def _side_by_side(
     )
     tolerance = default_tolerance(figure) if ours.tolerance is None else ours.tolerance
     near = None if value is None else round(_distance(value, figure) - tolerance, 12) <= 0
-    own = [figure.unsound_because, ours.differs_because, value is None and "we have no figure"]
+    absent = value is None and f"we have no figure ({estimate.null_because or 'it is undefined'})"
+    own = [figure.unsound_because, ours.differs_because, absent]
     reasons = [reason for reason in (*departures, *own) if reason]
     return Comparison(
         experiment=estimate.experiment,
@@ -150,6 +153,7 @@ def _side_by_side(
         published=figure.value,
         published_low=figure.low,
         published_high=figure.high,
+        topic=figure.topic,
         published_as=f"{figure.row}: {figure.metric}",
         paper=paper.citation,
         source=figure.source,

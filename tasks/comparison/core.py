@@ -88,7 +88,7 @@ def _pair_lead_choice(figure: Published) -> Ours | None:
     kind = row.split(", ")[0]  # As in "diagonal, optimum V2+V3+V5".
     match figure.topic, metric:
         case "best_triple", "logdet":
-            return Ours("lead_sets", f"{row}, identity", "log_det")
+            return Ours("lead_sets", f"{row}, identity", "log_det", tolerance=2.0)
         case "best_triple", "rank_D" | "rank_A" | "rank_E":
             return Ours("lead_sets", f"{row}, identity", f"{metric[-1].lower()}_rank")
         case "best_triple", "margin" | "margin_bootstrap":

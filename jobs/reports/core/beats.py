@@ -37,7 +37,7 @@ def _draw(model: str, records: list[list[Row]]) -> Canvas:
         observed, redrawn = _draw_record(ax, leads, colours([model])[model])
         first = leads[0]
         title = f"Record {first.record_id}, NRMSE {number(first.nrmse)}"
-        ax.set_title(f"{first.label} · {title}" if first.label else title, weight="bold", pad=3)
+        ax.set_title(f"{first.label} · {title}" if first.label else title, pad=3)
     add_legend(canvas, {"Observed": observed, f"Redrawn by {model}": redrawn})
     return canvas
 

@@ -1,5 +1,7 @@
 """Which parameters the beat pins down, and what fewer leads lose."""
 
+from dataclasses import replace
+
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.core.lead_choice import POOLINGS
 from leadwise.jobs.reports.grid import grouped
@@ -9,6 +11,7 @@ from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
 from leadwise.jobs.reports.words import spell
 
+_BOUND_LABEL = "Mean bound, in half-ranges of the parameters (lower is tighter)"
 _SETS = ("12 leads", "8 leads", "I+V1+V4", "II+V1+V5", "I+II+V5", "II")
 _MEAN_BOUNDS = {f"mean_crb_{pooling}": name for pooling, name in POOLINGS.items()}
 _TIER_COUNTS = ", ".join(
@@ -21,7 +24,7 @@ _TIER_COUNTS = ", ".join(
 @section("Which parameters does the beat pin down?", "parameter_tiers")
 def parameter_tiers(results: Results) -> Blocks:
     yield Note(
-        "The Cramér–Rao bound is the least SD with which any method could give a parameter, here "
+        "The Cramér–Rao bound is the least SD with which an unbiased method could give a parameter, here "
         "under noise as large as each lead's interquartile range. Tier A means that it is at most "
         "1/30 of the parameter's range with every seed, and tier C that it is over half the range "
         "with every seed. A pooled bound is for a value that all records share, and so flatters."
@@ -33,26 +36,24 @@ def parameter_tiers(results: Results) -> Blocks:
         FROM parameter_tiers WHERE headline GROUP BY ALL ORDER BY model, pooling DESC
         """
     )
-    if not counts:
-        yield Note("There are no test records to take the bounds from.")
-        return
     leads = counts[0].leads
-    yield results.table(
+    tiers = results.table(
         "parameter tiers",
         f"Parameters of each group in each tier, from {leads}.",
         f"""
-        SELECT model AS Model, replace(parameter_group, '_', ' ') AS "Group", {_TIER_COUNTS}
+        SELECT model AS Model, parameter_group AS "Group", {_TIER_COUNTS}
         FROM parameter_tiers JOIN parameters USING (model, parameter, parameter_group)
         WHERE headline GROUP BY model, parameter_group ORDER BY model, min(slot)
         """,
     )
     yield from _group_bounds(results, leads)
+    yield replace(tiers, rows=[[model, spell(group), *n] for model, group, *n in tiers.rows])
     for model, (pooled, single) in grouped(counts, "model").items():
         yield from _every_parameter(results, model, leads)
         yield Finding(
-            f"Of {model}'s {pooled.n} parameters, {pooled.a} are tightly fixed (tier A) and "
-            f"{pooled.c} are not fixed (tier C) when records are pooled. From one record alone, "
-            f"{single.a} are tightly fixed and {single.c} are not fixed."
+            f"Pooled records fix {pooled.a or 'none'} of {model}'s {pooled.n} parameters tightly "
+            f"(tier A), and leave {pooled.c or 'none'} free (tier C). One record alone fixes "
+            f"{single.a or 'none'} tightly, and leaves {single.c or 'none'} free."
         )
 
 
@@ -70,8 +71,7 @@ def fewer_leads(results: Results) -> Blocks:
     yield pivot("effective rank", caption, by_model, rows=rows, heading=heading, seeds=True)
     bounds = results.estimates(*_MEAN_BOUNDS)
     means = bounds.where(item=_SETS, experiment=_MEAN_BOUNDS, metric="all")
-    label = "Mean bound, in half-ranges of the parameters (lower is tighter)"
-    plot = dot_plot(means, panel="experiment", x_label=label, log=True)
+    plot = dot_plot(means, panel="experiment", x_label=_BOUND_LABEL, log=True)
     yield Figure("bounds by lead set", "The mean Cramér–Rao bound from each set of leads.", plot)
 
 
@@ -82,7 +82,7 @@ def _group_bounds(results: Results, leads: str) -> Blocks:
         means,
         rows=lambda each: f"{each.model} · {spell(each.metric)}",
         panel="experiment",
-        x_label="Mean bound, in half-ranges (the line marks a bound of half the range)",
+        x_label=_BOUND_LABEL,
         reference=1,
         log=True,
     )

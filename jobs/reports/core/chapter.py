@@ -1,6 +1,14 @@
 """The chapter on `core`."""
 
-from leadwise.jobs.reports.core import beats, bounds, cohort, diagnosis, lead_choice, redrawing
+from leadwise.jobs.reports.core import (
+    beats,
+    bounds,
+    cohort,
+    diagnosis,
+    lead_choice,
+    measurements,
+    redrawing,
+)
 from leadwise.jobs.reports.section import Chapter
 
 CORE = Chapter(
@@ -9,6 +17,7 @@ CORE = Chapter(
         cohort.cohort,
         redrawing.redrawing,
         beats.example_beats,
+        measurements.measure_fidelity,
         diagnosis.diagnosis,
         diagnosis.classes,
         diagnosis.drivers,

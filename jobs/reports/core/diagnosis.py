@@ -8,7 +8,7 @@ from leadwise.jobs.reports.plots import dot_plot, heat_map
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import count, listed
+from leadwise.jobs.reports.words import count, listed, percent
 
 MAIN_GROUPS = {"dipole": "measurements", "graph47": "C5"}
 BASELINE = "hand features, same learner"
@@ -75,8 +75,11 @@ def classes(results: Results) -> Blocks:
     shown.where(metric="macro_auroc").known()
     cells = results.rows(
         f"""
-        SELECT model, label, predicted, n_records AS value FROM confusion
-        WHERE {_IS_MAIN} AND seed = ? ORDER BY model, label, predicted
+        SELECT model, format('{{}} ({{}})', label, sum(n_records) OVER class) AS label, predicted,
+            n_records / nullif(sum(n_records) OVER class, 0) AS value
+        FROM confusion
+        WHERE {_IS_MAIN} AND seed = ? WINDOW class AS (PARTITION BY model, label)
+        ORDER BY model, confusion.label, predicted
         """,
         _MAIN_NAMES,
         shown[0].seed,
@@ -86,9 +89,10 @@ def classes(results: Results) -> Blocks:
         rows="label",
         columns="predicted",
         panel="model",
-        label="Records",
+        label="Share of the true class",
         x_label="Class called",
-        y_label="True class",
+        y_label="True class (records)",
+        write=percent,
     )
     yield Figure(
         "confusion", "The calls of each surrogate's main classifier on test records.", plot
@@ -113,7 +117,7 @@ def drivers(results: Results) -> Blocks:
         f"""
         SELECT model AS Model, predicted AS "Class called", quantity AS Quantity,
             count(*) AS "Leads the call", (sum(count(*)) OVER class)::INT AS "Of calls",
-            round(median(z_score), 1) AS "Median z-score"
+            median(z_score) AS "Median z-score"
         FROM drivers WHERE rank = 1 AND {_IS_MAIN} GROUP BY model, predicted, quantity
         WINDOW class AS (PARTITION BY model, predicted)
         QUALIFY row_number() OVER (class ORDER BY count(*) DESC, quantity) <= 3

@@ -9,7 +9,7 @@ from leadwise.jobs.reports.plots import dot_plot, heat_map
 from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import listed, natural, number, percent
+from leadwise.jobs.reports.words import capitalised, listed, natural, number, percent
 
 CLINICAL = "II+V1+V5"
 POOLINGS = {"pooled": "Pooled", "per_record": "Per record"}
@@ -24,10 +24,9 @@ _NOISES = {
     "full_ar1": "Correlated and slow",
 }
 _FAMILIES = {
-    "chest_only": "Chest leads only",
-    "at_most_one_chest_lead": "At most one chest lead",
-    "containing_ii": "With lead II",
-    "clinical": "The clinical triple",
+    "chest_only": "chest leads only",
+    "at_most_one_chest_lead": "at most one chest lead",
+    "containing_ii": "lead II required",
 }
 _OPTIMA = {"d_optimal": "By D", "a_optimal": "By A", "e_optimal": "By E"}
 _TOP_PLACES = 2
@@ -46,8 +45,6 @@ class _Choices:
         query = "FROM lead_choices ORDER BY model, pooling DESC, seed IS DISTINCT FROM ?, seed"
         for row in results.rows(query, results.seed):
             rows.setdefault((row.model, row.pooling, row.noise_model, row.rule), []).append(row)
-        if not rows:
-            raise NothingToShowError("leads are chosen on one split and scored on another")
         return _Choices(rows)
 
     @property
@@ -64,17 +61,18 @@ class _Choices:
         return sum(each.leads == choice.leads for each in seeds), len(seeds)
 
 
-@section("Which three leads tell the most?", "lead_sets")
+@section("Which three leads tell the most?", "lead_sets", "selection_margin")
 def lead_ranking(results: Results) -> Blocks:
     yield Note(
         "Each triple of the eight independent leads is scored by D, the log determinant of the "
         "Fisher information that it carries on a surrogate's parameters. Pooled scores are of the "
         "mean information over records; per-record scores ask what one patient's beat gives. "
-        "D can be compared within one surrogate and noise model only."
+        "D can be compared within one surrogate and noise model only. Unit noise is white, and "
+        "as large in each lead as that lead's interquartile range."
     )
-    choices = _Choices.read(results)
     figures = results.estimates("selection_margin", "selection_stability")
-    margins = figures.where(experiment="selection_margin")
+    margins = figures.where(experiment="selection_margin").known()
+    choices = _Choices.read(results)
     for model in choices.models:
         yield from _ranking(results, choices.of(model, "clinical"))
     label = f"D of the chosen triple, less that of {CLINICAL}"
@@ -95,19 +93,20 @@ def device_families(results: Results) -> Blocks:
         for noise, name in _NOISES.items():
             best = [choices.of(model, rule, noise) for rule in _FAMILIES]
             cells = [cell for each in best for cell in (each.leads, each.loss_to_optimum)]
-            rows.append([model, name, *cells[:-2]])
-    names = [*_FAMILIES.values()][:-1]
-    columns = ["Model", "Noise", *(title for name in names for title in (name, "Loss"))]
+            rows.append([model, name, *cells])
+    columns = ["Model", "Noise"]
+    for name in map(capitalised, _FAMILIES.values()):
+        columns += [name, f"{name}, loss"]
     caption = (
         "The best triple of each family of devices, and the pooled D that it loses on test records "
         "against the triple chosen freely. A loss below 0 means that it did better there."
     )
     yield Table("device families", caption, columns, rows)
     for model in choices.models:
-        best = {name.lower(): choices.of(model, rule) for rule, name in _FAMILIES.items()}
+        family = {name: choices.of(model, rule) for rule, name in _FAMILIES.items()}
         losses = [
-            f"{number(each.loss_to_optimum)} for {name.replace('ii', 'II')} ({each.leads})"
-            for name, each in best.items()
+            f"{number(each.loss_to_optimum)} with {name} ({each.leads})"
+            for name, each in family.items()
         ]
         yield Finding(f"For {model} under unit noise, the loss in D is {listed(losses)}.")
 
@@ -208,7 +207,7 @@ def _rivals(best: Row, wins: Estimates) -> str:
 def _sureness(choices: _Choices, model: str) -> str:
     best = choices.of(model, "d_optimal")
     agreeing, n_seeds = choices.seeds_agreeing(best)
-    sentences = [f"{agreeing} of {n_seeds} seeds choose it."] if n_seeds > 1 else []
+    sentences = [f"It is the choice of {agreeing} of {n_seeds} seeds."] if n_seeds > 1 else []
     if (single := choices.of(model, "d_optimal", pooling="per_record").leads) != best.leads:
         sentences.append(f"Scored per record, the choice is {single}.")
     triples = {choices.of(model, "d_optimal", noise).leads for noise in _NOISES}

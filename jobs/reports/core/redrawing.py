@@ -1,5 +1,7 @@
 """How closely the surrogates redraw real beats."""
 
+from dataclasses import replace
+
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.plots import dot_plot
@@ -34,14 +36,15 @@ def redrawing(results: Results) -> Blocks:
     windows = of_all.where(metric=_WINDOWS)
     plot = dot_plot(windows, rows="metric", x_label="Median NRMSE (lower is closer)", reference=0)
     yield Figure("redrawing", "The error on test records, by part of the beat.", plot)
-    names = {metric: f"NRMSE, {window}" for metric, window in _WINDOWS.items()} | _OTHERS
+    names = {metric: f"NRMSE: {window}" for metric, window in _WINDOWS.items()} | _OTHERS
     shown = of_all.where(metric=names)
     caption = "Redrawing of test records. Errors and correlations are medians over records."
     yield pivot("redrawing", caption, shown, rows="metric", columns="model", seeds=True)
     by_lead = results.estimates("reconstruction_by_lead_all", "reconstruction_by_lead_single_class")
     if leads := by_lead.where(experiment="reconstruction_by_lead_all"):
         caption = "Median NRMSE of test records, by lead."
-        yield pivot("redrawing by lead", caption, leads, columns="model", heading="lead")
+        table = pivot("redrawing by lead", caption, leads, columns="model", heading="lead")
+        yield replace(table, folded=True)
     errors = sorted(of_all.where(metric="median_nrmse").known(), key=lambda error: error.value)
     for error in errors:
         yield Finding(f"{error.model} has a median NRMSE of {error}.{error.over_seeds()}")

@@ -39,6 +39,8 @@ def estimate(value, **fields):
         ("nrmse,0.4,,,Table 2,", 0.35, 0.04, False),
         ("macro_auroc,0.9,,,Table 3,", 0.88, 0.01, False),
         ("macro_auroc,0.9,0.87,0.93,Table 3,", 0.88, 0.03, True),
+        ("correlation,0.91,,,Table 2,", 0.88, 0.02, False),
+        ("macro_auroc_sd,0.003,,,Table 3,", 0.004, 0.0015, True),
         ("n_total,1594,,,Table 1,", 1594, 0, True),
         ("n_total,1594,,,Table 1,", 1593, 0, False),
         ("margin,,6,30,Section 3,", 20, 3, True),
