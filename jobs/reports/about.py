@@ -8,6 +8,8 @@ from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import Chapter, section
 from leadwise.jobs.reports.words import count, listed
 
+_MOST_KINDS = 50
+
 
 @section("What was skipped?")
 def skipped(results: Results) -> Blocks:
@@ -20,7 +22,7 @@ def skipped(results: Results) -> Blocks:
         yield Finding(f"The run skipped {listed(dict.fromkeys(part for part, _ in parts))}.")
     if stopped:
         caption = "Tasks without a result. `leadwise status` gives the tracebacks."
-        rows = [[*kind, n] for kind, n in stopped.items()]
+        rows = [[*kind, n] for kind, n in stopped.most_common(_MOST_KINDS)]
         yield Table("unfinished tasks", caption, ["Task", "Status", "Why", "Tasks"], rows)
         yield Finding(f"{count(stopped.total(), 'task')} gave no result, so figures are absent.")
     if not tasks:

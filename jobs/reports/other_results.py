@@ -12,9 +12,8 @@ _MOST_ROWS = 500
 
 @section("Further estimates")
 def further_estimates(results: Results) -> Blocks:
-    for experiment in results.experiments:
-        if experiment not in results.experiments_read:
-            yield _listing(experiment, results.estimates(experiment))
+    for experiment in results.unshown_experiments:
+        yield _listing(experiment, results.estimates(experiment))
 
 
 @section("The study's own tables")

@@ -132,7 +132,7 @@ def heat_map(
         for (row, column), value in np.ndenumerate(values if len(whole[1]) <= 16 else []):
             if not math.isnan(value):
                 ink = "white" if sum(mesh.cmap(mesh.norm(value))[:3]) < 1.75 else INK
-                place = {"ha": "center", "va": "center", "in_layout": False}
+                place: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
                 ax.text(column + 0.5, row + 0.5, write(value), color=ink, size=7, **place)
         _label_cells(ax, whole[0] if index % across == 0 else [], whole[1], across)
         ax.set(title=title, xlabel=x_label, ylabel=y_label if index % across == 0 else "")

@@ -22,7 +22,7 @@ SYNTHETIC, QUICK = "Synthetic data", "Quick run"
 _ESTIMATES = """
     SELECT coalesce(experiment::TEXT, 'unnamed') AS experiment, model::TEXT AS model,
         coalesce(item::TEXT, '') AS item, coalesce(metric::TEXT, '') AS metric,
-        null_because::TEXT AS null_because,
+        null_because::TEXT AS null_because, task_key,
         TRY_CAST(COLUMNS('^(seed|n_records)$') AS BIGINT),
         TRY_CAST(COLUMNS('^(value|low|high)$') AS DOUBLE)
     FROM (
@@ -43,7 +43,7 @@ class Results:
         self, connection: DuckDBPyConnection, run_ids: Sequence[str], variant: str | None = None
     ) -> None:
         self.variant = variant
-        self.experiments_read: set[str] = set()
+        self._experiments_read: set[str] = set()
         self._connection = connection.cursor()  # It has temporary views of its own.
         self._connection.execute(
             """
@@ -57,12 +57,13 @@ class Results:
         self.runs = self.rows(
             "FROM history.runs WHERE run_id IN (SELECT unnest(?)) ORDER BY run_id", list(run_ids)
         )
-        self.tables: set[str] = set(
-            self.column(
-                "SELECT DISTINCT table_name FROM used SEMI JOIN stored.loaded USING (task_key)"
-            )
+        makers = self.rows(
+            "SELECT DISTINCT table_name AS name, step LIKE 'leadwise.%' AS is_ours "
+            "FROM used SEMI JOIN stored.loaded USING (task_key)"
         )
-        for table in self.tables:
+        self._our_tables = {table.name for table in makers if table.is_ours}
+        self._users_tables = {table.name for table in makers if not table.is_ours}
+        for table in self._our_tables | self._users_tables:
             self._connection.execute(
                 f"CREATE TEMP VIEW {identifier(table)} AS "
                 "SELECT * EXCLUDE (run_id, study, cohort, protocol, size, variant) "
@@ -86,7 +87,7 @@ class Results:
 
     def estimates(self, *experiments: str, every_seed: bool = False) -> Estimates:
         """Return experiments' figures: one seed's, with the others attached, or every row."""
-        self.experiments_read.update(experiments)
+        self._experiments_read.update(experiments)
         rows = [row for name in experiments for row in self._estimates.get(name, [])]
         return in_natural_order(rows) if every_seed else fold_seeds(rows, self.seed)
 
@@ -99,10 +100,10 @@ class Results:
         return sorted({pair for versions in found for pair in versions.items()})
 
     def has(self, name: str) -> bool:
-        """Say whether there are rows of an experiment, or a table, of this name."""
+        """Say whether there are rows of an experiment, or of a table of ours, of this name."""
         if name in self._estimates:
             return True
-        return name in self.tables and bool(
+        return name in self._our_tables and bool(
             self.column(f"SELECT 1 FROM {identifier(name)} LIMIT 1")
         )
 
@@ -118,8 +119,18 @@ class Results:
     @property
     def users_tables(self) -> list[str]:
         """The tables, other than `estimates`, that a task from outside Leadwise adds to."""
-        theirs = self.column("SELECT table_name FROM used WHERE step NOT LIKE 'leadwise.%'")
-        return sorted(self.tables.intersection(theirs) - {"estimates"})
+        return sorted(self._users_tables - {"estimates"})
+
+    @property
+    def unshown_experiments(self) -> list[str]:
+        """Those that no section has read, and a user's own, even under a name of ours."""
+        shown = self._experiments_read
+        if "estimates" in self._users_tables:
+            query = (
+                f"FROM ({_ESTIMATES}) JOIN used USING (task_key) WHERE step NOT LIKE 'leadwise.%'"
+            )
+            shown = shown - {row.experiment for row in self.rows(query)}
+        return [name for name in self.experiments if name not in shown]
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -144,7 +155,7 @@ class Results:
         """The words that must go wherever these results go: synthetic, quick, or neither."""
         latest = self.runs[-1]
         size = self.settings.get("size", latest.size)
-        return (SYNTHETIC,) * latest.synthetic + (QUICK,) * (size == "quick")
+        return (SYNTHETIC,) * bool(latest.synthetic) + (QUICK,) * bool(size == "quick")
 
     @cached_property
     def unfinished_tasks(self) -> list[Row]:
@@ -163,9 +174,9 @@ class Results:
     @cached_property
     def _estimates(self) -> dict[str, list[Estimate]]:
         by_experiment: dict[str, list[Estimate]] = defaultdict(list)
-        if "estimates" not in self.tables:
+        if "estimates" not in self._our_tables | self._users_tables:
             return by_experiment
-        for row in self.rows(_ESTIMATES):
+        for row in self.rows(f"SELECT * EXCLUDE (task_key) FROM ({_ESTIMATES})"):
             numbers = {name: or_nan(getattr(row, name)) for name in ("value", "low", "high")}
             by_experiment[row.experiment].append(Estimate(**row._asdict() | numbers))
         return by_experiment

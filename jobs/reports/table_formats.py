@@ -62,9 +62,10 @@ def as_latex(table: Table, stamp: str) -> str:
         start += [rf"{caption} \\", r"\toprule", header, r"\midrule", r"\endhead"]
         end = [r"\end{longtable}"]
     else:
-        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering\small", caption]
+        start = [r"% \usepackage{booktabs,graphicx}", r"\begin{table}", r"\centering", caption]
+        start += [r"\small\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         start += [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
-        end = [r"\end{tabular}", r"\end{table}"]
+        end = [r"\end{tabular}}", r"\end{table}"]
     return "\n".join([*start, *body, r"\bottomrule", *end, ""])
 
 

@@ -11,6 +11,8 @@ from leadwise.jobs.reports.grid import Grid, Key, Point, labels_of
 from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.reports.words import MISSING, capitalised, listed, number, spell
 
+_MOST_MEMBERS = 12
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -81,7 +83,8 @@ def cell_texts(cell: object) -> tuple[str, str]:
         case int() | float():
             return number(cell), ""
         case list() | tuple():
-            return ", ".join(cell_texts(member)[0] for member in cell), ""
+            texts = [cell_texts(member)[0] for member in cell[:_MOST_MEMBERS]]
+            return ", ".join(texts + ["…"] * (len(cell) > _MOST_MEMBERS)), ""
     return printable(str(cell)), ""
 
 

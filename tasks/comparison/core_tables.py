@@ -58,7 +58,7 @@ class CoreTables:
             yield _figure("lead_choices", "all models and seeds", "best_clinical_rank", best)
 
     def _parameters(self) -> Iterator[Estimate]:
-        tiers = [row.tier for row in _as_published(self.parameter_tiers) if row.leads == TWELVE]
+        tiers: list[str] = [row.tier for row in _as_published(self.parameter_tiers) if row.leads == TWELVE]
         for tier in "ABC" if tiers else "":
             yield _figure("parameter_tiers", f"tier {tier}", "n_parameters", tiers.count(tier))
         scores = defaultdict(list)

@@ -14,14 +14,16 @@ from leadwise.storage.store import Store
 from leadwise.storage.task_log import TaskRun, save_run
 
 
-def add_run(folder, tables=None, *, sweep=None, tasks=(), status="finished", **label):
+def add_run(
+    folder, tables=None, *, sweep=None, tasks=(), status="finished", package="leadwise", **label
+):
     """Record a run, and return its id.
 
     `tables` holds lists of rows by table name, and `sweep` such a dict for each variant.
+    `package` is where the steps that made them are: any other stands for a user's study.
     """
     store = Store.create(folder)
     run = replace(Run.begin(RunLabel(**{"study": "core"} | label)), status=status)
-    package = "leadwise" if run.study == "core" else run.study
     stored, tasks = files.Results(store), list(tasks)
     for variant, by_table in (sweep or {None: tables or {}}).items():
         for table, rows in by_table.items():

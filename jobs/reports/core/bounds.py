@@ -24,8 +24,8 @@ _TIER_COUNTS = ", ".join(
 @section("Which parameters does the beat pin down?", "parameter_tiers")
 def parameter_tiers(results: Results) -> Blocks:
     yield Note(
-        "The Cramér–Rao bound is the least SD with which an unbiased method could give a parameter, here "
-        "under noise as large as each lead's interquartile range. Tier A means that it is at most "
+        "The Cramér–Rao bound is the least SD with which an unbiased method could give a "
+        "parameter, here under unit noise. Tier A means that it is at most "
         "1/30 of the parameter's range with every seed, and tier C that it is over half the range "
         "with every seed. A pooled bound is for a value that all records share, and so flatters."
     )
@@ -47,7 +47,7 @@ def parameter_tiers(results: Results) -> Blocks:
         """,
     )
     yield from _group_bounds(results, leads)
-    yield replace(tiers, rows=[[model, spell(group), *n] for model, group, *n in tiers.rows])
+    yield replace(tiers, rows=[[model, spell(str(group)), *n] for model, group, *n in tiers.rows])
     for model, (pooled, single) in grouped(counts, "model").items():
         yield from _every_parameter(results, model, leads)
         yield Finding(

@@ -32,12 +32,16 @@ def redrawing(results: Results) -> Blocks:
         "twelve leads from them. NRMSE is the size of the error over the size of the beat: 0 is "
         "exact, and 1 is no better than a flat line."
     )
-    of_all = results.estimates("reconstruction").where(item="all")
+    found = results.estimates("reconstruction")
+    of_all = found.where(item="all")
     windows = of_all.where(metric=_WINDOWS)
     plot = dot_plot(windows, rows="metric", x_label="Median NRMSE (lower is closer)", reference=0)
     yield Figure("redrawing", "The error on test records, by part of the beat.", plot)
     names = {metric: f"NRMSE: {window}" for metric, window in _WINDOWS.items()} | _OTHERS
-    shown = of_all.where(metric=names)
+    single = found.where(
+        item="single_class", metric={"median_nrmse": "NRMSE: Single-class records"}
+    )
+    shown = [*of_all.where(metric=names), *(each for each in single if each.is_known)]
     caption = "Redrawing of test records. Errors and correlations are medians over records."
     yield pivot("redrawing", caption, shown, rows="metric", columns="model", seeds=True)
     by_lead = results.estimates("reconstruction_by_lead_all", "reconstruction_by_lead_single_class")

@@ -91,7 +91,7 @@ def test_a_new_report_removes_the_last_ones_exports_and_no_other_file(store, out
 def test_a_users_names_stay_text_in_the_page_and_in_file_names(store, out):
     rows = [row for name in ("../<b>up</b>", "/B up b") for row in heights(1, name)["estimates"]]
     tables = {"estimates": rows, "peaks": [Peak("<img src=x>", 1.5)]}
-    add_run(store.folder, tables, study="<i>mine</i>", cohort="{{ 7 * 7 }}")
+    add_run(store.folder, tables, study="<i>mine</i>", package="mine", cohort="{{ 7 * 7 }}")
 
     page = page_of(store, out)
 
@@ -103,9 +103,23 @@ def test_a_users_names_stay_text_in_the_page_and_in_file_names(store, out):
 
 def test_a_users_tables_may_have_our_names_and_other_columns(store, out):
     peaks = [Peak("a", 1.25)]
-    add_run(store.folder, dict.fromkeys(["records", "estimates", "lead_sets"], peaks), study="mine")
+    add_run(
+        store.folder,
+        dict.fromkeys(["records", "estimates", "lead_sets"], peaks),
+        study="mine",
+        package="mine",
+    )
 
-    assert "1.25" in page_of(store, out)
+    page = page_of(store, out)
+
+    assert "1.25" in page
+    assert "can be shown" not in page
+
+
+def test_a_users_experiment_is_shown_though_it_has_a_name_of_ours(store, out):
+    add_run(store.folder, heights(0.111, "reconstruction"), study="mine", package="mine")
+
+    assert "0.111" in page_of(store, out)
 
 
 def test_a_sweeps_variants_are_kept_apart(store, out):
@@ -122,7 +136,7 @@ def test_a_sweeps_variants_are_kept_apart(store, out):
 
 def test_studies_of_one_cohort_are_shown_together_unless_a_run_is_named(store, out):
     first = add_run(store.folder, heights(0.111))
-    add_run(store.folder, heights(0.333, "widths"), study="mine")
+    add_run(store.folder, heights(0.333, "widths"), study="mine", package="mine")
 
     both, one = page_of(store, out), page_of(store, out, run=first)
 
@@ -132,7 +146,7 @@ def test_studies_of_one_cohort_are_shown_together_unless_a_run_is_named(store, o
 
 def test_another_cohorts_rows_are_left_out(store, out):
     add_run(store.folder, heights(0.111), cohort="a")
-    add_run(store.folder, heights(0.333, "widths"), study="mine", cohort="b")
+    add_run(store.folder, heights(0.333, "widths"), study="mine", package="mine", cohort="b")
 
     assert "0.111" not in page_of(store, out)
 
