@@ -17,7 +17,7 @@ from leadwise.tasks.surrogate.trained import Trained
 from tests.support.surrogates import random_parameters, untrained
 
 N_RECORDS = 400
-# The peer's best: larger batches fall out of the cache.
+# The peer's fastest, of sizes from 4 to 100.
 PEER_BATCH_SIZE = 16
 
 

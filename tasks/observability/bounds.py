@@ -1,7 +1,6 @@
 """How tightly some named sets of leads pin each parameter down, under unit white noise.
 
-Unit noise has an SD of one interquartile range of its lead. Bounds are not far from proportional
-to that SD until the ridge caps them.
+Unit noise has an SD of one interquartile range of its lead.
 """
 
 from collections.abc import Sequence

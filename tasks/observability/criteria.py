@@ -1,4 +1,4 @@
-"""One-number summaries of Fisher matrices. Each takes (..., n_parameters, n_parameters)."""
+"""One-number summaries of Fisher matrices. Most take (..., n_parameters, n_parameters)."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,9 +19,9 @@ def criteria(fisher: Floats, ridge: float, *, singular: bool = False) -> Floats:
             several times the rest.
     """
     # A parameter that no lead of the set sees has only the ridge, and need not be factorised.
-    (seen,) = fisher.diagonal(axis1=1, axis2=2).any(axis=0).nonzero()
+    seen = np.flatnonzero(fisher.diagonal(axis1=1, axis2=2).any(axis=0))
     n_unseen = fisher.shape[-1] - len(seen)
-    result = np.tile([n_unseen * np.log(ridge), n_unseen / ridge, ridge], (len(fisher), 1))
+    result = np.full((len(fisher), 3), [n_unseen * np.log(ridge), n_unseen / ridge, ridge])
     if n_unseen:
         fisher = fisher.take(seen, axis=1).take(seen, axis=2)
     elif not singular:

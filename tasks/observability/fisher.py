@@ -9,16 +9,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_LEADS
 from leadwise.tasks.observability.noise import NoiseModel, ar1_precision
+from leadwise.tasks.statistics.averages import ratio
 from leadwise.tasks.surrogate.jacobian import Jacobian, differentiate
 from leadwise.tasks.surrogate.trained import Trained
 
-# Small enough that a batch's Gram matrices stay in the processor's cache.
-_BATCH_SIZE = 32
+_BATCH_SIZE = 128
 _N_LEADS = len(INDEPENDENT_LEADS)
 
 
@@ -36,21 +35,45 @@ def pooled_blocks(
 
     The sum is taken between terms of the Jacobian, so no record's Jacobian or block is formed.
     """
-    precision = None if time_precision is None else torch.tensor(time_precision)
-    shares = torch.tensor(weight).split(_BATCH_SIZE)
-    between_terms = torch.zeros((), dtype=torch.float64)
-    for jacobian, share in zip(jacobians(trained, parameters), shares, strict=True):
-        gram = jacobian.time_gram(precision) * share[:, None, None]
-        between_terms = _add_batch(between_terms, gram, jacobian.leads)
-    wiring = jacobian.wiring
-    by_leads = between_terms.unflatten(2, (_N_LEADS, -1)).permute(1, 2, 0, 3)
-    return (wiring.T @ by_leads @ wiring).numpy()
+    whitener = None if time_precision is None else np.linalg.cholesky(time_precision)
+    roots = np.split(np.sqrt(weight), range(_BATCH_SIZE, len(weight), _BATCH_SIZE))
+    between_terms: Floats = np.zeros(())
+    for jacobian, root in zip(jacobians(trained, parameters), roots, strict=True):
+        curves = jacobian.curves.numpy()
+        leads, curves = _join_records(
+            jacobian.leads.numpy() * root[:, None, None],
+            curves if whitener is None else curves @ whitener,
+        )
+        between_terms = between_terms + _between_terms(leads, curves)
+    wiring = jacobian.wiring.numpy()
+    by_term = between_terms.reshape(len(wiring), _N_LEADS, _N_LEADS, len(wiring))
+    return np.asarray(wiring.T @ by_term.transpose(1, 2, 0, 3) @ wiring)
 
 
-def _add_batch(total: Tensor, gram: Tensor, leads: Tensor) -> Tensor:
-    """Return total[i, l, (m, j)] + Σ_n leads[n, i, l] · gram[n, i, j] · leads[n, j, m]."""
-    right = gram.transpose(0, 1).contiguous()[:, :, None] * leads.mT.contiguous()
-    return torch.baddbmm(total, leads.permute(1, 2, 0).contiguous(), right.flatten(2))
+def _join_records(leads: Floats, curves: Floats) -> tuple[Floats, Floats]:
+    """Lay records end to end as one, if they see each term along the same direction in the leads.
+
+    That holds under a shared lead field, and leaves one Gram matrix to compute for a batch.
+    """
+    first = leads[:1]
+    size = ratio(np.vecdot(leads, first), np.vecdot(first, first))
+    if not len(leads) or not np.allclose(size[..., None] * first, leads, rtol=1e-13, atol=0):
+        return leads, curves
+    joined = np.multiply(size.T[..., None], curves.swapaxes(0, 1), order="C")
+    return first, joined.reshape(1, len(joined), -1)
+
+
+def _between_terms(leads: Floats, curves: Floats) -> Floats:
+    """Return [i, l, (m, j)] = Σ_n leads[n, i, l] ⟨curves[n, i], curves[n, j]⟩ leads[n, j, m]."""
+    n_records, n_terms, _ = leads.shape
+    gram, right = curves @ curves.mT, leads.mT.copy()
+    # Term by term, so that the products stay in the processor's cache.
+    return np.stack(
+        [
+            leads[:, term].T @ (gram[:, None, term] * right).reshape(n_records, _N_LEADS * n_terms)
+            for term in range(n_terms)
+        ]
+    )
 
 
 def pooled_block_stack(trained: Trained, parameters: Floats, weight: Floats) -> Floats:

@@ -66,7 +66,7 @@ def test_blocks_match_stacked_jacobians_under_all_seven_noise_models(case, leads
 
 
 def test_pooling_adds_over_any_number_of_records(case):
-    design = random_design(case.trained.model, 70)
+    design = random_design(case.trained.model, 130)
 
     whole, first, rest = (
         fisher.pooled_blocks(case.trained, design.parameters[rows], design.weight[rows])
