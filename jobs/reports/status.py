@@ -22,8 +22,8 @@ def describe_run(connection: DuckDBPyConnection, run_id: str) -> str:
     )
 
 
-def describe_shown(connection: DuckDBPyConnection) -> str:
-    """Say which runs the plain table names show."""
+def shown_runs(connection: DuckDBPyConnection) -> list[str]:
+    """Return the runs that the plain table names show, oldest first."""
     shown = connection.execute(
         """
         SELECT run_id FROM stored.shown
@@ -31,10 +31,15 @@ def describe_shown(connection: DuckDBPyConnection) -> str:
         ORDER BY run_id
         """
     ).fetchall()
-    lines = [describe_run(connection, run_id) for (run_id,) in shown]
+    return [run_id for (run_id,) in shown]
+
+
+def describe_shown(connection: DuckDBPyConnection) -> str:
+    shown = shown_runs(connection)
+    lines = [describe_run(connection, run_id) for run_id in shown]
     later = connection.execute(
         "SELECT run_id, status FROM runs WHERE run_id > ? ORDER BY run_id DESC LIMIT 1",
-        [shown[-1][0] if shown else ""],
+        [shown[-1] if shown else ""],
     )
     lines += [
         f"The rows of run {run_id} ({status}) are in the schema history, or behind --run."

@@ -14,12 +14,14 @@ from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings, diagnosis_settings
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.observability.settings import ObservabilitySettings, observability_settings
+from leadwise.tasks.surrogate.dipole import Dipole
+from leadwise.tasks.surrogate.dipole_recipe import dipole_recipe
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe, recipe_settings
 from leadwise.tasks.terms import Protocol, Size
 
-ModelName = Literal["graph47"]
+ModelName = Literal["dipole", "graph47"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class CoreSettings:
         tuple[int, ...], "Training seeds; where one model is needed, it is the first seed's"
     ] = (42, 1, 2, 3, 4)
     beats: BeatSettings
+    dipole: Recipe
     graph47: Recipe
     diagnosis: DiagnosisSettings
     observability: ObservabilitySettings
@@ -43,8 +46,9 @@ class CoreSettings:
 
 def core_settings(protocol: Protocol, size: Size) -> CoreSettings:
     return CoreSettings(
-        models=("graph47",),
+        models=("graph47",) if protocol == "published" else ("dipole", "graph47"),
         beats=beat_settings(protocol, size),
+        dipole=dipole_recipe(size),
         graph47=recipe_settings(protocol, size),
         diagnosis=diagnosis_settings(protocol, size),
         observability=observability_settings(protocol, size),
@@ -72,6 +76,7 @@ class Core:
     def surrogate(self, name: ModelName, seed: int | None = None) -> FittedSurrogate:
         """Return a trained model, with its fit to each shard. The default seed is the first."""
         models: dict[str, tuple[Surrogate, Recipe]] = {
+            "dipole": (Dipole(), self.settings.dipole),
             "graph47": (Graph47(), self.settings.graph47),
         }
         if name not in models:

@@ -3,6 +3,7 @@
 SMALL_CORE = {
     "size": "quick",
     "seeds": "42,1",
+    "dipole.max_steps": 20,
     "graph47.max_steps": 20,
     "diagnosis.draws": 20,
     "diagnosis.contrast_draws": 20,
