@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leadwise.jobs.steps import recovery_samples as steps
-from leadwise.jobs.studies.shards import ShardedCohort
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
 from leadwise.orchestrator.task import Call
 from leadwise.tasks.cohorts.cohort import Cohort, Record
 from leadwise.tasks.recovery.certificates.moments import Moments
@@ -87,3 +88,10 @@ class Sampler:
             return "test" if record.split == "test" else "calibrate"
         draw = stream_seed(self.settings.seed, "tune", record.patient_id) / 2**63
         return "tune" if draw < self.settings.tuning_share else "fit"
+
+
+def open_sampler(core: Core, settings: StripSettings, external: Cohort | None = None) -> Sampler:
+    """Return the sampler of `core`'s cohort, or of an external one that is treated alike."""
+    if external is None:
+        return Sampler(core.cohort, core.sharded, settings)
+    return Sampler(external, shard_cohort(external, core.settings.beats), settings)

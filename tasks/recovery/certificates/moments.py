@@ -15,6 +15,7 @@ ANY_TIME = "any time"
 PARTS = (*SEGMENTS, ANY_TIME)
 
 _LARGEST_MV = 10.0  # Beyond it lie artefacts, one of which would turn a basis.
+_SEED = 42
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +26,10 @@ class Moments:
 
     @classmethod
     def of(cls, samples_mv: Floats) -> "Moments":
-        """Return the moments of samples, (12, n_samples)."""
-        padded = np.vstack([np.ones(samples_mv.shape[1]), samples_mv])
-        return cls(products=padded @ padded.T)
+        """Return the moments of samples, (..., 12, n_samples)."""
+        ones = np.ones((*samples_mv.shape[:-2], 1, samples_mv.shape[-1]))
+        padded = np.concatenate([ones, samples_mv], axis=-2)
+        return cls(products=padded @ padded.mT)
 
     @classmethod
     def pooled(cls, parts: Iterable["Moments"]) -> "Moments":
@@ -49,7 +51,7 @@ class Moments:
         return second - self.mean_mv[..., :, None] * self.mean_mv[..., None, :]
 
 
-def record_moments(strips: Strips, segments: Bools, *, per_segment: int, seed: int) -> Moments:
+def record_moments(strips: Strips, segments: Bools, per_segment: int = 40) -> Moments:
     """Return each record's moments in each of `PARTS`, (n_records, 5, 13, 13).
 
     A record gives at most `per_segment` samples of a segment, and twice as many of any time, so
@@ -58,7 +60,7 @@ def record_moments(strips: Strips, segments: Bools, *, per_segment: int, seed: i
     products = np.zeros((len(segments), len(PARTS), len(LEADS) + 1, len(LEADS) + 1))
     limits = [per_segment] * len(SEGMENTS) + [2 * per_segment]
     for index, signal_mv in enumerate(strips.signal_mv):
-        order = random_stream(seed, "samples", strips.record_id[index]).permutation(
+        order = random_stream(_SEED, "samples", strips.record_id[index]).permutation(
             np.flatnonzero(np.abs(signal_mv).max(axis=0) <= _LARGEST_MV)
         )
         parts = [order[inside[order]] for inside in segments[index]] + [order]
@@ -67,10 +69,8 @@ def record_moments(strips: Strips, segments: Bools, *, per_segment: int, seed: i
     return Moments(products=products)
 
 
-def fit_moments(
-    strips: Strips, marks: Marks, *, per_segment: int = 40, seed: int = 42
-) -> dict[str, Moments]:
+def fit_moments(strips: Strips, marks: Marks, per_segment: int = 40) -> dict[str, Moments]:
     """Return the moments of all records together, for each of `PARTS`."""
-    records = record_moments(strips, marks.segments, per_segment=per_segment, seed=seed)
+    records = record_moments(strips, marks.segments, per_segment)
     totals = records.products.sum(axis=0)
     return {part: Moments(products=total) for part, total in zip(PARTS, totals, strict=True)}

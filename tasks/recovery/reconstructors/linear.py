@@ -71,7 +71,7 @@ class Bayes(Linear):
     noise_sd_mv: float = 0.0
 
     def gain(self, moments: Moments, leads: Leads) -> Floats:
-        return _regress(moments, leads, self.noise_sd_mv**2)
+        return regression_gain(moments, leads, self.noise_sd_mv**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ class Ridge(Linear):
     penalty_mv2: float = 1.0
 
     def gain(self, moments: Moments, leads: Leads) -> Floats:
-        return _regress(moments, leads, self.penalty_mv2 / max(float(moments.n_samples), 1))
+        return regression_gain(moments, leads, self.penalty_mv2 / max(float(moments.n_samples), 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ class LeastSquares(Linear):
     """OLS: one minimum-norm map, fitted on the four segments pooled or on any time."""
 
     def gain(self, moments: Moments, leads: Leads) -> Floats:
-        return _regress(moments, leads, 0)
+        return regression_gain(moments, leads)
 
     def reconstruct(self, observed: Observed) -> Floats:
         parts = SEGMENTS if self.per_segment else (ANY_TIME,)
@@ -115,7 +115,8 @@ class Generative(Dipolar):
         return estimate_mv.mT
 
 
-def _regress(moments: Moments, leads: Leads, added_variance_mv2: float) -> Floats:
+def regression_gain(moments: Moments, leads: Leads, added_variance_mv2: float = 0) -> Floats:
+    """Return (12, n_observed): the minimum-norm regression of every lead on those observed."""
     rows = rows_of(leads)
     across = moments.covariance_mv2[:, rows]
     within = across[rows] + added_variance_mv2 * np.eye(len(rows))

@@ -7,7 +7,8 @@ from leadwise.tasks.beats.qrs import find_qrs
 from leadwise.tasks.beats.window import RATE_HZ
 from leadwise.tasks.recovery.lead_sets import Leads, rows_of
 from leadwise.tasks.recovery.reconstructors.interface import Observed
-from leadwise.tasks.recovery.strips.marks import T_ONSET, stack_marks
+from leadwise.tasks.recovery.strips.marks import T_ONSET, Marks, stack_marks
+from leadwise.tasks.recovery.strips.strips import Strips
 
 # An adult's usual marks, from the centre of the QRS, at 60 beats a minute.
 _USUAL_MARKS_S = np.array([-0.2, -0.1, -0.04, 0.05, 0.16, 0.38])
@@ -22,6 +23,10 @@ def observe(signal_mv: Floats, leads: Leads, lent_segments: Bools | None = None)
     seen_mv = signal_mv[:, rows_of(leads)]
     segments = own_segments(seen_mv) if lent_segments is None else lent_segments
     return Observed(leads=leads, signal_mv=seen_mv, segments=segments)
+
+
+def observe_strips(strips: Strips, leads: Leads, lent_marks: Marks | None) -> Observed:
+    return observe(strips.signal_mv, leads, lent_marks.segments if lent_marks else None)
 
 
 def own_segments(signal_mv: Floats) -> Bools:

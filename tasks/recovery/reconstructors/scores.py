@@ -15,7 +15,7 @@ from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import Leads, rows_of
 from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
-from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.reconstructors.observing import observe_strips
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
@@ -78,7 +78,7 @@ def score_reconstructor(
     least_samples: int = 4,
 ) -> Scores:
     """Hide all but `leads`, reconstruct, and score against the bases that `moments` give."""
-    observed = observe(strips.signal_mv, leads, lent_marks.segments if lent_marks else None)
+    observed = observe_strips(strips, leads, lent_marks)
     estimate_mv = reconstructor.reconstruct(observed)
     return score_estimate(estimate_mv, observed, strips, marks, moments, least_samples)
 
@@ -103,7 +103,7 @@ def score_estimate(
     off_dipole, on_dipole = np.zeros((2, *cells, 6))
     for segment, basis in segment_bases(moments).items():
         index = SEGMENTS.index(segment)
-        inside = _long_enough(marks.segments[:, index], least_samples)
+        inside = _scored_samples(marks.segments, segment, least_samples)
         guess, truth = (mv.mT[inside] - basis.mean_mv for mv in (estimate_mv, strips.signal_mv))
         supported = certify(basis, observed.leads).supported
         guess_on, truth_on = guess @ supported, truth @ supported
@@ -128,14 +128,17 @@ def energy_sums(
 
     It needs no truth, and so it takes the segments that the reconstructor had.
     """
-    inside = _long_enough(observed.segments[:, SEGMENTS.index(segment)], least_samples)
+    inside = _scored_samples(observed.segments, segment, least_samples)
     guess = estimate_mv.mT[inside] - basis.mean_mv
     unsupported = guess - guess @ certify(basis, observed.leads).supported
     unsupported[:, rows_of(observed.leads)] = 0
     return _sums(inside, unsupported**2)
 
 
-def _long_enough(inside: Bools, least_samples: int) -> Bools:
+def _scored_samples(segments: Bools, segment: str, least_samples: int) -> Bools:
+    """Where spans overlap, a sample counts for the later segment, whose map has the last word."""
+    index = SEGMENTS.index(segment)
+    inside = segments[:, index] & ~segments[:, index + 1 :].any(axis=1)
     return np.asarray(inside & (inside.sum(axis=1, keepdims=True) >= least_samples))
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from leadwise.tasks.arrays import Bools, Ints
+from leadwise.tasks.arrays import Bools, Floats, Ints
 
 SEGMENTS = ("P", "QRS", "ST", "T")
 P_ONSET, P_OFFSET, QRS_ONSET, J_POINT, T_ONSET, T_OFFSET = range(6)
@@ -49,3 +49,9 @@ def segment_masks(sample: Ints, n_samples: int, pairing: Pairing) -> Bools:
         np.add.at(steps[:, segment], (record, start[record, beat]), 1)
         np.add.at(steps[:, segment], (record, stop[record, beat]), -1)
     return np.asarray(steps.cumsum(axis=2, dtype=np.int16)[..., :-1] > 0)
+
+
+def segment_means(signal_mv: Floats, segments: Bools, least_samples: int = 4) -> Floats:
+    """Return (n_records, 4, n_leads); NaN where a record has too few samples of a segment."""
+    counts = segments.sum(axis=2, keepdims=True)
+    return np.asarray(segments @ signal_mv.mT / np.where(counts < least_samples, np.nan, counts))

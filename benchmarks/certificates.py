@@ -1,0 +1,53 @@
+"""Certificates of 255 lead sets on 200 resamples, beside a loop that refits the basis for each.
+
+Both start from the same QRS samples and the same resamples, and must give the same figures.
+"""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.timing import best_seconds, report
+from leadwise.tasks.recovery.certificates.basis import fit_basis
+from leadwise.tasks.recovery.certificates.certificate import certify
+from leadwise.tasks.recovery.certificates.moments import Moments
+from leadwise.tasks.recovery.certificates.resampling import resample_moments
+from leadwise.tasks.recovery.certificates.survey import ALL_SETS, LEAD_FIGURES, survey
+from leadwise.tasks.recovery.experiments.simulation import draw_samples
+from leadwise.tasks.statistics.bootstrap import patient_weights
+
+N_RECORDS, N_SAMPLES, DRAWS = 1500, 40, 200
+FIGURES = ("rank", "noise_gain", *LEAD_FIGURES)
+
+
+def main() -> None:
+    # The work does not depend on the samples' values, so made-up ones serve.
+    samples_mv = draw_samples(np.random.default_rng(0), N_RECORDS * N_SAMPLES, 0.2, 0.1)
+    samples_mv = samples_mv.reshape(N_RECORDS, N_SAMPLES, -1)
+    patients = tuple(map(str, range(N_RECORDS)))
+    found = {}
+
+    def ours() -> None:
+        moments = resample_moments(Moments.of(samples_mv.mT), patients, DRAWS)
+        figures = survey(fit_basis(moments), ALL_SETS)
+        found["ours"] = [getattr(figures, name)[1:] for name in FIGURES]
+
+    def loop() -> None:
+        certificates = []
+        for counts in np.vstack(list(patient_weights(patients, draws=DRAWS))).astype(int):
+            resample_mv = np.concatenate(np.repeat(samples_mv, counts, axis=0))
+            basis = fit_basis(Moments.of(resample_mv.T))
+            certificates.append([certify(basis, leads) for leads in ALL_SETS])
+        found["loop"] = [
+            [[getattr(c, name) for c in row] for row in certificates] for name in FIGURES
+        ]
+
+    with threadpool_limits(1):
+        ours_s, loop_s = best_seconds(ours, repeats=5), best_seconds(loop, repeats=1)
+    for fast, plain in zip(found["ours"], found["loop"], strict=True):
+        np.testing.assert_allclose(fast, plain, rtol=1e-6, atol=1e-6)
+    what = f"Certificates of {len(ALL_SETS)} sets on {DRAWS} resamples"
+    report(what, ours_s=ours_s, peer="a refitting loop", peer_s=loop_s, target=20)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The chapter on which missing leads can be rebuilt."""

@@ -1,0 +1,35 @@
+"""The chapter on `recoverability`."""
+
+from leadwise.jobs.reports.recoverability import (
+    certificates,
+    guarantees,
+    networks,
+    reconstructors,
+    simulation,
+)
+from leadwise.jobs.reports.section import Chapter
+
+RECOVERABILITY = Chapter(
+    "Rebuilding missing leads",
+    [
+        reconstructors.own_reconstructor,
+        certificates.wave_marks,
+        certificates.near_rank_three,
+        certificates.directions_seen,
+        certificates.lead_identifiability,
+        certificates.sweeps,
+        certificates.angles_to_dower,
+        certificates.basis_transfer,
+        simulation.simulation,
+        reconstructors.what_rmse_hides,
+        reconstructors.off_dipole_predictability,
+        reconstructors.reconstructor_ranking,
+        networks.adversarial_loss,
+        networks.guidance,
+        networks.guidance_over_seeds,
+        networks.guidance_realism,
+        guarantees.st_safety,
+        guarantees.interval_coverage,
+        guarantees.device_shift,
+    ],
+)

@@ -1,0 +1,50 @@
+"""Certifies a user's lead set, and scores their reconstructors on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from leadwise.jobs.steps import recovery as steps
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.recoverability.plan import TRAINING, Plan, score
+from leadwise.jobs.studies.recoverability.samples import open_sampler
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recovery.experiments.settings import parse_lead_set, recovery_settings
+from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
+from leadwise.tasks.recovery.strips.settings import strip_settings
+from leadwise.tasks.recovery.strips.strips import Strips
+
+
+class Bench:
+    """The patients and the scores of the recoverability study, for reconstructors of your own."""
+
+    def __init__(self, core: Core) -> None:
+        sampler = open_sampler(core, strip_settings(core.protocol))
+        self._plan = Plan(sampler, recovery_settings(core.protocol, core.size))
+        self._training = self._plan.usual(4000, *TRAINING)
+
+    @property
+    def training(self) -> Call[Strips]:
+        """Twelve-lead strips to fit on. Their patients neither calibrate nor test."""
+        return self._training.strips
+
+    def assess(self, leads: str, reconstructors: Mapping[str, object]) -> list[object]:
+        """Return the calls that fill the experiments `own_certificate` and `own_reconstructor`.
+
+        Args:
+            leads: Those observed, such as ``I+II+V2``.
+            reconstructors: By name, each a `Reconstructor` or a call that fits one.
+        """
+        if "ols" in reconstructors:
+            raise InputError("The name ols is taken by the baseline. Choose another.")
+        plan, fit, observed = self._plan, self._training, parse_lead_set(leads)
+        moments: Any = fit.moments()
+        methods = {"ols": LeastSquares(moments=moments), **reconstructors}
+        calibration, test = (
+            {name: score(method, sample, moments, observed) for name, method in methods.items()}
+            for sample in (plan.draw(1000, "calibrate"), plan.draw(1000, "test"))
+        )
+        return [
+            steps.certify_own_leads(fit.strips, fit.marks, observed, plan.settings.resamples),
+            steps.assess_reconstructors(calibration, test, plan.settings.alpha),
+        ]

@@ -1,0 +1,45 @@
+"""What every experiment is laid out from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from leadwise.jobs.steps import recovery as steps
+from leadwise.jobs.studies.recoverability.samples import Role, Sample, Sampler
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.cohorts.cohort import Record
+from leadwise.tasks.recovery.experiments.settings import RecoverySettings
+from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.recovery.reconstructors.scores import Scores
+
+TRAINING: tuple[Role, ...] = ("fit", "tune")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A cohort's sampler, and the settings. Counts of records are the published ones: ceilings."""
+
+    sampler: Sampler
+    settings: RecoverySettings
+
+    def draw(
+        self,
+        count: int,
+        *roles: Role,
+        label: str | None = None,
+        where: Callable[[Record], bool] = lambda _: True,
+    ) -> Sample:
+        at_most = min(count, self.settings.max_records or count)
+        return self.sampler.draw(*roles, at_most=at_most, label=label, where=where)
+
+    def usual(self, count: int, *roles: Role) -> Sample:
+        """Draw from the classes that the protocol fits on."""
+        return self.draw(count, *roles, label=self.sampler.usual_label)
+
+
+def score(
+    reconstructor: object, sample: Sample, moments: object, leads: Leads, least_samples: int = 4
+) -> Call[Scores]:
+    """Score a reconstructor, or a call that makes one, against the bases of `moments`."""
+    return steps.score_reconstructor(
+        reconstructor, sample.strips, sample.marks, sample.lent_marks, moments, leads, least_samples
+    )

@@ -1,0 +1,66 @@
+"""Experiments that set reconstructors side by side."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from leadwise.jobs.steps import recovery as steps
+from leadwise.jobs.studies.recoverability.plan import TRAINING, Plan, score
+from leadwise.tasks.recovery.lead_sets import (
+    FIVE_SPANNING,
+    HEADLINE_TARGETS,
+    LEAD_I,
+    LIMB,
+    THREE_SPANNING,
+    missing_from,
+)
+from leadwise.tasks.recovery.reconstructors.linear import (
+    Bayes,
+    Dipolar,
+    Generative,
+    LeastSquares,
+    Mean,
+    Ridge,
+)
+
+_ELECTRODE_NOISE_MV = 0.02
+
+
+def what_rmse_hides(plan: Plan) -> Iterator[object]:
+    moments: Any = plan.usual(500, *TRAINING).moments()
+    test = plan.draw(500, "test")
+    methods = {"dipolar": Dipolar, "ols": LeastSquares, "generative": Generative}
+    for leads in plan.settings.with_own_sets(LEAD_I, THREE_SPANNING, LIMB):
+        yield steps.look_behind_rmse(
+            {
+                name: score(kind(moments=moments), test, moments, leads)
+                for name, kind in methods.items()
+            }
+        )
+
+
+def off_dipole_predictability(plan: Plan) -> Iterator[object]:
+    moments: Any = plan.usual(2000, *TRAINING).moments(per_segment=60)
+    test = plan.draw(800, "test")
+    for leads in plan.settings.with_own_sets(FIVE_SPANNING, THREE_SPANNING, LIMB):
+        yield steps.predict_off_dipole(score(Ridge(moments=moments), test, moments, leads))
+
+
+def reconstructor_ranking(plan: Plan, unets: Mapping[int, object]) -> Iterator[object]:
+    """Rank the linear methods, and each seed's U-Net, on one split."""
+    moments: Any = plan.usual(4000, "fit").moments()
+    tune, test = plan.usual(200, "tune"), plan.usual(800, "test")
+    for leads in plan.settings.with_own_sets(THREE_SPANNING, FIVE_SPANNING, LIMB):
+        if not missing_from(leads, HEADLINE_TARGETS):
+            continue
+        linear = {
+            "mean": Mean(moments=moments),
+            "dipolar": Dipolar(moments=moments),
+            "bayes": Bayes(moments=moments, noise_sd_mv=_ELECTRODE_NOISE_MV),
+            "ols": LeastSquares(moments=moments),
+            "ridge": steps.tune_ridge(moments, tune.strips, tune.marks, tune.lent_marks, leads),
+        }
+        entries: list[tuple[str, int | None, object]] = [(k, None, v) for k, v in linear.items()]
+        entries += [("unet", seed, unet) for seed, unet in unets.items()]
+        yield steps.rank_reconstructors(
+            [(name, seed, score(each, test, moments, leads, 8)) for name, seed, each in entries]
+        )

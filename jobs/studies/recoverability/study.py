@@ -1,0 +1,112 @@
+"""Joins the experiments of the recoverability study."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, get_args
+
+from leadwise.jobs.steps import recovery as steps
+from leadwise.jobs.studies.comparison import departures, estimates_among
+from leadwise.jobs.studies.core import Core, core_settings
+from leadwise.jobs.studies.recoverability import certificates, guarantees, reconstructors
+from leadwise.jobs.studies.recoverability.completion import completion_experiments
+from leadwise.jobs.studies.recoverability.networks import masked_unets, network_experiments
+from leadwise.jobs.studies.recoverability.plan import Plan
+from leadwise.jobs.studies.recoverability.samples import open_sampler
+from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.comparison.published import RECOVERABILITY
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recovery.completion.settings import CompletionSettings, completion_settings
+from leadwise.tasks.recovery.experiments.settings import RecoverySettings, recovery_settings
+from leadwise.tasks.recovery.networks.settings import NetworkSettings, network_settings
+from leadwise.tasks.recovery.strips.settings import StripSettings, strip_settings
+from leadwise.tasks.terms import Protocol, Size
+
+Part = Literal["certificates", "reconstructors", "guarantees", "networks", "completion"]
+
+_CHAPMAN_RECORD = re.compile(r"JS\d{5}$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecoverabilitySettings:
+    parts: Annotated[tuple[Part, ...], "The groups of experiments to run"] = get_args(Part)
+    strips: StripSettings
+    recovery: RecoverySettings
+    networks: NetworkSettings
+    completion: CompletionSettings
+
+    def __post_init__(self) -> None:
+        if not self.parts:
+            raise InputError(f"parts is empty. Name some of {', '.join(get_args(Part))}.")
+
+
+def default_settings(protocol: Protocol, size: Size) -> RecoverabilitySettings:
+    return RecoverabilitySettings(
+        strips=strip_settings(protocol),
+        recovery=recovery_settings(protocol, size),
+        networks=network_settings(protocol, size),
+        completion=completion_settings(size),
+    )
+
+
+def study(core: Core, externals: list[Cohort], settings: RecoverabilitySettings) -> list[object]:
+    plan = Plan(open_sampler(core, settings.strips), settings.recovery)
+    named = _named(externals)
+    others = {
+        name: Plan(open_sampler(core, settings.strips, cohort), settings.recovery)
+        for name, cohort in named.items()
+    }
+    calls = list(_experiments(plan, others, settings))
+
+    usual = replace(default_settings(core.protocol, core.size), parts=settings.parts)
+    usual_beats = core_settings(core.protocol, core.size).beats
+    unchanged = (settings, core.settings.beats) == (usual, usual_beats)
+    comparison = steps.compare_recoverability(
+        RECOVERABILITY,
+        estimates_among(calls),
+        departures(core.cohort, core.protocol, core.size, unchanged=unchanged),
+        reference_class=core.cohort.reference_class,
+        chapman=next((name for name, cohort in named.items() if _is_chapman(cohort)), None),
+    )
+    return [core.sharded.records, *calls, comparison]
+
+
+def _experiments(
+    plan: Plan, externals: dict[str, Plan], settings: RecoverabilitySettings
+) -> Iterator[object]:
+    yield certificates.wave_marks(plan)
+    if "certificates" in settings.parts:
+        yield from certificates.near_rank_three(plan)
+        yield certificates.directions_seen(plan)
+        yield from certificates.lead_identifiability(plan)
+        yield certificates.angles_to_dower(plan)
+        yield from certificates.basis_transfer(plan, externals)
+        yield from certificates.simulation(plan)
+    if "reconstructors" in settings.parts:
+        yield from reconstructors.what_rmse_hides(plan)
+        yield from reconstructors.off_dipole_predictability(plan)
+        trains = "networks" in settings.parts
+        unets = masked_unets(plan.sampler, settings.networks) if trains else {}
+        yield from reconstructors.reconstructor_ranking(plan, unets)
+    if "guarantees" in settings.parts:
+        yield from guarantees.st_safety(plan)
+        yield guarantees.device_shift(plan)
+        yield guarantees.interval_coverage(plan)
+    if "networks" in settings.parts:
+        yield from network_experiments(plan.sampler, settings.networks)
+    if "completion" in settings.parts:
+        samplers = {name: external.sampler for name, external in externals.items()}
+        yield from completion_experiments(plan.sampler, samplers, settings.completion)
+
+
+def _named(externals: list[Cohort]) -> dict[str, Cohort]:
+    """Return the cohorts by their names, numbered where two folders share one."""
+    names = [cohort.name for cohort in externals]
+    return {
+        name if names.count(name) == 1 else f"{name} {index + 1}": externals[index]
+        for index, name in enumerate(names)
+    }
+
+
+def _is_chapman(cohort: Cohort) -> bool:
+    return all(_CHAPMAN_RECORD.search(record.record_id) for record in cohort.records)
