@@ -13,7 +13,7 @@ from leadwise.jobs.reports.folder import write_folder
 from leadwise.jobs.reports.other_results import OTHER_RESULTS
 from leadwise.jobs.reports.published import PUBLISHED
 from leadwise.jobs.reports.results import QUICK, SYNTHETIC, Results
-from leadwise.jobs.reports.side_by_side import side_by_side
+from leadwise.jobs.reports.side_by_side import Sides, marks_of, side_by_side
 from leadwise.jobs.reports.status import describe_run
 from leadwise.jobs.reports.words import listed
 from leadwise.storage.database import find_run, read_results
@@ -21,9 +21,9 @@ from leadwise.storage.errors import UsageError
 from leadwise.storage.store import Store
 
 _MEANINGS = {
-    SYNTHETIC: "The recordings were generated, not measured. These figures show that the software "
+    SYNTHETIC: "the recordings were generated, not measured. These figures show that the software "
     "works, and say nothing of real hearts.",
-    QUICK: "A quick run cuts training and resampling short. Do not quote its figures.",
+    QUICK: "training and resampling were cut short. Do not quote these figures.",
 }
 
 
@@ -58,7 +58,7 @@ def _report(connection: DuckDBPyConnection, run: str | None) -> Document:
     document = _document(
         f"{studies} on {runs[-1].cohort}" if runs[-1].cohort else studies,
         [describe_run(connection, run_id) for run_id in run_ids],
-        variants,
+        {results.variant or "no sweep": results for results in variants},
         chapters,
     )
     if not run and (latest := find_run(connection, None)) not in run_ids:
@@ -80,26 +80,26 @@ def _comparison(connection: DuckDBPyConnection, run_ids: Sequence[str]) -> Docum
     return _document(
         "Two runs compared",
         [f"{letter}: {describe_run(connection, run_id)}" for letter, run_id in named.items()],
-        list(sides.values()),
+        sides,
         [side_by_side("Side by side", sides)],
     )
 
 
 def _document(
-    title: str, runs: list[str], sides: Sequence[Results], chapters: list[WrittenChapter]
+    title: str, runs: list[str], sides: Sides, chapters: list[WrittenChapter]
 ) -> Document:
-    marks = tuple(dict.fromkeys(mark for results in sides for mark in results.marks))
+    marks = marks_of(sides)
     unfinished = {
         f"Run {run.run_id} has the status {run.status}, so some results may be absent.": None
-        for results in sides
+        for results in sides.values()
         for run in results.runs
         if run.status != "finished"
     }
     return Document(
         title=title,
         runs=runs,
-        marks=marks,
-        warnings=[*(_MEANINGS[mark] for mark in marks), *unfinished],
+        marks=tuple(marks.values()),
+        warnings=[*(f"{text}: {_MEANINGS[mark]}" for mark, text in marks.items()), *unfinished],
         chapters=[chapter for chapter in chapters if chapter.sections],
     )
 

@@ -29,11 +29,26 @@ def side_by_side(title: str, sides: Sides) -> WrittenChapter:
         "The main figures": collect(_main_figures(sides)),
         "Which figures differ?": collect(_differences(sides)),
     }
-    marks = []
+    marks = tuple(marks_of(sides).values())
+    return WrittenChapter(
+        title, {name: blocks for name, blocks in sections.items() if blocks}, marks
+    )
+
+
+def marks_of(sides: Sides) -> dict[str, str]:
+    """Return each mark as it is written: followed by the sides that have it, unless all do."""
+    marks = {}
     for mark in dict.fromkeys(mark for results in sides.values() for mark in results.marks):
         marked = [name for name, results in sides.items() if mark in results.marks]
-        marks.append(mark if len(marked) == len(sides) else f"{mark} ({listed(marked)})")
-    return WrittenChapter(title, {t: blocks for t, blocks in sections.items() if blocks}, (*marks,))
+        marks[mark] = mark if len(marked) == len(sides) else f"{mark} ({listed(marked)})"
+    return marks
+
+
+def _key(sides: Sides) -> str:
+    """Return a caption's sentence on which run each side is, if they are not all one run."""
+    runs = {name: results.runs[-1].run_id for name, results in sides.items()}
+    sentence = "; ".join(f"{name} is run {run_id}" for name, run_id in runs.items())
+    return f" {sentence}." if len(set(runs.values())) > 1 else ""
 
 
 def _settings(sides: Sides) -> Blocks:
@@ -44,7 +59,7 @@ def _settings(sides: Sides) -> Blocks:
         yield Finding("The cohort, the settings and the code are the same.")
         return
     rows = [[key, *(each.get(key) for each in described)] for key in differing]
-    yield Table("settings that differ", "What differs.", ["Key", *sides], rows)
+    yield Table("settings that differ", f"What differs.{_key(sides)}", ["Key", *sides], rows)
     yield Finding(f"They differ in {_some(differing)}.")
 
 
@@ -72,7 +87,7 @@ def _main_figures(sides: Sides) -> Blocks:
         if points:
             rows = "model" if "item" in wanted else ("model", "item")
             plot = dot_plot(points, rows=rows, series="experiment", x_label=label)
-            yield Figure(f"compared {label}", f"{label} on test records.", plot)
+            yield Figure(f"compared {label}", f"{label} on test records.{_key(sides)}", plot)
 
 
 def _differences(sides: Sides) -> Blocks:
@@ -86,28 +101,32 @@ def _differences(sides: Sides) -> Blocks:
         columns += [name, f"{name} minus {first}", f"Intervals overlap ({name})"]
     shared: dict[str, list[tuple[Estimate, Estimate]]] = {name: [] for name in others}
     for experiment in sorted({e for results in sides.values() for e in results.experiments}):
-        found = {
-            name: {(e.model, e.item, e.metric): e for e in results.peek(experiment)}
-            for name, results in sides.items()
-        }
         rows = []
-        keys = {key for each in found.values() for key in each}
-        for key in sorted(keys, key=lambda key: [*map(natural, key)]):
-            base = found[first].get(key)
+        for key, (base, *rest) in _lined_up(sides, experiment).items():
             row: list[object] = [*key, base]
-            for name in others:
-                other = found[name].get(key)
+            for name, other in zip(others, rest, strict=True):
                 if base and other and base.is_known and other.is_known:
                     shared[name].append((base, other))
                     row += [other, other.value - base.value, _overlap(base, other)]
                 else:
                     row += [other, None, None]
             rows.append(row)
-        caption = f"The experiment {experiment}."
+        caption = f"The experiment {experiment}.{_key(sides)}"
         table = Table(f"compared {experiment}", caption, columns, rows, folded=True)
         yield without_empty_columns(table)
     for name, pairs in shared.items():
         yield from map(Finding, _summary(first, name, pairs))
+
+
+def _lined_up(sides: Sides, experiment: str) -> dict[tuple[object, ...], list[Estimate | None]]:
+    """Return each side's estimate, by model, item and metric."""
+    found = [
+        {(e.model, e.item, e.metric): e for e in results.peek(experiment)}
+        for results in sides.values()
+    ]
+    keys = dict.fromkeys(key for each in found for key in each)
+    ordered = sorted(keys, key=lambda key: [*map(natural, key)])
+    return {key: [each.get(key) for each in found] for key in ordered}
 
 
 def _overlap(a: Estimate, b: Estimate) -> bool | None:

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import unicodedata
 
 from leadwise.jobs.reports.blocks import Table
@@ -13,6 +14,7 @@ from leadwise.jobs.reports.text_tables import printable, write_csv
 _PARTS = {Estimate: ("value", "low", "high"), Spread: ("mean", "sd")}
 _MOST_ROWS_ON_A_PAGE = 40
 _LONGEST_UNWRAPPED = 45
+_WIDEST_TITLE = 12
 _LATEX = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -50,17 +52,23 @@ def as_markdown(table: Table, stamp: str) -> str:
 
 
 def as_latex(table: Table, stamp: str) -> str:
-    texts = _texts(table)
+    titles, *texts = _texts(table)
     layout = "".join(
-        "r" if numeric else r"p{5cm}" if max(map(len, column)) > _LONGEST_UNWRAPPED else "l"
-        for numeric, column in zip(numeric_columns(table), zip(*texts, strict=True), strict=True)
+        "r"
+        if numeric
+        else "p{4cm}"
+        if any(len(row[i]) > _LONGEST_UNWRAPPED for row in texts)
+        else "l"
+        for i, numeric in enumerate(numeric_columns(table))
     )
-    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in texts)
+    header = " & ".join(map(_stacked, titles)) + r" \\"
+    body = [" & ".join(map(_latex, row)) + r" \\" for row in texts]
     caption = rf"\caption{{{_latex(_caption(table, stamp))}}}"
     if len(body) > _MOST_ROWS_ON_A_PAGE:
-        start = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{layout}}}"]
+        start = [r"% \usepackage{booktabs,longtable}", r"{\footnotesize\tabcolsep=3pt"]
+        start += [rf"\begin{{longtable}}{{{layout}}}"]
         start += [rf"{caption} \\", r"\toprule", header, r"\midrule", r"\endhead"]
-        end = [r"\end{longtable}"]
+        end = [r"\end{longtable}}"]
     else:
         start = [r"% \usepackage{booktabs,graphicx}", r"\begin{table}", r"\centering", caption]
         start += [r"\small\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
@@ -91,6 +99,11 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return "".join(_LATEX.get(character) or _greek(character) or character for character in text)
+
+
+def _stacked(title: str) -> str:
+    lines = map(_latex, textwrap.wrap(title, _WIDEST_TITLE, break_long_words=False))
+    return r"\shortstack{" + r"\\".join(lines) + "}"
 
 
 def _greek(character: str) -> str | None:

@@ -190,7 +190,7 @@ def _best(choices: _Choices, model: str, figures: Estimates) -> str:
         verdict = margin.verdict("beats", "does worse than", "cannot be told from")
         sentence += (
             f". On test records it {verdict} the clinical {CLINICAL}, which is in place "
-            f"{clinical.d_rank}: the margin in D is {margin}.{margin.over_seeds()}"
+            f"{clinical.d_rank}: the margin in information (D) is {margin}.{margin.over_seeds()}"
         )
     wins = figures.where(model=model, seed=best.seed, metric="win_share")
     return sentence + _rivals(best, wins)

@@ -26,6 +26,6 @@ def measure_fidelity(results: Results) -> Blocks:
         faithful = sum(each.value >= _FAITHFUL_R for each in measures)
         worst = min(measures, key=lambda each: each.value)
         yield Finding(
-            f"{faithful} of {model}'s {len(measures)} measures follow the observed beat's with "
-            f"an r of {_FAITHFUL_R} or more. The weakest is {spell(worst.item)}, at {worst}."
+            f"For {model}, r is {_FAITHFUL_R} or more for {faithful or 'none'} of {len(measures)} "
+            f"measures. The weakest is {spell(worst.item)}, at {worst}."
         )

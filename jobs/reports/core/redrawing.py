@@ -51,7 +51,7 @@ def redrawing(results: Results) -> Blocks:
         yield replace(table, folded=True)
     errors = sorted(of_all.where(metric="median_nrmse").known(), key=lambda error: error.value)
     for error in errors:
-        yield Finding(f"{error.model} has a median NRMSE of {error}.{error.over_seeds()}")
+        yield Finding(f"{error.model} has a median error (NRMSE) of {error}.{error.over_seeds()}")
     if len(errors) > 1:
         yield Finding(_closer(*errors[:2]))
 
