@@ -6,9 +6,12 @@ drawn are read and marked, each once, and no task holds more than one experiment
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from leadwise.jobs.steps import recovery_samples as steps
+from leadwise.jobs.steps.surrogates import fit_shard
 from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
 from leadwise.orchestrator.task import Call
@@ -18,6 +21,7 @@ from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.settings import StripSettings
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.seeding import stream_seed
+from leadwise.tasks.terms import Split
 
 Role = Literal["fit", "tune", "calibrate", "test"]
 ROLES: tuple[Role, ...] = ("fit", "tune", "calibrate", "test")
@@ -41,11 +45,13 @@ class Sample:
 class Sampler:
     """Draws samples from one cohort. A patient has one role: fit, tune, calibrate or test."""
 
-    def __init__(self, cohort: Cohort, sharded: ShardedCohort, settings: StripSettings) -> None:
+    def __init__(
+        self, cohort: Cohort, sharded: ShardedCohort, settings: StripSettings, core: Core
+    ) -> None:
         self.cohort, self.settings = cohort, settings
         # The class that the protocol fits on and mostly tests on; None stands for all records.
         self.usual_label = cohort.reference_class if settings.classes == "reference" else None
-        self._sharded = sharded
+        self._shards, self._core = sharded.shards, core
         self._records = sorted(
             cohort.records, key=lambda record: stream_seed(settings.seed, "draw", record.record_id)
         )
@@ -59,29 +65,41 @@ class Sampler:
         where: Callable[[Record], bool] = lambda _: True,
     ) -> Sample:
         """Return up to `at_most` usable records of these roles, of one class if `label` is set."""
-        records = [
+        eligible = (
             record
             for record in self._records
             if self._roles[record.patient_id] in roles
             and label in (None, record.label)
             and where(record)
-        ][: at_most + int(at_most * _SPARE_SHARE) + 1]
-        ids, splits = [r.record_id for r in records], {r.split for r in records}
-        seconds = self.settings.seconds
-        signals = steps.read_strip.map(
-            [self.cohort.sources[i] for i in ids], seconds=seconds, filtered=self.settings.filtered
         )
+        records = tuple(islice(eligible, at_most + int(at_most * _SPARE_SHARE) + 1))
+        ids, splits = [r.record_id for r in records], {r.split for r in records}
+        sources, seconds = [self.cohort.sources[i] for i in ids], self.settings.seconds
+        signals = steps.read_strip.map(sources, seconds=seconds, filtered=self.settings.filtered)
         strips = steps.gather_strips(
             {record.record_id: record.device for record in records},
             signals,
-            [shard.roster for shard in self._sharded.shards if shard.split in splits],
+            [shard.roster for shard in self._shards if shard.split in splits],
             at_most=min(at_most, len(records)),
             seconds=seconds,
         )
-        found = steps.delineate_lead_ii.map(signals)
-        marks = steps.gather_lead_ii_marks(strips, ids, found, self.settings.pairing)
-        lent = marks if self.settings.marks == "lead_ii" else None
-        return Sample(strips=strips, marks=marks, lent_marks=lent, candidates=tuple(records))
+        if self.settings.marks == "lead_ii":
+            found = steps.delineate_lead_ii.map(signals)
+            marks = steps.gather_lead_ii_marks(strips, ids, found, self.settings.pairing)
+            return Sample(strips=strips, marks=marks, lent_marks=marks, candidates=records)
+        r_times = steps.time_beats.map(sources, settings=self._core.settings.beats)
+        outlines = [outline for split, outline in self._outlines if split in splits]
+        marks = steps.gather_twelve_lead_marks(strips, ids, r_times, outlines)
+        return Sample(strips=strips, marks=marks, lent_marks=None, candidates=records)
+
+    @cached_property
+    def _outlines(self) -> list[tuple[Split, object]]:
+        """Each shard's wave boundaries. Every cohort is measured by `core`'s dipole model."""
+        trained = self._core.surrogate("dipole").trained
+        return [
+            (each.split, steps.outline_waves(trained, each.beats, fit_shard(trained, each.beats)))
+            for each in self._shards
+        ]
 
     def _role(self, record: Record) -> Role:
         if record.split != "train":
@@ -93,5 +111,5 @@ class Sampler:
 def open_sampler(core: Core, settings: StripSettings, external: Cohort | None = None) -> Sampler:
     """Return the sampler of `core`'s cohort, or of an external one that is treated alike."""
     if external is None:
-        return Sampler(core.cohort, core.sharded, settings)
-    return Sampler(external, shard_cohort(external, core.settings.beats), settings)
+        return Sampler(core.cohort, core.sharded, settings, core)
+    return Sampler(external, shard_cohort(external, core.settings.beats), settings, core)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal, get_args
 
 from leadwise.jobs.steps import recovery as steps
-from leadwise.jobs.studies.comparison import departures, estimates_among
-from leadwise.jobs.studies.core import Core, core_settings
+from leadwise.jobs.studies.comparison import estimates_among
+from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.recoverability import certificates, guarantees, reconstructors
 from leadwise.jobs.studies.recoverability.completion import completion_experiments
 from leadwise.jobs.studies.recoverability.networks import masked_unets, network_experiments
@@ -59,12 +59,10 @@ def study(core: Core, externals: list[Cohort], settings: RecoverabilitySettings)
     calls = list(_experiments(plan, others, settings))
 
     usual = replace(default_settings(core.protocol, core.size), parts=settings.parts)
-    usual_beats = core_settings(core.protocol, core.size).beats
-    unchanged = (settings, core.settings.beats) == (usual, usual_beats)
     comparison = steps.compare_recoverability(
         RECOVERABILITY,
         estimates_among(calls),
-        departures(core.cohort, core.protocol, core.size, unchanged=unchanged),
+        core.departures(own_settings_unchanged=settings == usual),
         reference_class=core.cohort.reference_class,
         chapman=next((name for name, cohort in named.items() if _is_chapman(cohort)), None),
     )
