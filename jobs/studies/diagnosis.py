@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from leadwise.jobs.steps import diagnosis as steps
+from leadwise.jobs.steps.surrogates import refit_shard
+from leadwise.jobs.studies.observability import weak_directions
 from leadwise.jobs.studies.shards import ShardedCohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Call, Skipped
@@ -12,17 +14,20 @@ from leadwise.tasks.beats.shard import Roster
 from leadwise.tasks.diagnosis.classifier import Classifier
 from leadwise.tasks.diagnosis.describer import Describer
 from leadwise.tasks.diagnosis.descriptors import Descriptors, Group
+from leadwise.tasks.diagnosis.dipole_descriptors import DipoleDescriber
 from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.diagnosis.hand_features import HAND_FEATURES
 from leadwise.tasks.diagnosis.learners import Boosting, Learner, Logistic
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings
+from leadwise.tasks.observability.settings import ObservabilitySettings
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.terms import Split
 
 PerShard = TypeVar("PerShard")
 
+_NEEDS_LABELS = "it needs labels of two or more classes"
 _SAME_LEARNER = replace(HAND_FEATURES, name=f"{HAND_FEATURES.name}, same learner")
 
 
@@ -52,7 +57,10 @@ class Diagnosis:
         return [(item, shard.roster) for item, shard in pairs if shard.split == split]
 
     def describer(self, model: Surrogate) -> Describer:
-        describers = {"graph47": Graph47Describer(unscale_st=self.settings.unscale_st)}
+        describers = {
+            "graph47": Graph47Describer(unscale_st=self.settings.unscale_st),
+            "dipole": DipoleDescriber(),
+        }
         return describers[model.name]
 
     def described(self, fitted: FittedSurrogate) -> Sequence[Call[Descriptors]]:
@@ -125,7 +133,7 @@ def diagnose(
 ) -> list[Call[Any]] | Skipped:
     """Classify the test records from each surrogate, of each seed, and from the baselines."""
     if len(classes) < 2:
-        return Skipped("diagnosis", "it needs labels of two or more classes")
+        return Skipped("diagnosis", _NEEDS_LABELS)
     diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
     tables: list[Call[Any]] = []
     estimates: list[Call[list[Estimate]]] = []
@@ -146,6 +154,41 @@ def diagnose(
     return [*tables, *estimates, steps.spread_diagnosis_over_seeds(estimates)]
 
 
+def probe_diagnosis(
+    sharded: ShardedCohort,
+    surrogates: Sequence[FittedSurrogate],
+    classes: Sequence[str],
+    settings: DiagnosisSettings,
+    observability: ObservabilitySettings,
+) -> list[Call[Any]] | Skipped:
+    """Move the parameters where the beat hardly fixes them, and see whether the calls change."""
+    if len(classes) < 2:
+        return Skipped("diagnosis_stability", _NEEDS_LABELS)
+    diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
+    estimates = []
+    for fitted in surrogates:
+        main = diagnosis.main(fitted)
+        estimates += [
+            steps.probe_weak_directions(
+                main.classifier,
+                main.predictions,
+                diagnosis.of_split("test", fitted.fits),
+                describer=diagnosis.describer(fitted.model),
+                trained=fitted.trained,
+                directions=weak_directions(sharded, fitted, observability),
+                sd=sd,
+                repeats=settings.probe_repeats,
+                draws=settings.draws,
+            )
+            for sd in settings.probe_sds
+        ]
+        refits = tuple(refit_shard(fitted.trained, shard.beats) for shard in sharded.shards)
+        test = diagnosis.of_split("test", diagnosis.described(replace(fitted, fits=refits)))
+        after = steps.predict_classes(main.classifier, test)
+        estimates.append(steps.probe_neutral_refit(main.predictions, after, settings.draws))
+    return [*estimates, steps.spread_diagnosis_over_seeds(estimates)]
+
+
 def _contrast(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
     learner = diagnosis.settings.boosting
     return steps.contrast_groups(
@@ -159,6 +202,7 @@ def _correlate(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estim
     return steps.correlate_measures(
         diagnosis.of_split("test", diagnosis.described(fitted)),
         diagnosis.of_split("test", diagnosis.observed(fitted)),
+        names=diagnosis.describer(fitted.model).beat_measures,
         model=fitted.model.name,
         seed=fitted.seed,
         draws=diagnosis.settings.draws,

@@ -16,24 +16,24 @@ class Describer(ABC):
 
     groups: ClassVar[tuple[Group, ...]]
     main_group: ClassVar[Group]  # The one whose calls are explained and probed.
-    # Groups read from the observed beat instead, to show what the model adds.
+    beat_measures: ClassVar[tuple[str, ...]]  # The descriptors that are read from a beat.
+    # Groups for which those are read from the observed beat, to show what redrawing adds.
     observed_groups: ClassVar[tuple[Group, ...]] = ()
 
     @abstractmethod
-    def measure(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
-        """Return the measures of (n_records, 12, n_samples) beats, redrawn or observed."""
+    def derive(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
+        """Return the descriptors other than the parameters themselves."""
 
-    @abstractmethod
-    def derive(self, trained: Trained, parameters: Floats) -> Columns:
-        """Return the descriptors that need the (n_records, n_parameters) values themselves."""
+    def describe(
+        self, trained: Trained, parameters: Floats, observed_mv: Floats | None = None
+    ) -> Descriptors:
+        """Return every descriptor of (n_records, n_parameters) fits.
 
-    def describe(self, trained: Trained, parameters: Floats) -> Descriptors:
-        """Return every descriptor. The observed beat has no part in any."""
-        return Descriptors.of(
-            dict(zip(trained.model.parameter_names, parameters.T, strict=True))
-            | self.derive(trained, parameters)
-            | self.measure(trained, parameters, redraw_mv(trained, parameters))
-        )
+        They follow from the parameters alone, unless observed beats are given to be measured.
+        """
+        beat_mv = redraw_mv(trained, parameters) if observed_mv is None else observed_mv
+        named = dict(zip(trained.model.parameter_names, parameters.T, strict=True))
+        return Descriptors.of(named | self.derive(trained, parameters, beat_mv))
 
 
 def describe_fit(fit: Fit, describer: Describer, trained: Trained) -> Descriptors:
@@ -44,5 +44,5 @@ def describe_fit(fit: Fit, describer: Describer, trained: Trained) -> Descriptor
 def describe_observed(
     fit: Fit, beats: Beats, describer: Describer, trained: Trained
 ) -> Descriptors:
-    """Return the same measures of a shard's observed beats."""
-    return Descriptors.of(describer.measure(trained, fit.parameters, beats.beat_mv))
+    """Return the same descriptors, with the observed beats in place of the redrawn ones."""
+    return describer.describe(trained, fit.parameters, beats.beat_mv)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.leads import LEADS
 
 Columns = dict[str, Floats]  # One array, (n_records,), for each name.
 
@@ -60,12 +59,3 @@ def take_all(shards: Sequence[Descriptors], names: Sequence[str]) -> Floats:
     """Return the named columns of several shards, or of none, (n_records, len(names))."""
     empty = np.empty((0, len(names)), dtype=np.float32)
     return np.concatenate([empty, *(shard.take(names) for shard in shards)])
-
-
-def per_lead(measures: Mapping[str, Floats]) -> Columns:
-    """Return a column, such as ``v1_r_mv``, for each lead of each (n_records, 12) measure."""
-    return {
-        f"{lead.lower()}_{name}": by_lead[:, row]
-        for name, by_lead in measures.items()
-        for row, lead in enumerate(LEADS)
-    }

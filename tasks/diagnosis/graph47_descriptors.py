@@ -7,7 +7,7 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.diagnosis.describer import Describer
 from leadwise.tasks.diagnosis.descriptors import Columns, Composite, Group
-from leadwise.tasks.diagnosis.waves import qrs_duration_ms, wave_descriptors
+from leadwise.tasks.diagnosis.waves import NO_BEATS, qrs_duration_ms, wave_descriptors
 from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.surrogate.graph47 import (
     VENTRICULAR_NODES,
@@ -54,12 +54,17 @@ _COMPACT = (
 )
 
 
+def _measure(beat_mv: Floats) -> Columns:
+    return wave_descriptors(beat_mv) | {"qrs_duration_ms": qrs_duration_ms(beat_mv)}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Graph47Describer(Describer):
     """The published groups. Projected ST is in mV, or else in the source's mixed units."""
 
     unscale_st: bool = True
 
+    beat_measures = tuple(_measure(NO_BEATS))
     main_group = Group(
         name="C5",
         descriptors=_PARAMETERS + _REPOLARISATION + _PROJECTED_ST,
@@ -74,11 +79,9 @@ class Graph47Describer(Describer):
         Group(name="C6", descriptors=_COMPACT, composites=(_HOMOGENEITY,)),
     )
 
-    def measure(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
-        return wave_descriptors(beat_mv) | {"qrs_duration_ms": qrs_duration_ms(beat_mv)}
-
-    def derive(self, trained: Trained, parameters: Floats) -> Columns:
-        return _ventricular_timing(trained, parameters) | self._projected_st(trained, parameters)
+    def derive(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
+        timing = _ventricular_timing(trained, parameters)
+        return timing | self._projected_st(trained, parameters) | _measure(beat_mv)
 
     def _projected_st(self, trained: Trained, parameters: Floats) -> Columns:
         field = trained.field["leads"] @ trained.field["nodes"][:, -len(VENTRICULAR_NODES) :]

@@ -4,10 +4,10 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats
-from leadwise.tasks.beats.window import N_SAMPLES, R_SAMPLE, RATE_HZ
-from leadwise.tasks.diagnosis.descriptors import Columns, Descriptors, Group, per_lead
-from leadwise.tasks.diagnosis.waves import SAMPLE_MS, signed_peak, st_measures, stops_around
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.beats.window import R_SAMPLE, RATE_HZ
+from leadwise.tasks.diagnosis.descriptors import Columns, Descriptors, Group
+from leadwise.tasks.diagnosis.waves import NO_BEATS, SAMPLE_MS, st_measures, stops_around
+from leadwise.tasks.measurements.lead_values import per_lead, signed_peak
 
 _ASSUMED_RR_S = 0.8  # A median beat does not know its heart rate.
 
@@ -53,6 +53,4 @@ def _qt_ms(magnitude: Floats) -> Floats:
     return SAMPLE_MS * (np.minimum(45 + end, 79) - 25)
 
 
-HAND_FEATURES = Group(
-    name="hand features", descriptors=tuple(hand_features(np.empty((0, len(LEADS), N_SAMPLES))))
-)
+HAND_FEATURES = Group(name="hand features", descriptors=tuple(hand_features(NO_BEATS)))

@@ -55,7 +55,8 @@ def probe_weak_directions(
         return predict_classes(classifier, described)
 
     after = [step_and_predict() for _ in range(repeats)]
-    return _changes(before, after, f"{N_WEAKEST} weakest, sd {sd:g}", draws)
+    unknown = None if len(directions) else "there are no records to find the weak directions on"
+    return _changes(before, after, f"{N_WEAKEST} weakest, sd {sd:g}", draws, unknown)
 
 
 def probe_neutral_refit(before: Predictions, after: Predictions, draws: int) -> list[Estimate]:
@@ -64,7 +65,11 @@ def probe_neutral_refit(before: Predictions, after: Predictions, draws: int) -> 
 
 
 def _changes(
-    before: Predictions, after: Sequence[Predictions], item: str, draws: int
+    before: Predictions,
+    after: Sequence[Predictions],
+    item: str,
+    draws: int,
+    null_because: str | None = None,
 ) -> list[Estimate]:
     """Return the share of calls flipped and the change in macro-AUROC, as means over `after`."""
     card, cards = Scorecard(before), [Scorecard(each) for each in after]
@@ -81,7 +86,7 @@ def _changes(
         item=item,
         metric="flip_rate",
         value=None,
-        null_because=card.null_because(),
+        null_because=null_because or card.null_because(),
     )
     return [
         card.resample(mean_of(flipped), draws).fill(blank),

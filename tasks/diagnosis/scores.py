@@ -75,10 +75,15 @@ def contrast_groups(
 
 
 def correlate_measures(
-    redrawn: DescribedShards, observed: DescribedShards, *, model: str, seed: int, draws: int
+    redrawn: DescribedShards,
+    observed: DescribedShards,
+    *,
+    names: Sequence[str],
+    model: str,
+    seed: int,
+    draws: int,
 ) -> list[Estimate]:
     """Return Pearson's r between each measure of the redrawn beat and that of the observed one."""
-    names = observed[0][0].names if observed else ()
     first, second = (take_all([each for each, _ in side], names) for side in (redrawn, observed))
     patient_id = [patient for _, roster in observed for patient in roster.patient_id]
     correlation = bootstrap(correlation_of(first, second), patient_id, draws=draws)

@@ -6,11 +6,13 @@ Each function takes beats in mV, (n_records, 12, n_samples), whether observed or
 import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
-from leadwise.tasks.beats.window import RATE_HZ, TIME_S
+from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ, TIME_S
 from leadwise.tasks.diagnosis.descriptors import Columns
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.measurements.lead_values import signed_peak
 
 SAMPLE_MS = 1000 / RATE_HZ
+NO_BEATS = np.empty((0, len(LEADS), N_SAMPLES))  # Measuring them gives the measures' names.
 _T_SPAN = slice(46, 75)
 _ST_SPAN = slice(36, 42)
 _QRS_SPAN = slice(20, 46)
@@ -45,12 +47,6 @@ def qrs_duration_ms(beat_mv: Floats) -> Floats:
     low = magnitude <= 0.15 * magnitude.max(axis=1, keepdims=True)
     before, after = stops_around(magnitude.argmax(axis=1), low)
     return SAMPLE_MS * (after.clip(max=low.shape[1] - 1) - before.clip(min=0))
-
-
-def signed_peak(wave_mv: Floats) -> Floats:
-    """Return the value of largest magnitude along the last axis."""
-    at = np.abs(wave_mv).argmax(axis=-1, keepdims=True)
-    return np.take_along_axis(wave_mv, at, axis=-1)[..., 0]
 
 
 def stops_around(start: Ints, stop: Bools) -> tuple[Ints, Ints]:

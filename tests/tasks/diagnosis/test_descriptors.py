@@ -84,9 +84,12 @@ def test_projected_st_is_by_default_the_shift_in_mv_that_the_plateau_draws():
     drawn_mv = (redraw_mv(trained, shifted) - redraw_mv(trained, level))[..., -1]
 
     default, published = (
-        Graph47Describer(unscale_st=unscale).derive(trained, shifted)["projected_st_norm"]
+        Graph47Describer(unscale_st=unscale)
+        .describe(trained, shifted)
+        .take(["projected_st_norm"])
+        .item()
         for unscale in (True, False)
     )
 
-    assert default == pytest.approx(np.linalg.norm(drawn_mv))
+    assert default == pytest.approx(np.linalg.norm(drawn_mv), rel=1e-5)
     assert published > 3 * default

@@ -1,0 +1,40 @@
+"""The descriptor groups of `dipole`: what a cardiologist would measure, on the redrawn beat.
+
+Many sets of parameters draw nearly the same beat, and all of them give nearly the same
+measurements. So a classifier of measurements does not lean on what the beat leaves open.
+"""
+
+from dataclasses import dataclass, replace
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.diagnosis.describer import Describer
+from leadwise.tasks.diagnosis.descriptors import Columns, Group
+from leadwise.tasks.measurements.amplitudes import Waves
+from leadwise.tasks.measurements.boundaries import BoundaryRules, find_boundaries
+from leadwise.tasks.measurements.lead_values import lead_columns, per_lead
+from leadwise.tasks.surrogate.dipole import Dipole
+from leadwise.tasks.surrogate.trained import Trained
+
+_QUARTERS = tuple(f"qrs_quarter_{number}_mv" for number in (1, 2, 3, 4))
+_LEAD_MEASURES = ("q_mv", "r_mv", "s_mv", "st_mv", "t_mv", "q_duration_ms", *_QUARTERS)
+_ANGLES = ("qrs_axis_deg", "t_axis_deg", "qrs_t_angle_deg")
+# The conduction time into the septum stands for PR, whose start a small P wave hardly fixes.
+_TIMES = ("delay_septum_ms", "qrs_ms", "qt_ms")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DipoleDescriber(Describer):
+    """Clinical measurements, and for comparison the bare parameters."""
+
+    beat_measures = (*lead_columns(_LEAD_MEASURES), *_ANGLES)
+    main_group = Group(name="measurements", descriptors=(*_TIMES, *beat_measures))
+    groups = (main_group, Group(name="parameters", descriptors=Dipole().parameter_names))
+    observed_groups = (replace(main_group, name="observed measurements"),)
+
+    def derive(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
+        boundaries = find_boundaries(trained, parameters, BoundaryRules())
+        waves = Waves(beat_mv, boundaries)
+        by_lead = waves.amplitudes_mv() | {"q_duration_ms": waves.q_duration_ms()}
+        by_lead |= zip(_QUARTERS, waves.qrs_quarters_mv(), strict=True)
+        times = {"qrs_ms": boundaries.qrs_ms, "qt_ms": boundaries.qt_ms}
+        return times | waves.angles_deg() | per_lead(by_lead)

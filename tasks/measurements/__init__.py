@@ -1,0 +1,1 @@
+"""Clinical measurements of a beat, at the wave boundaries of its fit."""

@@ -1,0 +1,84 @@
+"""Where each wave of a dipole fit starts and ends, for all leads at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.surrogate.waves import waves_mv
+
+_STEP_MS = 4
+_TIME_MS = np.arange(-480.0, 800, _STEP_MS)  # Wider than the window, which a wave may overhang.
+_BETWEEN_MS = _TIME_MS[1:] - _STEP_MS / 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundaryRules:
+    """The thresholds that turn a fit into boundaries. Sizes and speeds are norms over the leads."""
+
+    p_onset_share: float = 0.1  # Of the P wave's greatest size.
+    p_offset_delays: float = 0.7  # Interatrial delays after the left atrium's peak.
+    qrs_share: float = 0.03  # Of the QRS's greatest speed, at both ends.
+    t_offset_share: float = 0.3  # Of the T wave's greatest speed.
+    least_p_match: float = 0.75  # A fitted P wave that correlates less with the beat is not there.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boundaries:
+    """Times from the R peak, each (n_records,). Those of P say nothing of whether there is one."""
+
+    p_onset_ms: Floats
+    p_offset_ms: Floats
+    qrs_onset_ms: Floats
+    qrs_offset_ms: Floats
+    t_offset_ms: Floats
+
+    @property
+    def pr_ms(self) -> Floats:
+        return self.qrs_onset_ms - self.p_onset_ms
+
+    @property
+    def qrs_ms(self) -> Floats:
+        return self.qrs_offset_ms - self.qrs_onset_ms
+
+    @property
+    def qt_ms(self) -> Floats:
+        return self.t_offset_ms - self.qrs_onset_ms
+
+
+def find_boundaries(trained: Trained, parameters: Floats, rules: BoundaryRules) -> Boundaries:
+    """Return the boundaries of (n_records, n_parameters) dipole fits.
+
+    Each wave is drawn alone, free of noise and of its neighbours, so plain thresholds serve.
+    """
+    waves = waves_mv(trained, parameters, _TIME_MS)
+    p_onset_ms, _ = _extent(waves["P"], _TIME_MS, rules.p_onset_share)
+    qrs_onset_ms, qrs_offset_ms = _extent(np.diff(waves["QRS"]), _BETWEEN_MS, rules.qrs_share)
+    _, t_offset_ms = _extent(np.diff(waves["ST"] + waves["T"]), _BETWEEN_MS, rules.t_offset_share)
+
+    # The P wave's tail runs into atrial recovery, so its end is set by the atria's own timing.
+    named = dict(zip(trained.model.parameter_names, parameters.T, strict=True))
+    left_atrium_ms = named["time_septum_ms"] - named["delay_septum_ms"]
+    p_offset_ms = left_atrium_ms + rules.p_offset_delays * named["delay_left_atrium_ms"]
+    return Boundaries(
+        p_onset_ms=np.minimum(p_onset_ms, qrs_onset_ms),
+        p_offset_ms=np.clip(p_offset_ms, p_onset_ms, qrs_onset_ms),
+        qrs_onset_ms=qrs_onset_ms,
+        qrs_offset_ms=qrs_offset_ms,
+        t_offset_ms=np.maximum(t_offset_ms, qrs_offset_ms),
+    )
+
+
+def _extent(wave: Floats, time_ms: Floats, share: float) -> tuple[Floats, Floats]:
+    """Return when the norm of (n_records, 12, n_times) is first and last `share` of its peak."""
+    size = np.sqrt(np.einsum("nlt,nlt->nt", wave, wave))
+    excess = size - share * size.max(axis=1, keepdims=True)
+    return time_ms[0] + _first_rise_ms(excess), time_ms[-1] - _first_rise_ms(excess[:, ::-1])
+
+
+def _first_rise_ms(excess: Floats) -> Floats:
+    first, records = (excess >= 0).argmax(axis=1), np.arange(len(excess))
+    above, below = excess[records, first], excess[records, first - 1]
+    overshoot = np.divide(above, above - below, out=np.zeros_like(above), where=first > 0)
+    return np.asarray(_STEP_MS * (first - overshoot))

@@ -1,0 +1,108 @@
+"""A record's intervals, axes and amplitudes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import compress
+from typing import Annotated, Any
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.shard import Beats
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.measurements.amplitudes import Waves
+from leadwise.tasks.measurements.boundaries import Boundaries, BoundaryRules, find_boundaries
+from leadwise.tasks.measurements.lead_values import per_lead
+from leadwise.tasks.measurements.p_wave import p_wave_match
+from leadwise.tasks.measurements.trace import WINDOW_START_MS
+from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
+
+NO_P_WAVE = "no P wave was found"
+P_BEFORE_WINDOW = "the P wave starts before the beat's window"
+
+_BOUNDARIES = tuple(field.name for field in fields(Boundaries))
+_NEED_P = ("p_onset_ms", "p_offset_ms", "pr_ms", "p_axis_deg")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """A median beat's clinical measurements. Boundaries are the fit's, and common to all leads."""
+
+    model: Annotated[str, "The surrogate"]
+    seed: Annotated[int, "Its training seed"]
+    record_id: Annotated[str, "The recording"]
+    pr_ms: Annotated[float | None, "From P onset to QRS onset"]
+    pr_null_because: Annotated[str | None, "Why PR, the P boundaries and the P axis are NULL"]
+    qrs_ms: Annotated[float, "QRS duration"]
+    qt_ms: Annotated[float, "From QRS onset to the end of the T wave, not corrected for rate"]
+    p_axis_deg: Annotated[float | None, "Frontal axis of the P wave: 0 is lead I, 90 is aVF"]
+    qrs_axis_deg: Annotated[float, "Frontal axis of the QRS's net area"]
+    t_axis_deg: Annotated[float, "Frontal axis of the T wave's net area"]
+    qrs_t_angle_deg: Annotated[float, "Spatial angle between the mean QRS and T vectors"]
+    p_onset_ms: Annotated[float | None, "Start of the P wave, from the beat's R time"]
+    p_offset_ms: Annotated[float | None, "End of the P wave, from the beat's R time"]
+    qrs_onset_ms: Annotated[float, "Start of the QRS, from the beat's R time"]
+    qrs_offset_ms: Annotated[float, "End of the QRS (the J point), from the beat's R time"]
+    t_offset_ms: Annotated[float, "End of the T wave, from the beat's R time"]
+    redrawn_leads: Annotated[tuple[str, ...], "Missing leads, which are read from the redrawing"]
+    amplitudes: Annotated[
+        dict[str, float],
+        "A lead's Q, R, S or T peak, or its ST level 60 ms after J, from its level at QRS onset",
+    ]
+
+    def on_beats(self, r_time_s: Floats) -> dict[str, Floats]:
+        """Return when each boundary falls in the recording, given the R times of its beats."""
+        return {
+            f"{name.removesuffix('_ms')}_s": r_time_s + offset_ms / 1000
+            for name in _BOUNDARIES
+            if (offset_ms := getattr(self, name)) is not None
+        }
+
+
+def measure_shard(trained: Trained, beats: Beats, fit: Fit) -> list[Measurement]:
+    """Return the measurements of each record of a shard."""
+    return measure_beats(trained, beats.record_id, beats.beat_mv, fit.parameters, BoundaryRules())
+
+
+def measure_beats(
+    trained: Trained,
+    record_id: Sequence[str],
+    beat_mv: Floats,
+    parameters: Floats,
+    rules: BoundaryRules,
+) -> list[Measurement]:
+    """Measure (n_records, 12, n_samples) beats, NaN in missing leads, at their fits' boundaries."""
+    boundaries = find_boundaries(trained, parameters, rules)
+    redrawn_mv = redraw_mv(trained, parameters)
+    missing = ~np.isfinite(beat_mv).all(axis=2)
+    waves = Waves(np.where(missing[..., None], redrawn_mv, beat_mv), boundaries)
+    times_ms = {
+        name: getattr(boundaries, name) for name in (*_BOUNDARIES, "pr_ms", "qrs_ms", "qt_ms")
+    }
+    figures = _by_record(times_ms | waves.angles_deg())
+    amplitudes = _by_record(per_lead(waves.amplitudes_mv()))
+    has_p = (
+        p_wave_match(trained, parameters, beat_mv - redrawn_mv, boundaries) >= rules.least_p_match
+    )
+    early = boundaries.p_onset_ms < WINDOW_START_MS
+
+    rows = []
+    for record, name in enumerate(record_id):
+        because = NO_P_WAVE if not has_p[record] else P_BEFORE_WINDOW if early[record] else None
+        rows.append(
+            Measurement(
+                model=trained.model.name,
+                seed=trained.seed,
+                record_id=name,
+                pr_null_because=because,
+                redrawn_leads=tuple(compress(LEADS, missing[record])),
+                amplitudes=amplitudes[record],
+                **figures[record] | dict.fromkeys(_NEED_P if because else ()),
+            )
+        )
+    return rows
+
+
+def _by_record(columns: dict[str, Floats]) -> list[dict[str, Any]]:
+    rows = np.stack(list(columns.values()), axis=1).tolist()
+    return [dict(zip(columns, row, strict=True)) for row in rows]

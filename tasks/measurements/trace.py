@@ -1,0 +1,36 @@
+"""Read beats between their samples."""
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ, TIME_S
+
+WINDOW_START_MS, WINDOW_END_MS = 1000 * TIME_S[[0, -1]]
+
+# A QRS peak mostly falls between samples, where straight lines would cut it off.
+_FINER = 4
+_UPSAMPLE = resample_poly(np.eye(N_SAMPLES), _FINER, 1, axis=1, padtype="edge")
+_UPSAMPLE = (_UPSAMPLE / _UPSAMPLE.sum(axis=0)).astype(np.float32)  # Keeps a flat line flat.
+
+
+class Trace:
+    """Beats, (n_records, 12, n_samples) in mV, measured from their level at `zero_ms`."""
+
+    def __init__(self, beat_mv: Floats, zero_ms: Floats) -> None:
+        self._fine_mv = beat_mv.astype(np.float32) @ _UPSAMPLE
+        self._fine_mv -= self.at(zero_ms)[..., None]
+
+    def at(self, time_ms: Floats) -> Floats:
+        """Return (n_records, 12), each record at its own time."""
+        return self.between(time_ms, time_ms, 1)[..., 0]
+
+    def between(self, start_ms: Floats, end_ms: Floats, n_points: int) -> Floats:
+        """Return (n_records, 12, n_points), evenly spaced and held within the window."""
+        time_ms = np.linspace(start_ms, end_ms, n_points, axis=1)[:, None]
+        since_start_ms = time_ms.clip(WINDOW_START_MS, WINDOW_END_MS) - WINDOW_START_MS
+        fraction, whole = np.modf(since_start_ms * _FINER * RATE_HZ / 1000)
+        before, after = (
+            np.take_along_axis(self._fine_mv, whole.astype(int) + step, axis=-1) for step in (0, 1)
+        )
+        return before + fraction.astype(np.float32) * (after - before)
