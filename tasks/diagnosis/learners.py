@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 import xgboost
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
@@ -30,7 +31,8 @@ class Trees:
 
     def _predict(self, inputs: Floats, **what: bool) -> Floats:
         booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.booster))
-        return np.asarray(booster.predict(xgboost.DMatrix(inputs, nthread=1), **what))
+        data = xgboost.DMatrix(inputs, nthread=1)
+        return _each_class(booster.predict(data, strict_shape=True, **what), 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,16 +52,17 @@ class Linear:
 
 @dataclass(frozen=True, kw_only=True)
 class Boosting:
-    """XGBoost with the softmax loss, with no class weights and no early stopping."""
+    """XGBoost with the softmax loss, or the logistic loss for two classes. It never stops early."""
 
     name: ClassVar[str] = "xgboost"
 
-    rounds: Annotated[int, "Boosting rounds; each adds a tree for each class"] = 400
+    rounds: Annotated[int, "Boosting rounds"] = 400
     depth: Annotated[int, "Greatest depth of a tree"] = 4
     rate: Annotated[float, "Learning rate"] = 0.05
     row_share: Annotated[float, "Share of the records that each tree sees"] = 0.8
     column_share: Annotated[float, "Share of the inputs that each tree sees"] = 0.8
     bins: Annotated[int, "Histogram bins for each input; fewer are faster"] = 256
+    balanced: Annotated[bool, "Weight records so that all classes weigh the same"] = False
 
     def __post_init__(self) -> None:
         for name, least in (("rounds", 1), ("depth", 1), ("bins", 2)):
@@ -70,9 +73,10 @@ class Boosting:
                 raise InputError(f"Boosting {name} is {value}. Set it above 0 and at most 1.")
 
     def fit(self, inputs: Floats, labels: Ints, seed: int) -> Trees:
+        n_classes = int(labels.max()) + 1
         options = {
-            "objective": "multi:softprob",
-            "num_class": int(labels.max()) + 1,
+            "objective": "multi:softprob" if n_classes > 2 else "binary:logistic",
+            "num_class": n_classes if n_classes > 2 else 1,
             "tree_method": "hist",
             "max_depth": self.depth,
             "max_bin": self.bins,
@@ -82,7 +86,8 @@ class Boosting:
             "seed": seed,
             "nthread": 1,
         }
-        data = xgboost.QuantileDMatrix(inputs, labels, max_bin=self.bins, nthread=1)
+        weights = compute_sample_weight("balanced", labels) if self.balanced else None
+        data = xgboost.QuantileDMatrix(inputs, labels, weight=weights, max_bin=self.bins, nthread=1)
         return Trees(booster=bytes(xgboost.train(options, data, self.rounds).save_raw()))
 
 
@@ -96,12 +101,14 @@ class Logistic:
         fitted = LogisticRegression(class_weight="balanced", max_iter=2000, random_state=seed).fit(
             inputs.astype(np.float64), labels
         )
-        slopes, intercepts = fitted.coef_, fitted.intercept_
-        if len(slopes) == 1:  # For two classes scikit-learn keeps only the logits' difference.
-            slopes, intercepts = (
-                np.concatenate([-half, half]) / 2 for half in (slopes, intercepts)
-            )
-        return Linear(slopes=slopes, intercepts=intercepts)
+        return Linear(
+            slopes=_each_class(fitted.coef_, 0), intercepts=_each_class(fitted.intercept_, 0)
+        )
 
 
 Learner = Boosting | Logistic
+
+
+def _each_class(values: Floats, axis: int) -> Floats:
+    """For two classes both libraries keep only the log odds. Give each class half of them."""
+    return np.concatenate([-values, values], axis) / 2 if values.shape[axis] == 1 else values

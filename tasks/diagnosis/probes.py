@@ -56,15 +56,15 @@ def probe_weak_directions(
 
     after = [step_and_predict() for _ in range(repeats)]
     unknown = None if len(directions) else "there are no records to find the weak directions on"
-    return _changes(before, after, f"{N_WEAKEST} weakest, sd {sd:g}", draws, unknown)
+    return call_changes(before, after, f"{N_WEAKEST} weakest, sd {sd:g}", draws, unknown)
 
 
 def probe_neutral_refit(before: Predictions, after: Predictions, draws: int) -> list[Estimate]:
     """Return what changes when parameters are fitted from a neutral start, not the encoder's."""
-    return _changes(before, [after], "neutral refit", draws)
+    return call_changes(before, [after], "neutral refit", draws)
 
 
-def _changes(
+def call_changes(
     before: Predictions,
     after: Sequence[Predictions],
     item: str,

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -26,6 +28,16 @@ def test_a_classifier_tells_any_classes_apart_in_new_records(learner, counts):
     assert predictions.classes == tuple(counts)
     np.testing.assert_allclose(predictions.probability.sum(axis=1), 1)
     assert np.mean(np.equal(predictions.calls, predictions.label)) > 0.7
+
+
+def test_balanced_weights_call_a_rare_class_more_often():
+    counts = {"well": 200, "ill": 12}
+    plain, balanced = (
+        predict_classes(toy_classifier(counts, learner), [toy_shard(counts, seed=1)]).calls
+        for learner in (BOOSTING, replace(BOOSTING, balanced=True))
+    )
+
+    assert balanced.count("ill") > plain.count("ill")
 
 
 def test_unlabelled_records_and_rare_classes_are_not_learned_but_get_calls():
