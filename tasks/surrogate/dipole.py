@@ -8,7 +8,7 @@ No dipole can raise the ST segment in two chest leads alone, so each lead has it
 The beats before and after this one are copies of it, which reach into the window at fast rates.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,8 +20,8 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.dower import DOWER
 from leadwise.tasks.leads import INDEPENDENT_LEADS
 from leadwise.tasks.surrogate.dipole_parameters import (
+    ATRIAL_NODES,
     AXES,
-    NODES,
     PARAMETERS,
     PICKUP_LEADS,
     RECOVERY_NODES,
@@ -32,10 +32,12 @@ from leadwise.tasks.surrogate.model import Source, Surrogate, WeightedSum
 from leadwise.tasks.surrogate.scaler import Scaler
 
 # A pulse's SD as a share of the delays beside it, so that successive pulses merge into one wave.
-_ATRIAL_WIDTH = 0.8
+_ATRIAL_WIDTH = 0.6
 _VENTRICULAR_WIDTH = 0.7
 # Each T pulse's distance from the middle one, and its SD, in units of `t_width_ms`.
 _RECOVERY_SHAPES = ((-1.4, 1.1), (0, 0.8), (0.85, 0.8))
+# The atria recover along their own dipoles, reversed and this much weaker.
+_ATRIAL_RECOVERY = -0.2
 # Pulses level off this many SDs out. Products of still smaller tails are subnormal, and slow.
 _REACH = 6
 
@@ -49,40 +51,50 @@ def _combine(*terms: tuple[float, WeightedSum]) -> WeightedSum:
 
 
 def _source(
-    name: str, centre: WeightedSum, width: WeightedSum, half_plateau: WeightedSum | None = None
+    name: str,
+    centre: WeightedSum,
+    width: WeightedSum,
+    half_plateau: WeightedSum | None = None,
+    dipoles: Mapping[str, float] | None = None,
 ) -> Source:
+    """Return a pulse along the sum of some nodes' `dipoles`: by default, its own."""
+    shares = {name: 1} if dipoles is None else dipoles
     neighbours = ({"rr_ms": 1}, {"neighbour_gain": 1}, {"neighbour_blur_ms": 1})
     return Source(
         name=name,
         curve_inputs=(centre, width, half_plateau or {}, *neighbours),
-        weight_inputs=tuple({f"{name}_{axis}_mv": 1} if name in NODES else {} for axis in AXES),
+        weight_inputs=tuple(
+            {f"{node}_{axis}_mv": share for node, share in shares.items()} for axis in AXES
+        ),
     )
 
 
-def _sources() -> Iterator[Source]:
-    septum: dict[str, float] = {"time_septum_ms": 1}
-    left_atrium = septum | {"delay_septum_ms": -1}
-    atrial_width = {"delay_left_atrium_ms": _ATRIAL_WIDTH}
-    yield _source("right_atrium", left_atrium | {"delay_left_atrium_ms": -1}, atrial_width)
-    yield _source("left_atrium", left_atrium, atrial_width)
+def _atrial_sources() -> Iterator[Source]:
+    left: dict[str, float] = {"time_septum_ms": 1, "delay_septum_ms": -1}
+    delay = "delay_left_atrium_ms"
+    yield _source("right_atrium", left | {delay: -1}, {delay: _ATRIAL_WIDTH})
+    yield _source("left_atrium", left, {delay: _ATRIAL_WIDTH})
+    reversed_p = dict.fromkeys(ATRIAL_NODES, _ATRIAL_RECOVERY)
+    yield _source("atrial_recovery", left | {delay: 2.35}, {delay: 1.75}, dipoles=reversed_p)
 
+
+def _ventricular_sources() -> Iterator[Source]:
+    septum: dict[str, float] = {"time_septum_ms": 1}
     for place, node in enumerate(VENTRICULAR_NODES):
         beside = VENTRICULAR_DELAYS[max(place - 1, 0) : place + 1]
-        fires = septum | dict.fromkeys(VENTRICULAR_DELAYS[:place], 1)
-        yield _source(node, fires, dict.fromkeys(beside, _VENTRICULAR_WIDTH / len(beside)))
+        fires = _combine((1, septum), (1, Counter(VENTRICULAR_DELAYS[:place])))
+        yield _source(node, fires, _combine((_VENTRICULAR_WIDTH / len(beside), Counter(beside))))
 
     t_peak = septum | {"delay_peak_t_ms": 1}
     for node, (distance, width) in zip(RECOVERY_NODES, _RECOVERY_SHAPES, strict=True):
         yield _source(node, t_peak | {"t_width_ms": distance}, {"t_width_ms": width})
-    yield _source("u", septum | {"delay_peak_t_ms": 1.57}, {"delay_peak_t_ms": 0.18})
+    yield _source("u", t_peak | {"delay_u_ms": 1}, {"delay_peak_t_ms": 0.18})
 
     # The ST plateau is half risen at the end of the QRS, and half fallen just after the T peak.
-    last_delay = {VENTRICULAR_DELAYS[-1]: 1}
-    risen = _combine((1, fires), (1, last_delay), (0.7, {"t_width_ms": 1}))
+    risen = _combine((1, fires), (1, {VENTRICULAR_DELAYS[-1]: 1, "t_width_ms": 0.7}))
     falls = t_peak | {"t_width_ms": -0.3}
     middle, half = _combine((0.5, falls), (0.5, risen)), _combine((0.5, falls), (-0.5, risen))
-    yield _source("st", middle, {"t_width_ms": 0.6}, half)
-    yield Source(name="baseline", curve_inputs=({},) * 6, weight_inputs=({},) * len(AXES))
+    yield _source("st", middle, {"t_width_ms": 0.6}, half, dipoles={})
 
 
 def _lead_inputs(lead: str) -> tuple[WeightedSum, ...]:
@@ -97,7 +109,7 @@ class Dipole(Surrogate):
     name = "dipole"
     draws_mv = True
     parameters = PARAMETERS
-    sources = tuple(_sources())
+    sources = (*_atrial_sources(), *_ventricular_sources(), _source("baseline", {}, {}, dipoles={}))
     lead_inputs = tuple(map(_lead_inputs, INDEPENDENT_LEADS))
 
     def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
@@ -116,7 +128,7 @@ class Dipole(Surrogate):
 
     def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
         *moment_mv, st_mv, baseline_mv = inputs[: -len(AXES)]
-        pickup, nodes = inputs[-len(AXES) :], slice(len(NODES))
+        pickup, nodes = inputs[-len(AXES) :], slice(_N_DIPOLES)
         along_axes = [
             moment[:, nodes] * (shared + own[:, nodes])
             for moment, shared, own in zip(moment_mv, _views(field), pickup, strict=True)
@@ -126,7 +138,7 @@ class Dipole(Surrogate):
 
     def initial_field(self, rng: np.random.Generator, scaler: Scaler) -> dict[str, Floats]:
         """Return Dower's matrix uncorrected, whatever the seed."""
-        return {"corrections": np.zeros((len(AXES), len(NODES), len(PICKUP_LEADS)))}
+        return {"corrections": np.zeros((len(AXES), _N_DIPOLES, len(PICKUP_LEADS)))}
 
     def parameter_penalty(self, latent: Tensor) -> Tensor:
         start, spread = map(latent.new_tensor, _TYPICAL_LATENT)
@@ -136,6 +148,7 @@ class Dipole(Surrogate):
         return field["corrections"].square().sum()
 
 
+_N_DIPOLES = len(Dipole.sources) - 2  # All but the ST plateau and the baseline.
 _TYPICAL_LATENT = Dipole().typical_latent()
 _INTO_LEADS = np.eye(8)[[INDEPENDENT_LEADS.index(lead) for lead in PICKUP_LEADS]]
 
@@ -147,7 +160,7 @@ def pulse(outside_ms: Tensor, sharpness_per_ms: Tensor) -> Tensor:
 
 
 def _views(field: Mapping[str, Tensor]) -> Tensor:
-    """Return (3, n_nodes, 8): how each lead sees each node's dipole in an average record."""
+    """Return (3, n_dipoles, 8): how each lead sees each dipole in an average record."""
     corrections = field["corrections"]
     dower, into_leads = map(corrections.new_tensor, (DOWER.T[:, None], _INTO_LEADS))
     return dower + corrections @ into_leads

@@ -30,7 +30,6 @@ _RR = Dipole().parameter_names.index("rr_ms")
 class DipoleMlp(ProjectedMlp):
     """A residual perceptron on the principal components of one beat at unit size."""
 
-    n_components: Annotated[int, "Principal components that the network reads"] = 80
     width: Annotated[int, "Units in each layer"] = 160
 
     def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:

@@ -14,12 +14,13 @@ ATRIAL_NODES = ("right_atrium", "left_atrium")
 VENTRICULAR_NODES = ("septum", "apex", "lateral", "posterior", "base", "outflow")
 RECOVERY_NODES = ("early_t", "peak_t", "late_t")
 NODES = (*ATRIAL_NODES, *VENTRICULAR_NODES, *RECOVERY_NODES, "u")
-VENTRICULAR_DELAYS = tuple(f"delay_{node}_ms" for node in VENTRICULAR_NODES[1:])
+# The delay into each node after the septum. The beat hardly fixes the last, so two share one.
+VENTRICULAR_DELAYS = (*(f"delay_{node}_ms" for node in VENTRICULAR_NODES[1:-1]), "delay_base_ms")
 
 # Group, bound and spread of each node's dipole, then its x, y and z in a normal beat; all in mV.
 _DIPOLES = {
-    "right_atrium": ("p_dipole", 0.4, 0.05, (0.07, 0.06, -0.02)),
-    "left_atrium": ("p_dipole", 0.4, 0.05, (0.05, 0, 0.03)),
+    "right_atrium": ("p_dipole", 0.35, 0.05, (0.06, 0.05, -0.025)),
+    "left_atrium": ("p_dipole", 0.35, 0.05, (0.08, 0.02, 0.02)),
     "septum": ("qrs_dipole", 3, 0.2, (-0.1, 0, -0.15)),
     "apex": ("qrs_dipole", 5, 0.5, (0.7, 0.15, 0)),
     "lateral": ("qrs_dipole", 5, 0.5, (0.8, 0.3, 0.6)),
@@ -29,7 +30,7 @@ _DIPOLES = {
     "early_t": ("t_dipole", 2, 0.1, (0.1, 0, -0.1)),
     "peak_t": ("t_dipole", 2, 0.15, (0.2, 0.1, -0.1)),
     "late_t": ("t_dipole", 2, 0.08, (0, 0, 0)),
-    "u": ("u_dipole", 0.3, 0.025, (0, 0, 0)),
+    "u": ("u_wave", 0.2, 0.025, (0, 0, 0)),
 }
 
 
@@ -58,16 +59,19 @@ def _timings() -> Iterator[Parameter]:
     meaning = "When the septal dipole peaks, from the R peak"
     yield _parameter("time_septum_ms", "onset", (-130, 20), (-25, 10), meaning)
     meaning = "Conduction time from the right atrium to the left, which sets the P wave's width"
-    yield _parameter("delay_left_atrium_ms", "av_delay", (12, 55), (29, 6), meaning)
+    yield _parameter("delay_left_atrium_ms", "av_delay", (15, 55), (33, 6), meaning)
     meaning = "Conduction time from the left atrium to the septum"
     yield _parameter("delay_septum_ms", "av_delay", (20, 280), (110, 30), meaning, scan_step=26)
-    for name, (parent, node) in zip(VENTRICULAR_DELAYS, pairwise(VENTRICULAR_NODES), strict=True):
+    for parent, node in pairwise(VENTRICULAR_NODES[:-1]):
         meaning = f"Conduction time from the {parent} node to the {node} node"
-        yield _parameter(name, "ventricular_delay", (5, 45), (12.5, 3), meaning)
+        meaning += ", and again on to the outflow node" if node == "base" else ""
+        yield _parameter(f"delay_{node}_ms", "ventricular_delay", (5, 45), (12.5, 3), meaning)
     meaning = "Time from the septal dipole's peak to the T wave's"
     yield _parameter("delay_peak_t_ms", "recovery", (140, 520), (290, 35), meaning)
     meaning = "SD in time of the T wave"
     yield _parameter("t_width_ms", "recovery", (20, 100), (46, 10), meaning)
+    meaning = "Time from the T wave's peak to the U wave's"
+    yield _parameter("delay_u_ms", "u_wave", (110, 240), (165, 20), meaning)
 
 
 def _rhythm() -> Iterator[Parameter]:

@@ -1,6 +1,7 @@
 """Networks that read a scaled beat and give each parameter's value before its tanh."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -77,29 +78,33 @@ class ResNet(Encoder):
     dropout: Annotated[float, "Share of features dropped before the last layer"] = 0.2
 
     def build(self, n_outputs: int, training_beats: Tensor | None = None) -> Network:
+        return Network(self.layers(len(LEADS)), self.widths[-1], n_outputs)
+
+    def layers(self, n_leads: int) -> nn.Sequential:
+        """Return all but the last layer, for (n_records, n_leads, n_samples)."""
         channels = self.widths[0]
         body = nn.Sequential(
-            _convolution(len(LEADS), channels, 15, 2), nn.ReLU(), nn.MaxPool1d(3, 2, 1)
+            _convolution(n_leads, channels, 15, 2), nn.ReLU(), nn.MaxPool1d(3, 2, 1)
         )
         for stage, width in enumerate(self.widths):
             body.append(_block(channels, width, 2 if stage else 1)).append(_block(width, width, 1))
             channels = width
         body.extend([nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Dropout(self.dropout)])
-        return Network(body, channels, n_outputs)
+        return body
 
 
 class Projection(nn.Module):
     """Principal components, half whitened: small ones count for more, but noise stays small."""
 
-    def __init__(self, n_components: int) -> None:
+    def __init__(self, n_components: int, rows: Sequence[int] = INDEPENDENT_ROWS) -> None:
         super().__init__()
-        n_features = len(INDEPENDENT_ROWS) * N_SAMPLES
-        self.rows = nn.Buffer(torch.tensor(INDEPENDENT_ROWS), persistent=False)
+        n_features = len(rows) * N_SAMPLES
+        self.rows = nn.Buffer(torch.tensor(rows), persistent=False)
         self.mean = nn.Buffer(torch.zeros(n_features))
         self.axes = nn.Buffer(torch.zeros(n_features, n_components))
 
     def fit(self, beats: Tensor) -> None:
-        features = beats[:, INDEPENDENT_ROWS].flatten(1)
+        features = beats[:, self.rows].flatten(1)
         self.mean.copy_(features.mean(0))
         features -= self.mean
         variance, axes = torch.linalg.eigh((features.T @ features).double() / len(features))

@@ -21,8 +21,9 @@ from leadwise.tasks.surrogate.refinement import refine
 from leadwise.tasks.surrogate.trained import BATCH_SIZE, Fit, Prior, Trained
 from leadwise.tasks.surrogate.training_set import TrainingSet
 
-_STEPS_FROM_NEUTRAL = 20
-# The prior is learned from one record in every so many, and the model's own counts as a few more.
+# A search for a wave's time needs its shape, so a fit from nothing is refined in rounds.
+_ROUNDS_FROM_NEUTRAL = (2, 8)
+# The most records that the prior is learned from, and how many more the model's own counts as.
 _PRIOR_RECORDS = 800
 _STATED_PRIOR_RECORDS = 60
 
@@ -34,8 +35,10 @@ def fit_shard(trained: Trained, beats: Beats) -> Fit:
 
 def refit_shard(trained: Trained, beats: Beats) -> Fit:
     """Return a shard's parameters as found without the encoder, from the middle of each range."""
-    neutral = torch.zeros(len(beats.beat_mv), len(trained.model.parameters))
-    latent = _refined(trained, _scaled(trained, beats.beat_mv), neutral, _STEPS_FROM_NEUTRAL)
+    scaled = _scaled(trained, beats.beat_mv)
+    latent = torch.zeros(len(scaled), len(trained.model.parameters))
+    for n_steps in _ROUNDS_FROM_NEUTRAL:
+        latent = _refined(trained, scaled, latent, n_steps)
     return Fit(record_id=beats.record_id, parameters=_in_units(trained, latent))
 
 

@@ -101,17 +101,10 @@ class Graph47(Surrogate):
 
     def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
         fires_ms, recovers_ms, tau_dep_ms, tau_rep_ms, strength, st_shift = inputs
-        # Factors that do not vary in time are gathered first: training spends most time here.
-        dep_rate, rep_rate = 1 / tau_dep_ms, 1 / tau_rep_ms
-        dep = _step(time_ms, fires_ms, dep_rate)
-        rep = _step(time_ms, recovers_ms, rep_rate)
-        plateau = _step(time_ms, fires_ms + 40, 1 / 20) * _step(time_ms, recovers_ms, -1 / 40)
-        per_second = 1000 * strength
-        return (
-            (per_second * dep_rate) * dep.addcmul(dep, dep, value=-1)
-            + (per_second * -rep_rate) * rep.addcmul(rep, rep, value=-1)
-            + st_shift * plateau
-        )
+        since_ms, until_ms = time_ms - fires_ms, recovers_ms - time_ms
+        slope_per_ms = _pulse(since_ms, tau_dep_ms) - _pulse(until_ms, tau_rep_ms)
+        plateau = (since_ms * 0.05 - 2).sigmoid() * (until_ms * 0.025).sigmoid()
+        return 1000 * strength * slope_per_ms + st_shift * plateau
 
     def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
         (gain,) = inputs
@@ -128,7 +121,9 @@ class Graph47(Surrogate):
         weighted = square.sum() + 3 * square[:, _TAU_DEP].sum() + 5 * square[:, _TAU_REP].sum()
         st_shift = _PARAMETERS[_ST_SHIFT.start].high * position[:, _ST_SHIFT]
         near_bound = (position.abs() - 0.9).relu()
-        return 0.1 * weighted / latent.numel() + st_shift.abs().mean() + near_bound.square().mean()
+        return (
+            weighted.mul(0.1 / latent.numel()) + st_shift.abs().mean() + near_bound.square().mean()
+        )
 
     def field_penalty(self, field: Mapping[str, Tensor]) -> Tensor:
         matrix = field["leads"] @ field["nodes"]
@@ -145,6 +140,8 @@ def group_columns(group: str) -> slice:
 _TAU_DEP, _TAU_REP, _ST_SHIFT = map(group_columns, ("tau_dep", "tau_rep", "st_shift"))
 
 
-def _step(time_ms: Tensor, at_ms: Tensor, rate: Tensor | float) -> Tensor:
-    """Return a logistic step σ, whose slope per ms is ``rate * (σ - σ²)``."""
-    return (time_ms * rate + at_ms * -rate).sigmoid_()
+def _pulse(time_ms: Tensor, tau_ms: Tensor) -> Tensor:
+    """Return the slope, per ms, of a logistic step at time zero."""
+    rate = tau_ms.reciprocal()
+    step = (time_ms * rate).sigmoid()
+    return step * (1 - step) * rate

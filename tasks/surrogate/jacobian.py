@@ -41,7 +41,8 @@ class Jacobian:
             time_precision: (n_samples, n_samples); white noise if None.
         """
         lead_gram = self.leads @ lead_precision @ self.leads.mT
-        return self.wiring.T @ (lead_gram * self.time_gram(time_precision)) @ self.wiring
+        gram = lead_gram.mul_(self.time_gram(time_precision))
+        return (gram @ self.wiring).mT.contiguous() @ self.wiring
 
     def transpose_times(self, signal: Tensor) -> Tensor:
         """Return Jᵀ signal, (n_records, n_parameters), for (n_records, 8, n_samples).

@@ -43,8 +43,8 @@ def score_redrawing(trained: Trained, beats: Beats, fit: Fit) -> list[Reconstruc
     observed, redrawn = trained.scaler.scale(observed_mv), trained.scaler.scale(redrawn_mv)
 
     def error(window: slice = slice(None), dim: int | tuple[int, ...] = (1, 2)) -> Floats:
-        pair = (torch.from_numpy(each[..., window]) for each in (observed, redrawn))
-        return nrmse(*pair, dim=dim).numpy()
+        truth, drawing = (torch.from_numpy(each[..., window]) for each in (observed, redrawn))
+        return nrmse(truth, drawing, dim=dim).numpy()
 
     columns = {
         "nrmse": error(),

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+from torch import Tensor
+
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.surrogate.encoders import Encoder, ProjectedMlp, ResNet
+from leadwise.tasks.surrogate.losses import LOSSES, nrmse
 from leadwise.tasks.terms import Protocol, Size
 
 
@@ -53,6 +56,14 @@ class Recipe:
         for name in ("mixing", "square_decay"):
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more, but under 1.")
+
+    def misfit(self, observed: Tensor, redrawn: Tensor) -> Tensor:
+        """Return what training minimises for a batch of scaled beats, before the penalties."""
+        return LOSSES[self.loss](observed, redrawn)
+
+    def validation_error(self, observed: Tensor, redrawn: Tensor) -> Tensor:
+        """Return (n_records,) errors, whose median early stopping watches."""
+        return nrmse(observed, redrawn)
 
     def n_batches(self, n_records: int) -> int:
         """Return the number of batches in an epoch."""

@@ -7,14 +7,15 @@ from torch import Tensor
 
 from leadwise.tasks.surrogate.posterior import Posterior
 
+_FIRST_DAMPING = 0.3
 _LEAST_DAMPING = 0.02
-SCANS = (1,)
+# A trial costs a twentieth of finding a step, so a shorter one is always tried too.
+_SHORTER_STEP = 0.4
 
 
 def refine(posterior: Posterior, latent: Tensor, n_steps: int) -> Tensor:
     """Return (n_records, n_parameters) latents, none of which costs more than at the start."""
     cost = posterior.cost(latent)
-    damping = torch.ones_like(cost)
 
     def attempt(trial: Tensor) -> Tensor:
         nonlocal latent, cost
@@ -23,13 +24,14 @@ def refine(posterior: Posterior, latent: Tensor, n_steps: int) -> Tensor:
         latent, cost = trial.where(better[:, None], latent), trial_cost.where(better, cost)
         return better
 
-    for step in range(n_steps):
-        # A narrow wave far from its place feels no slope, so its time is searched. That waits
-        # for a first step, which gives the wave its shape.
-        if step in SCANS:
-            for column, value in _scan_points(posterior):
-                attempt(latent.index_fill(1, torch.tensor(column), value))
-        better = attempt(latent + _damped_step(posterior, latent, damping))
+    # A narrow wave far from its place feels no slope, so its time is searched first.
+    for column, value in _scan_points(posterior):
+        attempt(latent.index_fill(1, torch.tensor(column), value))
+    damping = torch.full_like(cost, _FIRST_DAMPING)
+    for _ in range(n_steps):
+        start, step = latent, _damped_step(posterior, latent, damping)
+        better = attempt(start + step)
+        attempt(start + _SHORTER_STEP * step)
         damping = torch.where(better, damping / 4, damping * 10).clamp(min=_LEAST_DAMPING)
     return latent
 

@@ -13,7 +13,6 @@ from torch import Tensor
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.seeding import random_stream, stream_seed
 from leadwise.tasks.surrogate.augmentation import varied_batches
-from leadwise.tasks.surrogate.losses import LOSSES, nrmse
 from leadwise.tasks.surrogate.missing_leads import lead_moments
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe
@@ -140,7 +139,7 @@ class _Learner:
     def validation_nrmse(self) -> float:
         self.network.eval()
         errors = [
-            nrmse(beats, self.decoder(self.network(beats).tanh()))
+            self.recipe.validation_error(beats, self.decoder(self.network(beats).tanh()))
             for beats in self.validation.split(self.recipe.batch_size)
         ]
         return float(torch.cat(errors).quantile(0.5))
@@ -160,7 +159,7 @@ class _Learner:
         recipe, model = self.recipe, self.start.model
         latent = self.network(beats)
         loss = (
-            LOSSES[recipe.loss](beats, self.decoder(latent.tanh()))
+            recipe.misfit(beats, self.decoder(latent.tanh()))
             + recipe.parameter_penalty * model.parameter_penalty(latent)
             + recipe.field_penalty * model.field_penalty(dict(self.decoder.field))
         )

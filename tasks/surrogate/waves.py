@@ -15,6 +15,7 @@ from leadwise.tasks.surrogate.trained import Trained
 
 WAVES = {
     "P": ATRIAL_NODES,
+    "Ta": ("atrial_recovery",),
     "QRS": VENTRICULAR_NODES,
     "ST": ("st",),
     "T": RECOVERY_NODES,
