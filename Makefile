@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries
+BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries \
+	certificates diffusion recipes
 
 .PHONY: install demo test lint docs bench
 
@@ -25,6 +26,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 bench: $(INSTALLED)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -50,8 +50,8 @@ class RunFailedError(RuntimeError):
     def __init__(self, outcome: Outcome) -> None:
         first = next(task for task in outcome.tasks if task.status == "failed")
         super().__init__(
-            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. "
-            f"The first was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
+            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. The "
+            f"first was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
         )
         self.outcome = outcome
 
@@ -91,7 +91,7 @@ def run(
 
 def settings_of(study: Study, overrides: tree.Overrides) -> dict[str, Any]:
     """Return the study's settings, by the parameter that each part serves."""
-    shared = {key: value for key, value in overrides.items() if key in (("protocol",), ("size",))}
+    shared = {key: value for key, value in overrides.items() if key[0] in ("protocol", "size")}
     common = tree.replaced(RunSettings(), shared)
     protocol, size = common.protocol, common.size
     roots: dict[str, Any] = {"run": common}
@@ -128,12 +128,12 @@ class Launch:
         self._files = FileDigests(self._store)
         self._points = tree.grid(sweep)
         self._cohorts: dict[tuple[Path, str], Cohort] = {}
-        self._settings: dict[str | None, dict[str, Any]] = {
-            name: settings_of(study, overrides | tree.from_dotted(point))
-            for name, point in self._points.items()
-        } or {None: settings_of(study, overrides)}
-        self._first = next(iter(self._settings.values()))
         with blame(study.file):
+            self._settings: dict[str | None, dict[str, Any]] = {
+                name: settings_of(study, overrides | tree.from_dotted(point))
+                for name, point in self._points.items()
+            } or {None: settings_of(study, overrides)}
+            self._first = next(iter(self._settings.values()))
             self._graph = Graph({name: self._lay_out(s) for name, s in self._settings.items()})
         self._first["run"].resources.check_names([task.name for task in self._graph.tasks])
 
@@ -168,10 +168,11 @@ class Launch:
 
     def _label(self) -> RunLabel:
         runs = [settings["run"] for settings in self._settings.values()]
+        is_nameless = self._study.name == "<lambda>" and self._graph.tasks
         swept = {key for point in self._points.values() for key in point}
         values = {s.key: s.value for root in self._first.values() for s in tree.listed(root)}
         return RunLabel(
-            study=self._study.name,
+            study=self._graph.tasks[-1].name if is_nameless else self._study.name,
             protocol=",".join(dict.fromkeys(run.protocol for run in runs)),
             size=",".join(dict.fromkeys(run.size for run in runs)),
             settings={key: value for key, value in values.items() if key not in swept},

@@ -91,7 +91,7 @@ def replaced(settings: Settings, overrides: Overrides, above: Key = ()) -> Setti
     """Return `settings` with those of the overrides that name its fields."""
     original: Any = settings
     hints = typing.get_type_hints(type(settings))
-    changes = {}
+    changes: dict[str, object] = {}
     for field in dataclasses.fields(original):
         own = {key[1:]: value for key, value in overrides.items() if key[0] == field.name}
         if not own:

@@ -51,7 +51,10 @@ class Study:
         if choose := self.function.__globals__.get("default_settings"):
             return choose(protocol, size)
         settings_type: Any = typing.get_type_hints(self.function).get("settings")
-        if not dataclasses.is_dataclass(settings_type):
+        if not dataclasses.is_dataclass(settings_type) or any(
+            field.default is field.default_factory is dataclasses.MISSING
+            for field in dataclasses.fields(settings_type)
+        ):
             raise UsageError(
                 f"Annotate the parameter settings of {self.name} with a dataclass "
                 "whose fields all have defaults."

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from leadwise.orchestrator.modules import Code, Modules
-from leadwise.orchestrator.task import Task
+from leadwise.orchestrator.task import Task, is_found_by_name
 from leadwise.storage import codec
 from leadwise.storage.errors import UsageError
 from leadwise.storage.results import digest
@@ -33,7 +33,7 @@ class Definitions:
     def _code_of(self, definition: Any) -> Code:
         walk = _Walk(self.modules)
         description = repr(walk.describe(definition))
-        if not codec.is_importable(definition):
+        if not _is_in_a_module(definition):
             walk.code.modules[f"{definition.__module__}.{definition.__name__}"] = digest(
                 description.encode()
             )
@@ -67,7 +67,7 @@ class _Walk:
             # `import a.b` binds only `a`, so any attribute may be a submodule.
             self._use([value.__name__, *_submodules(value, attributes)], attributes)
             return value.__name__
-        if inspect.isclass(value) or inspect.isfunction(value):
+        if inspect.isclass(value) or inspect.isfunction(value) or is_found_by_name(value):
             return self._definition(value)
         parts = _parts(value)
         if parts is not None:
@@ -82,14 +82,12 @@ class _Walk:
         self.code.add(self.modules.code_of(modules, attributes))
 
     def _definition(self, value: Any) -> object:
-        if codec.is_importable(value) and not hasattr(value, "__wrapped__"):
+        if _is_in_a_module(value):
             self._use([value.__module__])
             return value.__module__, value.__qualname__
         if id(value) in self._seen:
             return self._seen[id(value)]
         self._seen[id(value)] = len(self._seen)
-        if codec.is_importable(value):
-            self._use([value.__module__])
         return self._class(value) if inspect.isclass(value) else self._function(value)
 
     def _class(self, cls: type) -> object:
@@ -125,6 +123,11 @@ class _Walk:
             [(name, self.describe(named[name], names)) for name in sorted(named)],
             self.describe([function.__defaults__, function.__kwdefaults__, hints]),
         )
+
+
+def _is_in_a_module(definition: Any) -> bool:
+    is_class = inspect.isclass(definition)
+    return codec.is_importable(definition) if is_class else is_found_by_name(definition)
 
 
 def _parts(value: Any) -> list[object] | None:

@@ -14,9 +14,8 @@ from ray import cloudpickle
 from leadwise.orchestrator import shipping
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand
-from leadwise.orchestrator.task import Task, TaskCall
+from leadwise.orchestrator.task import Task, TaskCall, is_found_by_name
 from leadwise.orchestrator.worker import Program, Request, Step
-from leadwise.storage import codec
 from leadwise.storage.results import Entry, Results
 
 
@@ -85,8 +84,8 @@ class Dispatcher:
 
 def _step(task: Task[Any], libraries: dict[str, str]) -> Step:
     return Step(
-        function=task.step if codec.is_importable(task.function) else task.function,
-        rows=task.rows[1] if task.table else None,
+        function=task.step if is_found_by_name(task.function) else task.function,
+        rows=task.rows if task.table else None,
         takes_device=task.takes_device,
         threads=task.resources.cpus,
         libraries=libraries,

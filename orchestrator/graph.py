@@ -24,8 +24,9 @@ class Graph:
             self.skipped |= skipped
             self.calls |= calls
             if variant is not None:
-                for used in (*calls, *skipped):
-                    self.variants[used].append(variant)
+                used: list[str | Skipped] = [*calls, *skipped]
+                for each in used:
+                    self.variants[each].append(variant)
         if not self.calls and not self.skipped:
             raise UsageError("The study has no tasks. It must return or yield their calls.")
         self.tasks = list(dict.fromkeys(call.task for call in self.calls.values()))

@@ -59,7 +59,7 @@ class Keys:
         code = Code()
         code.add(self.definitions.code_of(task.function))
         if task.table:
-            code.add(self.definitions.code_of(task.rows[0]))
+            code.add(self.definitions.code_of(task.rows.row_type))
         return code
 
     def _digest_named_types(self, names: str) -> str:

@@ -36,7 +36,7 @@ def connect(local_cpus: int | None) -> None:
         )
         ray.init(
             address="local",
-            num_cpus=local_cpus or max(1, min(get_num_cpus(), allowed)),
+            num_cpus=local_cpus or max(1, min(int(get_num_cpus()), allowed)),
             include_dashboard=False,
             logging_level=logging.ERROR,
             runtime_env={"env_vars": {"HOME": true_home}},

@@ -74,7 +74,8 @@ class Modules:
             seen.add(name)
             waiting.append(name.rpartition(".")[0])
             if module := self._find(name):
-                code.modules[name] = module.syntax.digest
+                if name != "leadwise":  # It only lists the public names, which are followed.
+                    code.modules[name] = module.syntax.digest
                 waiting += self._with_lazy_exports(module.syntax.imports, module.syntax.attributes)
             else:
                 code.libraries |= self._libraries.get(name, {})

@@ -19,7 +19,7 @@ from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.task import Call, Mapped, TaskCall
 from leadwise.storage.database import load_waiting_rows
 from leadwise.storage.errors import StoreError, UsageError
-from leadwise.storage.results import Results
+from leadwise.storage.results import LostResultError, Results
 from leadwise.storage.rows import decode_result
 from leadwise.storage.runs import Run, RunLabel, RunStatus, alive_lock
 from leadwise.storage.store import Store
@@ -52,12 +52,19 @@ class Outcome:
         if isinstance(call, Mapped):
             value = [self.value(item) for item in call]
         elif isinstance(call, TaskCall) and call.id in self._plan.entries:
-            data = self._plan.results.read(self._plan.entries[call.id].key)
-            value = decode_result(data, self._local_types)
+            value = decode_result(self._read(self._plan.entries[call.id].key), self._local_types)
         else:
             raise UsageError(f"This run has no result for {call!r}.")
         result: Value = value
         return result
+
+    def _read(self, key: str) -> bytes:
+        with contextlib.suppress(LostResultError):
+            return self._plan.results.read(key)
+        self._plan.results = Results(self._plan.results.store)  # `gc` joins files.
+        with contextlib.suppress(LostResultError):
+            return self._plan.results.read(key)
+        raise UsageError("The store no longer has this result. Run the study again.")
 
 
 def refuse_temporary_store(folder: Path) -> None:

@@ -12,9 +12,11 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError, WorkerCrashedError
 
 from leadwise.orchestrator.dispatch import Dispatcher, LargeInput
+from leadwise.orchestrator.files import stamp
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand, Placement
 from leadwise.orchestrator.plan import Plan, Work
+from leadwise.orchestrator.progress import tell
 from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.task import Task
 from leadwise.orchestrator.worker import Done, Raised, Reply
@@ -50,7 +52,7 @@ class Scheduler:
     def __init__(self, run_id: str, plan: Plan, keys: Keys, settings: ResourceSettings) -> None:
         self.lost_an_input = False
         self._run_id, self._plan, self._dispatcher = run_id, plan, Dispatcher(run_id, keys)
-        self._wait_s = settings.wait_s
+        self._wait_s, self._stamps = settings.wait_s, keys.files.stamps
         self._placement = Placement(settings)
         self._lanes: dict[_Lane, deque[Work]] = defaultdict(deque)
         self._flights: dict[Any, _Flight] = {}
@@ -145,11 +147,16 @@ class Scheduler:
             elif isinstance(outcome, Raised):
                 facts = {"traceback": outcome.traceback, "seconds": outcome.seconds}
                 self._plan.fail(work, outcome.error, **facts, **where)
-            elif reply.node == self._placement.driver_node:
+            elif reply.node == self._placement.driver_node or self._has_changed(outcome.path):
                 self._plan.fail(work, f"{outcome.path} changed during the run. Run it again.")
             else:
+                if not self._placement.blind_nodes:
+                    tell(f"A worker cannot see {outcome.path}. Files are read on nodes that can.")
                 self._placement.blind_nodes.add(reply.node)
                 self._plan.ready.append(work)
+
+    def _has_changed(self, path: Path) -> bool:
+        return stamp(path) != self._stamps[path]
 
     def _after_ray_error(self, work: Work, error: RayError, *, alone: bool) -> None:
         if isinstance(error, RayTaskError):  # The worker could not load the code.

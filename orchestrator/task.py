@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 import reprlib
+import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from leadwise.orchestrator.resources import Resources
 from leadwise.storage import codec
 from leadwise.storage.errors import UsageError
 from leadwise.storage.results import digest
-from leadwise.storage.rows import RowLayout, row_type_of
+from leadwise.storage.rows import RowLayout
 from leadwise.storage.schema import RUN_TABLES
 
 Result_co = TypeVar("Result_co", covariant=True)
@@ -63,7 +64,7 @@ class TaskCall(Call[Result_co]):
         self.batched = batched
         self.arguments = dict(sorted(arguments.items()))
         parts = [f"{name}={argument.identity}" for name, argument in self.arguments.items()]
-        self.id = digest(repr((id(task.function), task.table, parts)).encode())
+        self.id: str = digest(repr((id(task.function), task.table, parts)).encode())
         self.inputs: tuple[TaskCall[Any], ...] = tuple(
             {
                 item.id: item
@@ -140,11 +141,10 @@ class Task(Generic[Result_co]):
         )
 
     @functools.cached_property
-    def rows(self) -> tuple[type, RowLayout]:
-        """The row type of a task that has a table, and its columns."""
+    def rows(self) -> RowLayout:
+        """The columns of a task that has a table."""
         try:
-            annotation = typing.get_type_hints(self.function).get("return")
-            return row_type_of(annotation), RowLayout.of(annotation)
+            return RowLayout.of(typing.get_type_hints(self.function).get("return"))
         except (TypeError, NameError) as error:
             raise UsageError(f"The task {self.name} cannot fill {self.table}. {error}") from None
 
@@ -161,6 +161,15 @@ class Task(Generic[Result_co]):
             return Argument(value)
         except TypeError as error:
             raise UsageError(f"Cannot pass {name} to the task {self.name}. {error}") from None
+
+
+def is_found_by_name(function: Any) -> bool:
+    """Whether importing a function's name gives it, or its task, and not what it wraps."""
+    found = sys.modules.get(getattr(function, "__module__", ""))
+    for name in getattr(function, "__qualname__", "?").split("."):
+        found = getattr(found, name, None)
+    is_same = found is function or (isinstance(found, Task) and found.function is function)
+    return callable(function) and is_same and codec.is_importable(function)
 
 
 @overload

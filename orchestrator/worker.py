@@ -7,6 +7,7 @@ import pkgutil
 import sys
 import time
 import traceback
+import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,7 +75,7 @@ class Worker:
     def __init__(self, program: bytes) -> None:
         self._steps, self._local_types = pickle.loads(program)
         self._node = ray.get_runtime_context().get_node_id()
-        self._functions: dict[int, Callable[..., Any]] = {}
+        self._loaded: dict[int, tuple[Callable[..., Any], RowLayout | None]] = {}
         self._threads = 0
 
     def run(self, message: bytes, large_inputs: Sequence[Any]) -> bytes:
@@ -89,12 +90,12 @@ class Worker:
             outcome: Done | Raised | Unseen | None = _first_unseen(paths, request.stamps)
             try:
                 if outcome is None:
-                    function = self._prepare(request.step)
+                    function, rows = self._prepare(request.step)
                     start = time.perf_counter()
                     device = _device() if step.takes_device else "cpu"
                     arguments = self._decode(call, inputs)
                     arguments |= {"device": device} if step.takes_device else {}
-                    data, types = self._encode(step, function(**arguments))
+                    data, types = self._encode(rows, function(**arguments))
                     outcome = Done(data, types, time.perf_counter() - start)
             except (Exception, SystemExit) as error:
                 outcome = _raised(error, time.perf_counter() - start)
@@ -102,19 +103,17 @@ class Worker:
             outcomes.append(_first_unseen(paths, request.stamps) or outcome)
         return pickle.dumps(Reply(self._node, device, outcomes))
 
-    def _prepare(self, index: int) -> Callable[..., Any]:
+    def _prepare(self, index: int) -> tuple[Callable[..., Any], RowLayout | None]:
         step = self._steps[index]
-        is_new = index not in self._functions
+        is_new = index not in self._loaded
         if is_new:
             _check_libraries(step.libraries)
             _limit_threads(step.threads)  # Libraries read the limit as they are imported.
-            by_name = isinstance(step.function, str)
-            found = pkgutil.resolve_name(step.function) if by_name else step.function
-            self._functions[index] = found.function if isinstance(found, Task) else found
+            self._loaded[index] = _load(step)
         if is_new or self._threads != step.threads:
             self._threads = step.threads
             _limit_threads(step.threads)
-        return self._functions[index]
+        return self._loaded[index]
 
     def _decode(
         self, call: dict[str, tuple[bytes, list[Path | str]]], inputs: dict[str, Any]
@@ -131,14 +130,28 @@ class Worker:
             for name, (data, externals) in call.items()
         }
 
-    def _encode(self, step: Step, value: object) -> tuple[bytes, str]:
-        if step.rows:
-            return step.rows.encode(value), step.rows.schema.metadata[b"type"].decode()
+    def _encode(self, rows: RowLayout | None, value: object) -> tuple[bytes, str]:
+        if rows:
+            return rows.encode(value), codec.type_name(rows.row_type)
         data, types, _ = codec.encode(value)
         for cls in types:
             if not codec.is_importable(cls) and codec.type_name(cls) not in self._local_types:
                 raise TypeError(f"Cannot store a {cls.__name__}. Define it outside the task.")
         return data, " ".join(sorted(map(codec.type_name, types)))
+
+
+def _load(step: Step) -> tuple[Callable[..., Any], RowLayout | None]:
+    """Return a step's function and columns as the keyed source has them.
+
+    The driver may be a notebook that still holds a module as it was before an edit.
+    """
+    function, rows = step.function, step.rows
+    if isinstance(function, str):
+        found = pkgutil.resolve_name(function)
+        loaded: Callable[..., Any] = found.function if isinstance(found, Task) else found
+        return loaded, rows and RowLayout.of(typing.get_type_hints(loaded)["return"])
+    is_from_module = rows and codec.is_importable(rows.row_type)
+    return function, RowLayout.of(rows.annotation) if rows and is_from_module else rows
 
 
 def _first_unseen(paths: list[Path], stamps: dict[Path, str]) -> Unseen | None:

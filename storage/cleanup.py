@@ -103,7 +103,7 @@ def _remove(garbage: Garbage) -> None:
 def _kept_runs(runs: Sequence[Run], keep: int) -> list[Run]:
     by_context: dict[object, list[Run]] = defaultdict(list)
     for run in runs:
-        by_context[run.study, run.cohort, run.protocol, run.size].append(run)
+        by_context[run.study, run.cohort, run.cohort_digest, run.protocol, run.size].append(run)
     kept = {run.run_id for run in runs if run.status == "running"}
     for alike in by_context.values():
         finished = [run.run_id for run in alike if run.status == "finished"]

@@ -21,6 +21,8 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
 }
 _COPY_ATTEMPTS = 20
+# DuckDB's words for another process, and for a connection or an ATTACH in this one.
+_SIGNS_OF_A_HOLDER = ("Could not set lock", "existing connections", "Unique file handle conflict")
 
 
 class DatabaseHeldError(UsageError):
@@ -89,8 +91,7 @@ def _connect(path: Path, *, read_only: bool) -> DuckDBPyConnection:
     try:
         return duckdb.connect(path, read_only=read_only, config=_CONFIG)
     except duckdb.Error as error:
-        # A ConnectionException means that the holder is this process, such as a notebook.
-        if isinstance(error, duckdb.ConnectionException) or "Could not set lock" in str(error):
+        if any(sign in str(error) for sign in _SIGNS_OF_A_HOLDER):
             raise DatabaseHeldError(
                 f"Another program has {path} open. Close it there, and try again."
             ) from None

@@ -1,5 +1,6 @@
 """Loads runs and their rows from the store's files into DuckDB."""
 
+import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from leadwise.storage.views import identifier
 
 _ROWS_PER_TRANSACTION = 500_000
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
+_LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 
 
 def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run]) -> set[str]:
@@ -26,42 +28,45 @@ def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run])
     Rows go in first and show only once their run is in, so a kill leaves no half of a run.
     """
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
-    loaded = {key for (key,) in connection.execute("SELECT task_key FROM stored.loaded").fetchall()}
-    results: Results | None = None
-    incomplete = set()
-    for run_id, table in tasks.items():
-        makers = connection.from_arrow(table).filter(_MAKES_ROWS)
-        # A result that was computed again replaces its rows: on a GPU they can differ.
-        wanted = {
-            key: name
-            for key, name, status in makers.project("task_key, table_name, status").fetchall()
-            if key not in loaded or status == "computed"
-        }
-        if wanted:
-            results = results or Results(store)
-            if not _load_rows(connection, results, wanted):
-                incomplete.add(run_id)
+    held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
+    # A result that was computed again replaces its rows: on a GPU they can differ.
+    wanted = {
+        key: name
+        for table in tasks.values()
+        for key, name, status in connection.from_arrow(table)
+        .filter(_MAKES_ROWS)
+        .project("task_key, table_name, status")
+        .fetchall()
+        if key not in held or status == "computed"
+    }
+    if wanted:
+        with store.lock("results"):  # Or `gc` could move them meanwhile.
+            _load_rows(connection, Results(store), wanted, held)
     connection.begin()
     for run in runs:
         _replace_run(connection, run, tasks[run.run_id])
+    lacking = {run_id for (run_id,) in connection.execute(_LACKING_ROWS).fetchall()}
+    connection.execute(
+        "UPDATE stored.runs "
+        f"SET status = if(run_id IN ({_LACKING_ROWS}), 'incomplete', 'finished') "
+        "WHERE status IN ('incomplete', 'finished')"
+    )
     views.refresh_views(connection)
     connection.commit()
-    return incomplete
+    return lacking
 
 
-def _load_rows(connection: DuckDBPyConnection, results: Results, wanted: dict[str, str]) -> bool:
-    """Load the results in `wanted`, a table's name by key. Return whether all were there."""
-    held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
+def _load_rows(
+    connection: DuckDBPyConnection, results: Results, wanted: dict[str, str], held: dict[str, str]
+) -> None:
+    """Load what can be read of `wanted`, a table's name by key. `held` has digests by key."""
     digests = {key: results.entries[key].digest for key in wanted if key in results.entries}
-    lost = wanted.keys() - digests.keys() - held.keys()
 
     def read() -> Iterator[tuple[str, pa.Table]]:
         for key, value_digest in digests.items():
-            try:
-                if held.get(key) != value_digest:
+            if held.get(key) != value_digest:
+                with contextlib.suppress(LostResultError):
                     yield key, flat_table(results.read(key))
-            except LostResultError:
-                lost.add(key)
 
     for batch in _batches(read()):
         by_layout: dict[str, dict[str, pa.Table]] = defaultdict(dict)
@@ -76,7 +81,6 @@ def _load_rows(connection: DuckDBPyConnection, results: Results, wanted: dict[st
             connection.register("incoming", pa.table(loaded))
             connection.execute("INSERT INTO stored.loaded SELECT *, ? FROM incoming", [layout])
         connection.commit()
-    return not lost
 
 
 def _batches(tables: Iterable[tuple[str, pa.Table]]) -> Iterator[list[tuple[str, pa.Table]]]:
@@ -120,9 +124,9 @@ def _insert(connection: DuckDBPyConnection, layout: str, tables: dict[str, pa.Ta
 def _finite(field: pa.Field) -> str:
     """Return a column with NaN and infinities as NULL, since they poison `avg` and pass `>`."""
     name = identifier(field.name)
-    if field.type == pa.float64():
+    if pa.types.is_floating(field.type):
         return f"CASE WHEN isfinite({name}) THEN {name} END"
-    if pa.types.is_list(field.type) and field.type.value_type == pa.float64():
+    if pa.types.is_list(field.type) and pa.types.is_floating(field.type.value_type):
         return f"[CASE WHEN isfinite(x) THEN x END FOR x IN {name}]"
     return name
 
@@ -146,7 +150,7 @@ def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> N
     connection.execute(
         f"""
         INSERT INTO stored.uses SELECT DISTINCT * FROM (
-            SELECT ?, step, table_name, task_key, unnest(coalesce(variants, [NULL]))
+            SELECT ?, task, table_name, task_key, unnest(coalesce(variants, [NULL]))
             FROM incoming WHERE {_MAKES_ROWS}
         )
         """,

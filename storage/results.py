@@ -51,7 +51,7 @@ class Results:
         self.entries: dict[str, Entry] = {}
         self.packs: dict[Path, list[Entry]] = {}
         self.n_damaged = 0
-        self._store = store
+        self.store = store
         self._pack_of: dict[str, Path] = {}
         self._pending: dict[str, bytes] = {}
         self._pending_bytes = 0
@@ -77,8 +77,8 @@ class Results:
             return
         entries = [self.entries[key] for key in self._pending]
         values = [(entry, self._pending[entry.key]) for entry in entries]
-        with self._store.lock("results"):
-            write_durably({self._store.values / e.file: data for e, data in values if e.file})
+        with self.store.lock("results"):
+            write_durably({self.store.values / e.file: data for e, data in values if e.file})
             pack = self.write_pack((e, None if e.file else data) for e, data in values)
         self._pack_of.update(dict.fromkeys(self._pending, pack))
         self._pending.clear()
@@ -96,7 +96,7 @@ class Results:
             write_page_checksum=True,
         )
         data = bytes(sink.getvalue())
-        pack = self._store.packs / f"{time.time_ns()}-{digest(data)[:8]}.parquet"
+        pack = self.store.packs / f"{time.time_ns()}-{digest(data)[:8]}.parquet"
         write_durably({pack: data})
         return pack
 
@@ -107,7 +107,7 @@ class Results:
         if key not in self.entries:
             raise LostResultError(key)
         entry = self.entries[key]
-        path = self._store.values / entry.file if entry.file else self._pack_of[key]
+        path = self.store.values / entry.file if entry.file else self._pack_of[key]
         try:
             data = path.read_bytes() if entry.file else self._read_pack(path).get(key, b"")
         except FileNotFoundError:

@@ -22,12 +22,14 @@ _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa
 class RowLayout:
     """The columns of a row type, and whether a task returns one row or a list."""
 
+    annotation: Any
+    row_type: type
     schema: pa.Schema
 
     @staticmethod
     def of(annotation: Any) -> "RowLayout":
         """Read the layout from a return annotation, `Row` or `list[Row]`."""
-        row_type = row_type_of(annotation)
+        row_type = _row_type_of(annotation)
         hints = typing.get_type_hints(row_type, include_extras=True)
         columns = [_column(field.name, hints[field.name]) for field in dataclasses.fields(row_type)]
         docstring = inspect.getdoc(row_type) or ""
@@ -37,10 +39,10 @@ class RowLayout:
             # A dataclass without a docstring is given its signature as one.
             "comment": "" if docstring.startswith(f"{row_type.__name__}(") else docstring,
         }
-        return RowLayout(pa.schema(columns, metadata))
+        return RowLayout(annotation, row_type, pa.schema(columns, metadata))
 
     def encode(self, value: Any) -> bytes:
-        rows = [value] if self.schema.metadata[b"returns"] == b"row" else list(value)
+        rows = [value] if self.annotation is self.row_type else list(value)
         fields, arrays = [], []
         for field in self.schema:
             values = [getattr(row, field.name) for row in rows]
@@ -56,7 +58,7 @@ class RowLayout:
         return bytes(sink.getvalue())
 
 
-def row_type_of(annotation: Any) -> type:
+def _row_type_of(annotation: Any) -> type:
     row_type = annotation
     if typing.get_origin(annotation) in (list, Sequence):
         (row_type,) = typing.get_args(annotation)

@@ -1,6 +1,6 @@
 """The tables and columns that the store itself provides."""
 
-# Added to every table of results. The plain names leave out the first two.
+# Added to every table of results. The plain names leave out the first.
 CONTEXT_COMMENTS = {
     "run_id": "The run that used the row",
     "study": "The run's study",
@@ -23,7 +23,11 @@ RUN_TABLES: dict[str, tuple[str, list[tuple[str, str, str]]]] = {
             ("synthetic", "BOOLEAN", "Whether the recordings were generated, not measured"),
             ("protocol", "VARCHAR", CONTEXT_COMMENTS["protocol"]),
             ("size", "VARCHAR", CONTEXT_COMMENTS["size"]),
-            ("status", "VARCHAR", "running, finished, failed or interrupted"),
+            (
+                "status",
+                "VARCHAR",
+                "running, finished, failed, interrupted, or incomplete if rows are lost",
+            ),
             ("started_at", "TIMESTAMP", "When it started, in UTC"),
             ("seconds", "DOUBLE", "Wall time, until it ended or last reported"),
             ("settings", "JSON", "Every setting, with its value"),

@@ -40,7 +40,16 @@ class Store:
     def create(folder: Path) -> "Store":
         """Return the store that is in `folder`, making it if need be."""
         store = Store(folder.absolute())
+        # Looked for first: another run may be making this store, and writes its format first.
+        in_the_way = [
+            p for p in (store.database, store.packs, store.values, store.runs) if p.exists()
+        ]
         if not store.exists:
+            if in_the_way:
+                raise UsageError(
+                    f"{folder} is not a store, and a store would take over its "
+                    f"{in_the_way[0].name}. Choose another --store."
+                )
             try:
                 # Results describe patients, so other accounts get no access unless it is given.
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ Nothing here uses syntax newer than DuckDB 1.0, so that any later version reads 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -18,6 +18,7 @@ _PLAIN_FILTERS = {
 }
 
 # Only a study's latest run counts, so a step that the study has dropped stops showing.
+# A step goes by its bare name, so that a copy of a study's file replaces the original's rows.
 _CHOOSE_SHOWN = f"""
     INSERT INTO stored.shown
     WITH latest_of_study AS (
@@ -29,7 +30,7 @@ _CHOOSE_SHOWN = f"""
         GROUP BY run.study
     )
     SELECT uses.* FROM stored.uses JOIN latest_of_study USING (run_id)
-    QUALIFY run_id = max(run_id) OVER (PARTITION BY step, table_name)
+    QUALIFY run_id = max(run_id) OVER (PARTITION BY task, table_name)
 """
 
 
@@ -56,7 +57,7 @@ def create_schema(connection: DuckDBPyConnection) -> None:
         """
         CREATE SCHEMA stored; CREATE SCHEMA history;
         CREATE TABLE stored.uses (
-            run_id VARCHAR, step VARCHAR, table_name VARCHAR, task_key VARCHAR, variant VARCHAR
+            run_id VARCHAR, task VARCHAR, table_name VARCHAR, task_key VARCHAR, variant VARCHAR
         );
         CREATE TABLE stored.shown AS FROM stored.uses;
         CREATE TABLE stored.loaded (task_key VARCHAR, digest VARCHAR, layout VARCHAR);
@@ -102,7 +103,7 @@ def refresh_views(connection: DuckDBPyConnection) -> None:
 def show_only(connection: DuckDBPyConnection, run_id: str) -> None:
     """Make the plain names show one run, for this connection alone."""
     tables = connection.execute("SELECT DISTINCT table_name FROM stored.layouts").fetchall()
-    left_out = {table: "EXCLUDE (run_id, study)" for (table,) in tables}
+    left_out = {table: "EXCLUDE (run_id)" for (table,) in tables}
     for table, exclusion in (left_out | {"task_runs": "", "variants": ""}).items():
         connection.execute(
             f"CREATE TEMP VIEW {identifier(table)} AS SELECT * {exclusion} "
@@ -119,18 +120,29 @@ class _Catalogue:
         self.users_tables = {name.lower() for schema, name, _ in described if schema == "main"}
         self._tables = {name: text or "" for schema, name, text in described if schema == "stored"}
         self._columns: dict[str, dict[str, str]] = defaultdict(dict)
-        for table, column, text in connection.execute(
-            "SELECT table_name, column_name, comment FROM duckdb_columns() "
+        self._lists: dict[str, set[str]] = defaultdict(set)
+        for table, column, text, kind in connection.execute(
+            "SELECT table_name, column_name, comment, data_type FROM duckdb_columns() "
             "WHERE schema_name = 'stored' AND comment IS NOT NULL"
         ).fetchall():
             self._columns[table][column] = text
+            self._lists[table] |= {column} if kind.endswith("]") else set()
 
-    def view(self, schema: str, table: str, layouts: Iterable[str]) -> str:
+    def _select(self, layout: str, layouts: Sequence[str]) -> str:
+        """Select a layout's rows. A list becomes text if its column is no list in another."""
+        plain = {c for other in layouts for c in self._columns[other].keys() - self._lists[other]}
+        casts = [
+            f"{name}::VARCHAR AS {name}" for name in map(identifier, self._lists[layout] & plain)
+        ]
+        replacing = f"REPLACE ({', '.join(casts)})" if casts else ""
+        return f"SELECT * {replacing} FROM stored.{identifier(layout)}"
+
+    def view(self, schema: str, table: str, layouts: Sequence[str]) -> str:
         """Return the statements that make the view of a table's layouts."""
         first, *_ = layouts
-        context = list(CONTEXT_COMMENTS)[0 if schema == "history" else 2 :]
+        context = list(CONTEXT_COMMENTS)[0 if schema == "history" else 1 :]
         uses = "stored.uses" if schema == "history" else "stored.shown"
-        rows = " UNION ALL BY NAME ".join(f"SELECT * FROM stored.{identifier(n)}" for n in layouts)
+        rows = " UNION ALL BY NAME ".join(self._select(layout, layouts) for layout in layouts)
         sources = {"variant": "used", "task_key": "used"}
         columns = ", ".join(f'{sources.get(column, "run")}."{column}"' for column in context)
         comments = {

@@ -1,9 +1,14 @@
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+import leadwise
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+from tests.support.small_core import SMALL_CORE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,6 +20,16 @@ def real_data():
     if not folder:
         pytest.skip("LEADWISE_REAL_DATA does not name a folder of real recordings")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_core(tmp_path_factory):
+    """A synthetic cohort, and the store of a local run of `core` on it. Leave both as they are."""
+    folder = tmp_path_factory.mktemp("small-core")
+    cohort, store = folder / "synthetic", folder / "store"
+    write_synthetic_cohort(cohort, 90, seed=0)
+    leadwise.run("core", cohort=cohort, store=store, settings=SMALL_CORE)
+    return SimpleNamespace(cohort=cohort, store=store)
 
 
 @pytest.fixture

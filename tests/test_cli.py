@@ -77,6 +77,16 @@ def test_a_sweep_is_one_run_that_shares_tasks(command):
     assert "my_study" in rows.stderr
 
 
+def test_an_edited_copy_of_a_study_replaces_its_rows(command, project):
+    command("run", "my_study.py")
+    write(project / "second.py", STUDY.replace("2**power", "3**power"))
+    command("run", "second.py")
+
+    assert query(project / "leadwise-store", "SELECT DISTINCT study, value FROM rows") == [
+        ("second", 3)
+    ]
+
+
 def test_users_text_stays_text_in_every_format(command):
     command("run", "my_study.py")
     shown = {
@@ -98,6 +108,7 @@ def test_an_earlier_run_and_a_users_own_table_can_be_queried(command):
     assert command("sql", maximum, "--format=csv").stdout.endswith("4.0,2.0\n")
     assert command("sql", maximum, "--format=csv", "--run", first).stdout.endswith("2.0,2.0\n")
     assert "new arguments" in command("run", "my_study.py", "--set", "power=5", "--dry-run").stdout
+    assert command("sql", "PIVOT rows ON size USING max(value)").returncode == 0
     assert "To remove: 2 results" in command("gc").stdout
 
 
@@ -154,4 +165,4 @@ def test_the_manuals_notebook_example_runs(project, monkeypatch):
 
     exec(example, {"__name__": "__main__"})
 
-    assert query(project / "my-store", "SELECT count(*) FROM task_runs") == [(5,)]
+    assert query(project / "my-store", "SELECT study FROM runs") == [("square",)]

@@ -12,22 +12,28 @@ from leadwise.storage.errors import UsageError
 from leadwise.storage.store import Store
 
 _WRITERS = {"table": write_aligned, "csv": write_csv, "json": write_json}
-_READING = {duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN}
 
 
 def print_query(store: Store, query: str, *, run: str | None, output: str) -> None:
     """Print the rows to stdout, and the runs that they come from to stderr."""
     try:
-        kinds = {statement.type for statement in duckdb.extract_statements(query)}
-        if not kinds:
+        if not duckdb.extract_statements(query):
             raise UsageError('The query is empty. Try "SHOW TABLES".')
-        open_results = read_results if kinds <= _READING else write_results
-        with open_results(store, run) as connection:
+        with read_results(store, run) as connection:
             source = describe_run(connection, find_run(connection, run)) if run else None
             print(source or describe_shown(connection), file=sys.stderr)
-            result = connection.execute(query)
-            columns = [column[0] for column in result.description]
-            rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(2048), []))
-            _WRITERS[output](columns, rows, sys.stdout)
+            try:
+                return _print_rows(connection.execute(query), output)
+            except duckdb.InvalidInputException as error:
+                if "read-only mode" not in str(error):
+                    raise
+        with write_results(store, run) as connection:
+            return _print_rows(connection.execute(query), output)
     except duckdb.Error as error:
         raise UsageError(str(error)) from None
+
+
+def _print_rows(result: duckdb.DuckDBPyConnection, output: str) -> None:
+    columns = [column[0] for column in result.description]
+    rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(2048), []))
+    _WRITERS[output](columns, rows, sys.stdout)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from leadwise.jobs.studies.comparison import compare_core, departures
-from leadwise.jobs.studies.diagnosis import diagnose
+from leadwise.jobs.studies.diagnosis import diagnose, probe_diagnosis
+from leadwise.jobs.studies.measurements import measure_cohort
 from leadwise.jobs.studies.observability import study_observability
 from leadwise.jobs.studies.shards import Shard, ShardedCohort, shard_cohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate, study_redrawing
@@ -98,14 +99,16 @@ class Core:
 
 
 def study(core: Core) -> list[object]:
-    sharded, settings = core.sharded, core.settings
+    sharded, settings, classes = core.sharded, core.settings, core.cohort.classes
     by_model = [core.surrogates(name) for name in settings.models]
     fitted = [each for seeds in by_model for each in seeds]
     parts: list[object] = [
         sharded.records,
         sharded.counts,
         [study_redrawing(sharded, seeds) for seeds in by_model],
-        diagnose(sharded, fitted, core.cohort.classes, settings.diagnosis),
+        measure_cohort(sharded, core.surrogate("dipole")) if "dipole" in settings.models else [],
+        diagnose(sharded, fitted, classes, settings.diagnosis),
+        probe_diagnosis(sharded, fitted, classes, settings.diagnosis, settings.observability),
         [study_observability(sharded, seeds, settings.observability) for seeds in by_model],
     ]
     return [*parts, compare_core(parts, core.departures())]

@@ -1,5 +1,6 @@
 """Nothing is stale, and nothing is done twice."""
 
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -107,6 +108,31 @@ def test_an_edit_reruns_what_it_can_change_and_no_more(study, store, file, old, 
 
     assert computed(leadwise.run(study, store=store)) == rerun
     assert query(store, "SELECT total FROM totals") == [(total,)]
+
+
+def test_a_row_type_edited_without_a_reload_has_its_new_columns(study, store):
+    leadwise.run(study, store=store)
+    edit(study.parent / "totals.py", "    total: int", "    total: int\n    extra: int = 7")
+
+    leadwise.run(study, store=store)
+
+    assert query(store, "SELECT extra FROM totals") == [(7,)]
+
+
+def times(factor, function):
+    return functools.wraps(function)(lambda x: factor * function(x))
+
+
+def negative(x):
+    return -x
+
+
+def test_a_wrapper_is_not_taken_for_the_function_that_it_wraps(store):
+    calls = [leadwise.task(times(factor, negative))(5) for factor in (2, 3)]
+
+    outcome = run_calls(store, calls)
+
+    assert [outcome.value(call) for call in calls] == [-10, -15]
 
 
 def test_settings_a_then_b_then_a_computes_nothing_the_third_time(study, store):

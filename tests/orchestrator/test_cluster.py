@@ -11,8 +11,6 @@ import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-import leadwise as api
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.cluster import REPOSITORY, can_mount, start_cluster
 from tests.support.small_core import SMALL_CORE
 from tests.support.stores import LEADWISE, leadwise, query, result_tables, wait_until, write
@@ -71,9 +69,9 @@ def nodes_of(store, condition="true"):
 
 
 @needs_mounts
-def test_a_job_runs_core_on_workers_that_have_neither_files_nor_leadwise(tmp_path):
-    cohort, store, empty = tmp_path / "head/cohort", tmp_path / "head/store", tmp_path / "job"
-    write_synthetic_cohort(cohort, 90, seed=0)
+def test_a_job_runs_core_on_workers_that_have_neither_files_nor_leadwise(tmp_path, small_core):
+    cohort = shutil.copytree(small_core.cohort, tmp_path / "head" / small_core.cohort.name)
+    store, empty = tmp_path / "head/store", tmp_path / "job"
     shutil.copy(STUDY, write(empty / "README", "").parent)
     settings = [f"--set={key}={value}" for key, value in SMALL_CORE.items()]
 
@@ -89,8 +87,7 @@ def test_a_job_runs_core_on_workers_that_have_neither_files_nor_leadwise(tmp_pat
     assert job.returncode == 0, job.stdout + job.stderr
     assert nodes_of(store) >= {cluster.head, *workers}
     assert nodes_of(store, "task = 'extract_beat'") == {cluster.head}
-    api.run("core", cohort=cohort, store=tmp_path / "local", settings=SMALL_CORE)
-    assert result_tables(store) == result_tables(tmp_path / "local")
+    assert result_tables(store) == result_tables(small_core.store)
     assert lost_store.returncode == 1
     assert "would vanish with the job" in lost_store.stdout
 

@@ -55,12 +55,13 @@ def n_large(store):
 
 def test_gc_frees_old_results_and_keeps_the_latest_and_all_rows(store):
     run_calls(store, study(1))
-    run_calls(store, study(2))
+    kept = run_calls(store, study(2))
 
     garbage = gc(store)
 
     assert (len(garbage.entries), n_large(store)) == (3, 1)
     assert garbage.n_bytes > 800_000
+    assert kept.value(study(2)) == Total(200_020)
     assert computed(run_calls(store, study(2))) == []
     assert query(store, "SELECT count(DISTINCT total) FROM history.totals") == [(2,)]
     assert computed(run_calls(store, study(1))) == ["add_up", "fill", "fill"]
@@ -81,12 +82,13 @@ def test_gc_speaks_before_it_removes_and_a_dry_run_removes_nothing(store):
 
 def test_gc_keeps_each_study_and_what_a_failed_run_needs_to_resume(store):
     run_calls(store, study(1), study="one")
+    run_calls(store, study(4), study="one", cohort_digest="another cohort of the same name")
     run_calls(store, study(2), study="two")
     run_calls(store, [study(3), explode()], study="two")
 
     gc(store)
 
-    assert computed(run_calls(store, [study(1), study(2), study(3)])) == []
+    assert computed(run_calls(store, [study(1), study(2), study(3), study(4)])) == []
 
 
 def test_gc_beside_a_run_takes_nothing_that_the_run_comes_to_need(store, tmp_path):

@@ -25,8 +25,8 @@ class Score:
 @dataclass(frozen=True)
 class WiderScore:
     name: int
-    value: float
-    spread: tuple[float, ...]
+    value: tuple[float, ...]
+    spread: float
 
 
 @task(table="scores")
@@ -41,7 +41,7 @@ def other_score(name, value) -> Score:
 
 @task(table="scores")
 def wider_score() -> WiderScore:
-    return WiderScore(7, float("inf"), (1.0, float("nan")))
+    return WiderScore(7, (1.0, float("nan")), float("inf"))
 
 
 @task
@@ -130,8 +130,11 @@ def test_a_changed_row_type_keeps_its_types_and_the_old_rows(store):
     run_calls(store, score("a", 1))
     run_calls(store, wider_score())
 
-    assert query(store, "SELECT name, value, spread FROM scores") == [(7, None, [1.0, None])]
-    assert names(store, "history.scores") == ["7", "a"]
+    assert query(store, "SELECT name, value, spread FROM scores") == [(7, [1.0, None], None)]
+    assert query(store, "SELECT name, value FROM history.scores ORDER BY 1") == [
+        ("7", "[1.0, NULL]"),
+        ("a", "1.0"),
+    ]
 
 
 def test_every_column_that_users_see_has_a_comment(store):
@@ -192,6 +195,33 @@ def test_a_notebook_can_run_a_study_while_it_holds_the_file(store, read_only):
         assert held.execute("SELECT count(*) FROM scores").fetchall() == [(1,)]
 
     assert names(store) == ["b"]
+
+
+def test_a_notebook_can_run_a_study_while_it_has_the_file_attached(store):
+    run_calls(store, score("a", 1))
+
+    with duckdb.connect() as held:
+        held.execute(f"ATTACH '{store / 'results.duckdb'}' AS results (READ_ONLY)")
+        assert run_calls(store, score("b", 1)).rows_are_waiting
+
+
+def test_a_run_whose_waiting_rows_are_lost_is_not_shown_in_part(store):
+    run_calls(store, score("a", 1))
+    with notebook(store, read_only=True):
+        run_calls(store, [score("a", 1), score("b", 1)])
+    max((store / "packs").iterdir()).unlink()
+    statuses = "SELECT list(status ORDER BY run_id) FROM runs"
+
+    assert query(store, statuses) == [(["finished", "incomplete"],)]
+    run_calls(store, [score("a", 1), score("b", 1)])
+    assert query(store, statuses) == [(["finished"] * 3,)]
+
+
+def test_a_folder_with_the_users_own_files_in_the_way_is_not_taken_over(store):
+    (store / "values").mkdir(parents=True)
+
+    with pytest.raises(UsageError, match="not a store"):
+        Store.create(store)
 
 
 def test_a_damaged_database_is_rebuilt_once_it_is_moved_away(store):

@@ -18,7 +18,7 @@ def evaluate(value, known=None):
             arguments = {name: fill(a.data, a.externals) for name, a in call.arguments.items()}
             device = {"device": "cpu"} if call.task.takes_device else {}
             result = call.task.function(**arguments, **device)
-            rows = call.task.table and call.task.rows[1]
+            rows = call.task.table and call.task.rows
             known[call.id] = rows.encode(result) if rows else codec.encode(result).data
         return decode_result(known[call.id], {})
 

@@ -1,0 +1,124 @@
+"""Writes the manual's reference pages from the code: `make docs`."""
+
+import importlib
+import json
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from leadwise.jobs import steps
+from leadwise.jobs.launch import settings_of
+from leadwise.jobs.settings import Setting, listed
+from leadwise.jobs.study import OUR_STUDIES, find_study
+from leadwise.orchestrator.task import Task
+from leadwise.storage.schema import RUN_TABLES
+
+FOLDER = Path(__file__).parent
+
+SETTINGS_OPENING = """\
+# Settings
+
+`make docs` writes this page from the code.
+
+Give a setting as `--set KEY=VALUE`, or in a TOML file named with `--config`. `--set` wins over the
+file, and `--sweep` over both. Write a list as `seeds=42,1` and an empty value as `none`. Settings
+are checked before any work, and `runs.settings` keeps them all.
+
+```toml
+size = "quick"
+seeds = [42, 1]
+
+[cohort]
+classes = ["healthy", "infarct"]
+```
+
+`protocol` and `size` choose the defaults of the others. Below, *Published* and *Quick* give a
+default where it differs. Every study takes `core`'s settings, and `external.*` mirrors `cohort.*`
+for the cohorts named with `--external`.
+"""
+
+TABLES_OPENING = """\
+# Tables
+
+`make docs` writes this page from the code. [The store](store.md) explains the columns that every
+table of results also has, and gives queries.
+"""
+
+SQL_TYPES = {"string": "VARCHAR", "int64": "BIGINT", "double": "DOUBLE", "bool": "BOOLEAN"}
+
+
+def settings_page() -> str:
+    lines, told = [SETTINGS_OPENING], set()
+    for study in OUR_STUDIES:
+        default = study_settings(study)
+        others = [study_settings(study, protocol="published"), study_settings(study, size="quick")]
+        rows = [
+            [f"`{key}`", shown(setting), *differences(setting, others), setting.meaning]
+            for key, setting in default.items()
+            if key not in told and not key.startswith("external.")
+        ]
+        told |= default.keys()
+        lines += [
+            f"## {study}\n",
+            *table(["Key", "Default", "Published", "Quick", "Meaning"], rows),
+        ]
+    return "\n".join(lines)
+
+
+def study_settings(study: str, **chosen: str) -> dict[str, Setting]:
+    roots = settings_of(find_study(study), {(key,): value for key, value in chosen.items()})
+    return {setting.key: setting for root in roots.values() for setting in listed(root)}
+
+
+def differences(setting: Setting, others: list[dict[str, Setting]]) -> Iterator[str]:
+    for other in others:
+        twin = other.get(setting.key)
+        yield "not used" if twin is None else "" if twin.value == setting.value else shown(twin)
+
+
+def shown(setting: Setting) -> str:
+    return "none" if setting.value is None else f"`{json.dumps(setting.value, default=repr)}`"
+
+
+def tables_page() -> str:
+    described = {
+        name: (comment, {column: (kind, text) for column, kind, text in columns})
+        for name, (comment, columns) in RUN_TABLES.items()
+    }
+    for module in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
+        for step in vars(importlib.import_module(module.name)).values():
+            if isinstance(step, Task) and step.table:
+                schema = step.rows.schema
+                _, columns = described.setdefault(
+                    step.table, (schema.metadata[b"comment"].decode(), {})
+                )
+                columns |= {
+                    f.name: (sql_type(f.type), f.metadata[b"comment"].decode()) for f in schema
+                }
+    lines = [TABLES_OPENING]
+    for name, (comment, columns) in sorted(described.items()):
+        rows = [[f"`{column}`", kind, text] for column, (kind, text) in columns.items()]
+        lines += [f"## {name}\n", f"{comment}\n", *table(["Column", "Type", "Meaning"], rows)]
+    return "\n".join(lines)
+
+
+def sql_type(kind: pa.DataType) -> str:
+    if pa.types.is_list(kind):
+        return f"{sql_type(kind.value_type)}[]"
+    return "several columns" if kind == pa.null() else SQL_TYPES[str(kind)]
+
+
+def table(header: list[str], rows: list[list[str]]) -> list[str]:
+    lines = [header, ["---"] * len(header), *rows]
+    return [
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines
+    ] + [""]
+
+
+PAGES = {"settings.md": settings_page, "tables.md": tables_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (FOLDER / name).write_text(page(), encoding="utf-8")

@@ -1,0 +1,96 @@
+"""`core`, end to end on Ray, and what the manual and the example do with its store."""
+
+import re
+import shutil
+
+import pytest
+
+import leadwise
+from tests.support.cluster import REPOSITORY
+from tests.support.small_core import SMALL_CORE
+from tests.support.stores import computed, query
+
+FITTED_OR_SELECTED = ("train_stage", "learn_prior", "train_classifier", "fit_noise_models")
+
+
+@pytest.fixture
+def copy(small_core, tmp_path):
+    """The cohort and the store, moved to a place where a test may change them."""
+    cohort = shutil.copytree(small_core.cohort, tmp_path / "elsewhere" / small_core.cohort.name)
+    return {"cohort": cohort, "store": shutil.copytree(small_core.store, tmp_path / "store")}
+
+
+def test_the_tables_of_the_design_are_filled_and_marked(small_core):
+    for table in ("records", "reconstruction", "lead_sets", "estimates", "comparison"):
+        ((cohort, size),) = query(small_core.store, f"SELECT DISTINCT cohort, size FROM {table}")
+        assert ("synthetic" in cohort, size) == (True, "quick")
+    assert query(small_core.store, "SELECT bool_or(comparable) FROM comparison") == [(False,)]
+
+
+def test_every_triple_is_scored_for_each_model_seed_noise_split_and_pooling(small_core):
+    counts = query(
+        small_core.store,
+        "SELECT count(*) FROM lead_sets WHERE n_leads = 3 GROUP BY model, seed, split, pooling",
+    )
+
+    assert counts == [(56 * 7,)] * 2**4
+
+
+def test_no_figure_is_stated_twice(small_core):
+    figures = "SELECT experiment, model, seed, item, metric FROM estimates GROUP BY ALL"
+
+    assert query(small_core.store, f"{figures} HAVING count(*) > 1") == []
+
+
+def test_the_same_run_computes_nothing_even_after_a_move(copy):
+    assert computed(leadwise.run("core", **copy, settings=SMALL_CORE)) == []
+
+
+def test_changing_test_recordings_changes_nothing_fitted_or_selected(copy):
+    choices = "SELECT model, seed, noise_model, pooling, rule, leads FROM lead_choices ORDER BY ALL"
+    chosen = query(copy["store"], choices)
+    first, second = query(
+        copy["store"], "SELECT record_id FROM records WHERE split = 'test' LIMIT 2"
+    )
+    one, other = (next(copy["cohort"].rglob(f"{name}.dat")) for (name,) in (first, second))
+    one.write_bytes(one.read_bytes()[2400:] + other.read_bytes()[:2400])
+    other.write_bytes(b"")
+
+    outcome = leadwise.run("core", **copy, settings=SMALL_CORE)
+
+    rerun = computed(outcome)
+    assert {task.task for task in outcome.tasks} >= set(FITTED_OR_SELECTED)
+    assert rerun.count("extract_beat") == 2
+    assert "score_redrawing" in rerun
+    assert not set(rerun) & set(FITTED_OR_SELECTED)
+    assert query(copy["store"], choices) == chosen
+    assert query(copy["store"], "SELECT record_id FROM records WHERE excluded_because NOTNULL") == [
+        second
+    ]
+
+
+def test_the_example_study_reuses_our_beats_and_models(copy):
+    outcome = leadwise.run(REPOSITORY / "examples/lead_errors.py", **copy, settings=SMALL_CORE)
+
+    assert computed(outcome) == ["lead_errors"] * 2
+    assert query(
+        copy["store"], "SELECT count(DISTINCT lead), min(rmse_mv) > 0 FROM lead_errors"
+    ) == [(12, True)]
+    assert query(copy["store"], "SELECT count(*) > 0 FROM lead_sets") == [(True,)]
+
+
+def test_the_manuals_queries_return_rows(small_core):
+    manual = (REPOSITORY / "docs/store.md").read_text()
+    queries = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+
+    assert [bool(query(small_core.store, sql)) for sql in queries] == [True] * 10
+
+
+def test_the_report_is_one_page_that_says_its_results_are_synthetic(small_core, tmp_path):
+    from leadwise.commands.report import report
+
+    report(out=tmp_path, store=small_core.store)
+
+    page = (tmp_path / "report.html").read_text()
+    assert "synthetic" in re.search(r"<title>(.*?)</title>", page, re.DOTALL)[1].lower()
+    assert not re.search(r"""(src|href)=["']https?:""", page)
