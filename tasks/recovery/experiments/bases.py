@@ -18,11 +18,11 @@ from leadwise.tasks.recovery.certificates.resampling import (
     resample_moments,
     resampled_segments,
 )
-from leadwise.tasks.recovery.experiments.rows import Figures, estimates, mean_over
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_masks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
 
 _LEAST_TO_TRANSFER = 200
 

@@ -17,7 +17,6 @@ from leadwise.tasks.recovery.calibration.patients import set_apart
 from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.experiments.rows import LEAST_RECORDS, Figures, estimates, mean_over
 from leadwise.tasks.recovery.lead_sets import THREE_SPANNING
 from leadwise.tasks.recovery.reconstructors.linear import Dipolar, LeastSquares
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
@@ -25,6 +24,7 @@ from leadwise.tasks.recovery.reconstructors.scores import energy_sums, root_mean
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import LEAST_RECORDS, Figures, estimates, mean_over
 
 _ST, _V4 = SEGMENTS.index("ST"), LEADS.index("V4")
 _N_TO_RECALIBRATE = 300

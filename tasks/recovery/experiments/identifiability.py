@@ -10,11 +10,11 @@ from leadwise.tasks.recovery.certificates.resampling import as_resampled, resamp
 from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
 from leadwise.tasks.recovery.experiments.bases import lacks
-from leadwise.tasks.recovery.experiments.rows import estimates
 from leadwise.tasks.recovery.lead_sets import Leads, missing_from
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import estimates
 
 _CUTOFFS = (1e-4, 1e-3, 0.01, 0.03, 0.1)
 _RANKS = (2, 3, 4, 5)

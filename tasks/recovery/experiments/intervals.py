@@ -12,12 +12,12 @@ from leadwise.tasks.recovery.calibration.mondrian import Bounds, Mondrian
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.experiments.rows import LEAST_RECORDS, estimates, mean_over
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import LEAST_RECORDS, estimates, mean_over
 
 _LEAST_SAMPLES = 8
 

@@ -8,7 +8,6 @@ from leadwise.tasks.leads import LEADS, lead_set_name
 from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
 from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.experiments.rows import Figures, estimates, mean_over
 from leadwise.tasks.recovery.lead_sets import CHEST, HEADLINE_TARGETS, missing_from, rows_of
 from leadwise.tasks.recovery.reconstructors.linear import Ridge
 from leadwise.tasks.recovery.reconstructors.scores import (
@@ -22,6 +21,7 @@ from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
 from leadwise.tasks.statistics.seeds import seed_spread
 
 _PENALTIES_MV2 = (0.1, 1.0, 10.0)

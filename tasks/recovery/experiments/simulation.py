@@ -11,11 +11,11 @@ from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
 from leadwise.tasks.recovery.certificates.basis import Basis
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.experiments.rows import estimates
 from leadwise.tasks.recovery.lead_sets import THREE_CHEST, THREE_SPANNING, missing_from, rows_of
 from leadwise.tasks.recovery.reconstructors.linear import regression_gain
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import estimates
 
 _SD_MV = np.array([1.0, 0.7, 0.5])
 _DIRECTIONS = np.linalg.qr(TWELVE_FROM_EIGHT @ DOWER).Q

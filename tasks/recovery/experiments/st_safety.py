@@ -9,7 +9,6 @@ from leadwise.tasks.recovery.calibration.patients import set_apart
 from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv, risk_threshold
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.experiments.rows import Figures, estimates, mean_over
 from leadwise.tasks.recovery.lead_sets import CHEST, LIMB, rows_of
 from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
@@ -25,6 +24,7 @@ from leadwise.tasks.recovery.strips.st_level import (
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
 
 _CHEST_ROWS = rows_of(CHEST)
 _MARGINS_MV = np.linspace(0, ST_EVENT_MV, 201)

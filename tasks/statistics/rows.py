@@ -21,6 +21,7 @@ def estimates(
     figures: Figures,
     *,
     n_records: int | None = None,
+    model: str | None = None,
     seed: int | None = None,
     null_because: str | None = None,
 ) -> list[Estimate]:
@@ -45,6 +46,7 @@ def estimates(
         rows.append(
             Estimate(
                 experiment=experiment,
+                model=model,
                 seed=seed,
                 item=" / ".join(item),
                 metric=metric,
