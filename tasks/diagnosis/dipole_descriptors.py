@@ -7,6 +7,7 @@ measurements. So a classifier of measurements does not lean on what the beat lea
 from dataclasses import dataclass, replace
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.window import TIME_S
 from leadwise.tasks.diagnosis.describer import Describer
 from leadwise.tasks.diagnosis.descriptors import Columns, Group
 from leadwise.tasks.measurements.amplitudes import Waves
@@ -14,12 +15,13 @@ from leadwise.tasks.measurements.boundaries import BoundaryRules, find_boundarie
 from leadwise.tasks.measurements.lead_values import lead_columns, per_lead
 from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.trained import Trained
+from leadwise.tasks.surrogate.waves import waves_mv
 
 _QUARTERS = tuple(f"qrs_quarter_{number}_mv" for number in (1, 2, 3, 4))
 _LEAD_MEASURES = ("q_mv", "r_mv", "s_mv", "st_mv", "t_mv", "q_duration_ms", *_QUARTERS)
 _ANGLES = ("qrs_axis_deg", "t_axis_deg", "qrs_t_angle_deg")
-# The conduction time into the septum stands for PR, whose start a small P wave hardly fixes.
-_TIMES = ("delay_septum_ms", "qrs_ms", "qt_ms")
+# Only the observed beat can say that there is no P wave, so the fit's own PR always has a value.
+_TIMES = ("fitted_pr_ms", "qrs_ms", "qt_ms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +33,17 @@ class DipoleDescriber(Describer):
     groups = (main_group, Group(name="parameters", descriptors=Dipole().parameter_names))
     observed_groups = (replace(main_group, name="observed measurements"),)
 
+    def redraw_mv(self, trained: Trained, parameters: Floats) -> Floats:
+        """Return the QRS, ST and T alone, clear of the waves that the data fix least."""
+        waves = waves_mv(trained, parameters, 1000 * TIME_S)
+        return waves["QRS"] + waves["ST"] + waves["T"]
+
     def derive(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
         boundaries = find_boundaries(trained, parameters, BoundaryRules())
         waves = Waves(beat_mv, boundaries)
         by_lead = waves.amplitudes_mv() | {"q_duration_ms": waves.q_duration_ms()}
         by_lead |= zip(_QUARTERS, waves.qrs_quarters_mv(), strict=True)
-        times = {"qrs_ms": boundaries.qrs_ms, "qt_ms": boundaries.qt_ms}
+        times = dict(
+            zip(_TIMES, (boundaries.pr_ms, boundaries.qrs_ms, boundaries.qt_ms), strict=True)
+        )
         return times | waves.angles_deg() | per_lead(by_lead)

@@ -34,7 +34,7 @@ def score_classifier(
     if not blank.null_because:
         calibration = card.resample(card.calibration_error, draws).fill(calibration)
     return [
-        *_class_estimates(card, (*predictions.classes, *predictions.left_out), blank, draws),
+        *class_estimates(card, (*predictions.classes, *predictions.left_out), blank, draws),
         calibration,
         replace(blank, metric="n_classes_scored", value=len(card.scored), null_because=None),
         replace(
@@ -102,9 +102,10 @@ def spread_diagnosis_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[
     return seed_spread([row for row in rows if not row.metric.startswith("p_")])
 
 
-def _class_estimates(
+def class_estimates(
     card: Scorecard, classes: Sequence[str], blank: Estimate, draws: int
 ) -> list[Estimate]:
+    """Return copies of `blank` that hold each metric's macro mean, and its value for each class."""
     figures = None if blank.null_because else card.resample(card.class_metrics, draws)
     rows = []
     for index, metric in enumerate(CLASS_METRICS):

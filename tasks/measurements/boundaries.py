@@ -17,9 +17,9 @@ _BETWEEN_MS = _TIME_MS[1:] - _STEP_MS / 2
 class BoundaryRules:
     """The thresholds that turn a fit into boundaries. Sizes and speeds are norms over the leads."""
 
-    p_onset_share: float = 0.1  # Of the P wave's greatest size.
-    p_offset_delays: float = 0.7  # Interatrial delays after the left atrium's peak.
-    qrs_share: float = 0.03  # Of the QRS's greatest speed, at both ends.
+    p_onset_share: float = 0.15  # Of the P wave's greatest size.
+    p_offset_delays: float = 0.9  # Interatrial delays after the left atrium's peak.
+    qrs_share: float = 0.04  # Of the QRS's greatest speed, at both ends.
     t_offset_share: float = 0.3  # Of the T wave's greatest speed.
     least_p_match: float = 0.75  # A fitted P wave that correlates less with the beat is not there.
 
