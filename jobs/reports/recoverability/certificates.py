@@ -29,14 +29,17 @@ _TIERS = {
     "unexplained_mv": "Unexplained",
 }
 _BEST_SETS = """
-    SELECT n_leads AS "Leads observed", leads AS "Set", min(rank) AS "Least rank",
-        max(largest_ambiguity_mv) AS "Largest ambiguity (mV)", max(noise_gain) AS "Largest κ"
-    FROM certificates WHERE segment <> 'P' AND n_leads <= 5 GROUP BY ALL
+    SELECT n_leads AS "Leads observed", leads AS "Set", rank AS "Least rank",
+        ambiguity_mv AS "Largest ambiguity (mV)", noise_gain AS "Largest κ"
+    FROM (
+        SELECT n_leads, leads, min(rank) AS rank, max(largest_ambiguity_mv) AS ambiguity_mv,
+            max(noise_gain) AS noise_gain
+        FROM certificates WHERE segment <> 'P' AND n_leads <= 5 GROUP BY ALL
+    )
     QUALIFY row_number() OVER (
-        PARTITION BY n_leads
-        ORDER BY min(rank) DESC, max(largest_ambiguity_mv), max(noise_gain), leads
+        PARTITION BY n_leads ORDER BY rank DESC, ambiguity_mv, noise_gain, leads
     ) <= 3
-    ORDER BY 1, 3 DESC, 4, 5
+    ORDER BY n_leads, rank DESC, ambiguity_mv, noise_gain, leads
 """
 
 
@@ -96,7 +99,7 @@ def lead_identifiability(results: Results) -> Blocks:
     found = results.estimates("lead_identifiability")
     whole = found.where(metric=_CERTIFICATE)
     caption = "Each set's certificate."
-    yield pivot("certificates", caption, whole, rows=parts(0, 1), heading="Observed · segment")
+    yield pivot("named_sets", caption, whole, rows=parts(0, 1), heading="Observed · segment")
     chest = having(found, 2, "V1", "V2", "V3", "V4", "V5", "V6")
     for metric, (label, caption) in _MAPS.items():
         plot = heat_map(
@@ -114,7 +117,10 @@ def lead_identifiability(results: Results) -> Blocks:
         "bounds tier III from above: a better predictor may yet find some of it."
     )
     yield pivot("tiers", caption, from_limb.where(metric=_TIERS), rows=part(2), heading="Lead")
-    caption = "The best of all 255 sets over QRS, ST and T: by rank, then ambiguity, then κ."
+    caption = (
+        "The best of all 255 sets over QRS, ST and T: by rank, then ambiguity, then κ. This ranks "
+        "what a set sees of the bases, not its real error."
+    )
     yield results.table("best_certificates", caption, _BEST_SETS)
     least, *_, most = sorted(from_limb.where(metric="blind_share").known(), key=lambda e: e.value)
     yield Finding(

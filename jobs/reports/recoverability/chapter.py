@@ -2,6 +2,7 @@
 
 from leadwise.jobs.reports.recoverability import (
     certificates,
+    completion,
     guarantees,
     networks,
     reconstructors,
@@ -13,6 +14,9 @@ RECOVERABILITY = Chapter(
     "Rebuilding missing leads",
     [
         reconstructors.own_reconstructor,
+        completion.completion_accuracy,
+        completion.completion_bands,
+        completion.completion_st,
         certificates.wave_marks,
         certificates.near_rank_three,
         certificates.directions_seen,

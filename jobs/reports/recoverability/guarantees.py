@@ -98,7 +98,8 @@ def interval_coverage(results: Results) -> Blocks:
         x_label="Coverage",
         reference=alpha and 1 - float(alpha),
     )
-    yield Figure("interval_coverage", "Coverage of test records, by observed set.", plot)
+    caption = "Coverage of test records. The worst of several small classes is low by chance too."
+    yield Figure("interval_coverage", caption, plot)
     shown = found.where(metric={"coverage": "Coverage", "width_mv": "Width (mV)"})
     heading = "Observed · segment · lead"
     caption = "Mondrian conformalised quantile regression."

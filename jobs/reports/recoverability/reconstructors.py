@@ -1,5 +1,7 @@
 """Reconstructors side by side."""
 
+from dataclasses import replace
+
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimates
 from leadwise.jobs.reports.grid import grouped
@@ -11,7 +13,7 @@ from leadwise.jobs.reports.style import MARKERS, add_legend, colours, panels
 from leadwise.jobs.reports.tables import pivot
 
 _SCORES = {"rmse_mv": "RMSE (mV)", "energy_mv": "Off-dipole energy h (mV)", "correlation": "ρ"}
-_RANKED = ("mean", "dipolar", "bayes", "ols", "ridge", "unet")
+_RANKED = ("mean", "dipolar", "bayes", "ols", "ridge", "unet", "ours")
 
 
 @section("What does RMSE hide?", "what_rmse_hides")
@@ -43,7 +45,8 @@ def what_rmse_hides(results: Results) -> Blocks:
     shown = having(found, 2, "truth", "dipolar", "ols", "generative").where(metric=_SCORES)
     ordered = sorted(shown, key=parts(0, 1))
     caption, heading = "Means over test records.", "Observed · segment · method"
-    yield pivot("what_rmse_hides", caption, ordered, rows=parts(0, 1, 2), heading=heading)
+    table = pivot("errors_and_energy", caption, ordered, rows=parts(0, 1, 2), heading=heading)
+    yield replace(table, folded=True)
 
 
 @section("Is off-dipole content predictable?", "off_dipole_predictability")
@@ -56,7 +59,7 @@ def off_dipole_predictability(results: Results) -> Blocks:
         panel=part(1),
         label="ρ of ridge",
         centre=0,
-        write=lambda value: f"{value:.2f}",
+        write=lambda value: f"{value:z.2f}",
     )
     caption = "Ridge's correlation with the true off-dipole part, for each observed set."
     yield Figure("off_dipole_predictability", caption, plot)
@@ -79,12 +82,16 @@ def reconstructor_ranking(results: Results) -> Blocks:
         errors, rows=part(2), series=part(0), panel=part(1), x_label="RMSE (mV)", share_x=False
     )
     caption = "RMSE on those of V2, V4 and V6 that are missing, for each observed set."
+    if having(errors, 2, "ours"):
+        caption += " Our default reconstructor is also trained on the patients who tune ridge."
     yield Figure("reconstructor_ranking", caption, plot)
     excess = Estimates(sorted(found.where(metric="rmse_over_ridge_mv"), key=part(0)))
     caption, heading = "RMSE less ridge's in mV, paired by record.", "Observed · method"
     yield pivot("over_ridge", caption, excess, rows=parts(0, 2), columns=part(1), heading=heading)
     best = min(having(having(errors, 0, THREE), 1, "QRS").known(), key=lambda each: each.value)
-    yield Finding(f"From {THREE}, {part(2)(best)} has the least QRS error here: {best} mV.")
+    yield Finding(
+        f"From {THREE}, the least QRS error is {best} mV, by the method “{part(2)(best)}”."
+    )
 
 
 @section("How does your reconstructor do?", "own_reconstructor")

@@ -1,6 +1,6 @@
 """Experiments that set reconstructors side by side."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from leadwise.jobs.steps import recovery as steps
@@ -21,6 +21,8 @@ from leadwise.tasks.recovery.reconstructors.linear import (
     Mean,
     Ridge,
 )
+
+Entry = tuple[str, int | None, object]  # A method's name, its seed, and the call that fits it.
 
 _ELECTRODE_NOISE_MV = 0.02
 
@@ -45,8 +47,8 @@ def off_dipole_predictability(plan: Plan) -> Iterator[object]:
         yield steps.predict_off_dipole(score(Ridge(moments=moments), test, moments, leads))
 
 
-def reconstructor_ranking(plan: Plan, unets: Mapping[int, object]) -> Iterator[object]:
-    """Rank the linear methods, and each seed's U-Net, on one split."""
+def reconstructor_ranking(plan: Plan, networks: Sequence[Entry]) -> Iterator[object]:
+    """Rank the linear methods, and some trained networks, on one split."""
     moments: Any = plan.usual(4000, "fit").moments()
     tune, test = plan.usual(200, "tune"), plan.usual(800, "test")
     for leads in plan.settings.with_own_sets(THREE_SPANNING, FIVE_SPANNING, LIMB):
@@ -59,8 +61,7 @@ def reconstructor_ranking(plan: Plan, unets: Mapping[int, object]) -> Iterator[o
             "ols": LeastSquares(moments=moments),
             "ridge": steps.tune_ridge(moments, tune.strips, tune.marks, tune.lent_marks, leads),
         }
-        entries: list[tuple[str, int | None, object]] = [(k, None, v) for k, v in linear.items()]
-        entries += [("unet", seed, unet) for seed, unet in unets.items()]
+        entries = [*((name, None, each) for name, each in linear.items()), *networks]
         yield steps.rank_reconstructors(
             [(name, seed, score(each, test, moments, leads, 8)) for name, seed, each in entries]
         )

@@ -9,7 +9,7 @@ from leadwise.jobs.steps import recovery as steps
 from leadwise.jobs.studies.comparison import estimates_among
 from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.recoverability import certificates, guarantees, reconstructors
-from leadwise.jobs.studies.recoverability.completion import completion_experiments
+from leadwise.jobs.studies.recoverability.completion import completion_experiments, default_rivals
 from leadwise.jobs.studies.recoverability.networks import masked_unets, network_experiments
 from leadwise.jobs.studies.recoverability.plan import Plan
 from leadwise.jobs.studies.recoverability.samples import open_sampler
@@ -83,9 +83,7 @@ def _experiments(
     if "reconstructors" in settings.parts:
         yield from reconstructors.what_rmse_hides(plan)
         yield from reconstructors.off_dipole_predictability(plan)
-        trains = "networks" in settings.parts
-        unets = masked_unets(plan.sampler, settings.networks) if trains else {}
-        yield from reconstructors.reconstructor_ranking(plan, unets)
+        yield from reconstructors.reconstructor_ranking(plan, list(_networks(plan, settings)))
     if "guarantees" in settings.parts:
         yield from guarantees.st_safety(plan)
         yield guarantees.device_shift(plan)
@@ -95,6 +93,14 @@ def _experiments(
     if "completion" in settings.parts:
         samplers = {name: external.sampler for name, external in externals.items()}
         yield from completion_experiments(plan.sampler, samplers, settings.completion)
+
+
+def _networks(plan: Plan, settings: RecoverabilitySettings) -> Iterator[reconstructors.Entry]:
+    if "networks" in settings.parts:
+        for seed, unet in masked_unets(plan.sampler, settings.networks).items():
+            yield "unet", seed, unet
+    if "completion" in settings.parts and settings.strips.filtered:
+        yield "ours", None, default_rivals(plan.sampler, settings.completion).completer
 
 
 def _named(externals: list[Cohort]) -> dict[str, Cohort]:

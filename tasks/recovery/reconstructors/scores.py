@@ -91,7 +91,10 @@ def score_estimate(
     moments: dict[str, Moments],
     least_samples: int = 4,
 ) -> Scores:
-    """Score an estimate, (n_records, 12, n_samples), on the segments of `marks`."""
+    """Score an estimate, (n_records, 12, n_samples), on the segments of `marks`.
+
+    Correlations take only those of a segment's samples that `observed` also puts in it.
+    """
     if estimate_mv.shape != strips.signal_mv.shape or not np.isfinite(estimate_mv).all():
         raise InputError(
             f"The reconstructor returned shape {estimate_mv.shape}, with "
@@ -104,10 +107,12 @@ def score_estimate(
     for segment, basis in segment_bases(moments).items():
         index = SEGMENTS.index(segment)
         inside = _scored_samples(marks.segments, segment, least_samples)
+        error[:, index] = _sums(inside, (estimate_mv.mT[inside] - strips.signal_mv.mT[inside]) ** 2)
+        # Another segment's map lies off this basis, and would pass for off-dipole content.
+        inside &= _scored_samples(observed.segments, segment, least_samples)
         guess, truth = (mv.mT[inside] - basis.mean_mv for mv in (estimate_mv, strips.signal_mv))
         supported = certify(basis, observed.leads).supported
         guess_on, truth_on = guess @ supported, truth @ supported
-        error[:, index] = _sums(inside, (guess - truth) ** 2)
         on_dipole[:, index] = _paired_sums(inside, guess_on, truth_on)
         off_dipole[:, index] = _paired_sums(inside, guess - guess_on, truth - truth_on)
         energy[:, index] = energy_sums(estimate_mv, observed, basis, segment, least_samples)
@@ -153,5 +158,5 @@ def _sums(inside: Bools, *terms: Floats) -> Floats:
     sums[..., 0] = counts[:, None]
     starts = (counts.cumsum() - counts)[counts > 0]
     for column, term in enumerate(terms, start=1):
-        sums[counts > 0, :, column] = np.add.reduceat(term, starts)
+        sums[counts > 0, :, column] = np.add.reduceat(term, starts, dtype=float)
     return sums

@@ -29,12 +29,12 @@ def first_version_st_deviation_mv(signal_mv: Floats, marks: Ints) -> Floats:
 
 
 def baseline_span(marks: Ints) -> tuple[Ints, Ints, Bools]:
-    """Return each beat's PR segment, and whether a lost or unlikely mark had to be replaced."""
+    """Return each beat's PR segment, and whether it is a guess, for want of a likely P offset."""
     j_point, qrs_onset, p_offset = (marks[..., mark] for mark in (J_POINT, QRS_ONSET, P_OFFSET))
     has_onset = (qrs_onset != LOST) & _within(j_point - qrs_onset, 10, 160)
     stop = np.where(has_onset, qrs_onset, j_point - _samples(100))
     has_p_wave = (p_offset != LOST) & _within(stop - p_offset, 20, 320)
-    return np.where(has_p_wave, p_offset, stop - _samples(20)), stop, ~(has_onset & has_p_wave)
+    return np.where(has_p_wave, p_offset, stop - _samples(20)), stop, ~has_p_wave
 
 
 def _per_beat(signal_mv: Floats, marks: Ints, start: Ints, stop: Ints) -> np.ma.MaskedArray:

@@ -80,7 +80,7 @@ def test_a_dipolar_estimate_has_no_off_dipole_energy_even_where_spans_overlap(le
     for lent in (None, stretched):
         scores = score_reconstructor(method, strips, stretched, lent, moments, leads)
         assert np.nanmax(scores.record_energy_mv(missing_from(leads))) < 1e-9
-    assert not np.nanmax(np.abs(scores.record_correlation(missing_from(leads))))
+        assert not np.nanmax(np.abs(scores.record_correlation(missing_from(leads))))
 
 
 def test_energy_is_zero_for_a_supported_estimate_and_grows_with_what_is_added(moments, test):

@@ -59,7 +59,7 @@ def test_lost_or_unlikely_marks_fall_back_on_fixed_spans():
     start, stop, guessed = baseline_span(marks)
     assert (start % 80).tolist() == [20, 24, 20]
     assert (stop % 80).tolist() == [26, 26, 25]
-    assert guessed.tolist() == [False, True, True]
+    assert guessed.tolist() == [False, True, False]
 
 
 def test_a_record_without_marks_has_no_segments_and_no_st_level():

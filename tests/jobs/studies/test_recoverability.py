@@ -1,0 +1,179 @@
+import csv
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from leadwise.jobs.launch import settings_of
+from leadwise.jobs.reports.blocks import Figure, Table
+from leadwise.jobs.reports.recoverability import reconstructors
+from leadwise.jobs.reports.recoverability.chapter import RECOVERABILITY
+from leadwise.jobs.settings import from_dotted
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.recoverability.samples import ROLES, open_sampler
+from leadwise.jobs.studies.recoverability.study import study
+from leadwise.jobs.study import find_study
+from leadwise.orchestrator.task import Skipped, TaskCall
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.comparison import published
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+from tests.support.evaluate import evaluate
+from tests.support.reports import results_of, words
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "own_reconstructor.py"
+TINY = {
+    "size": "quick",
+    "dipole.epochs": 30,
+    "strips.seconds": 4,
+    "recovery": {"resamples": 5, "max_records": 40, "tree_counts": [2]},
+    "networks.cnn": {"epochs": [1], "seeds": [42], "n_fit_records": 16, "n_test_records": 12},
+    "networks.unet": {"epochs": 1, "seeds": [42], "n_fit_records": 16},
+    "networks.diffusion": {
+        "epochs": 1,
+        "retraining_epochs": 1,
+        "n_fit_records": 16,
+        "n_test_records": 10,
+        "sampling": {"n_steps": 1, "n_draws": 3},
+    },
+    "completion": {"n_fit_records": 16, "n_test_records": 20, "n_splits": 2},
+    "completion.recipe.epochs": 1,
+}
+
+
+def lay_out(cohort, **changes):
+    found = settings_of(find_study("recoverability"), from_dotted(TINY) | from_dotted(changes))
+    run = found["run"]
+    return Core(cohort, found["core"], run.protocol, run.size), found["settings"]
+
+
+def tables_of(calls, known):
+    tables = defaultdict(list)
+    for call in calls:
+        for each in call if isinstance(call, tuple) else [call]:
+            if isinstance(each, TaskCall):
+                tables[each.task.table] += evaluate(each, known)
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def synthetic(folder, n_records, seed=0, change=lambda row: row):
+    write_synthetic_cohort(folder, n_records, seed)
+    with (folder / "manifest.csv").open(newline="") as file:
+        rows = [change(row) for row in csv.DictReader(file)]
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return open_cohort(folder, CohortSettings(validation_share=0.2, test_share=0.2))
+
+
+def in_own_words(row):
+    return row | {"labels": "well / fit" if row["labels"] == "NORM" else "ill"}
+
+
+@pytest.fixture(scope="module")
+def known():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return synthetic(tmp_path_factory.mktemp("own"), 110, change=in_own_words)
+
+
+@pytest.fixture(scope="module")
+def tables(cohort, known, tmp_path_factory):
+    external = synthetic(tmp_path_factory.mktemp("abroad"), 20, seed=1)
+    core, settings = lay_out(cohort)
+    return tables_of(study(core, [external], settings), known)
+
+
+def test_every_section_of_the_report_has_its_table_or_figure(tables, tmp_path):
+    with results_of(tmp_path, tables, study="recoverability") as results:
+        for section in set(RECOVERABILITY.sections) - {reconstructors.own_reconstructor}:
+            blocks = section(results)
+            assert any(isinstance(block, Figure | Table) for block in blocks), section.title
+            assert not re.search("several values|tables are absent", words(blocks)), section.title
+
+
+def test_all_sets_of_independent_leads_are_stored(tables):
+    rows = [row for row in tables["certificates"] if row.segment == "QRS"]
+    assert len({row.leads for row in rows}) == len(rows) == 255
+    assert all(row.rank <= min(row.n_leads, 3) for row in rows)
+    status = {
+        row.lead: row.status
+        for row in tables["lead_certificates"]
+        if (row.segment, row.leads) == ("QRS", "I+II")
+    }
+    assert [status[lead] for lead in ("I", "aVR", "V2")] == [
+        "observed",
+        "identifiable",
+        "not identifiable",
+    ]
+
+
+def test_a_users_classes_get_rows_and_the_first_versions_figures_do_not(tables):
+    rows = tables["estimates"]
+    assert {"QRS / well / fit", "QRS / ill"} < {
+        r.item for r in rows if r.experiment == "near_rank_three"
+    }
+    assert not [row for row in rows if row.experiment.endswith("first_version")]
+
+
+def test_every_published_figure_gets_a_row_and_none_is_called_comparable(tables):
+    rows = tables["comparison"]
+    assert len(rows) == len(published.read_published(published.RECOVERABILITY))
+    assert not any(row.comparable for row in rows)
+    # These need PTB-XL's classes, Chapman, the published protocol or the published epochs.
+    elsewhere = {"segment_rank", "basis_transfer", "adversarial_loss"}
+    absent = {
+        (row.experiment, row.metric)
+        for row in rows
+        if row.null_because == "this run did not compute it" and row.topic not in elsewhere
+    }
+    assert all(experiment.endswith("first_version") for experiment, _ in absent), absent
+
+
+def test_no_patient_has_two_roles_and_no_default_sample_lends_its_marks(cohort, known):
+    core, settings = lay_out(cohort)
+    samples = [open_sampler(core, settings.strips).draw(role, at_most=999) for role in ROLES]
+    patients = [set(evaluate(sample.strips, known).patient_id) for sample in samples]
+    assert all(patients)
+    assert sum(map(len, patients)) == len({record.patient_id for record in cohort.records})
+    assert all(sample.lent_marks is None for sample in samples)
+
+
+def test_the_example_certifies_its_leads_and_scores_its_reconstructor(cohort, known, tmp_path):
+    found = tables_of(find_study(EXAMPLE).function(lay_out(cohort)[0]), known)
+    values = {(row.item, row.metric): row.value for row in found["estimates"]}
+    assert values["I+II+V2 / QRS", "rank"] == 3
+    assert values["I+II+V2 / QRS / lagged", "rmse_over_ols_mv"] < 0
+    with results_of(tmp_path, found) as results:
+        assert [type(block) for block in reconstructors.own_reconstructor(results)] == [Table] * 3
+
+
+@pytest.mark.parametrize("protocol", ["default", "published"])
+def test_a_tiny_unlabelled_cohort_gives_nulls_and_reasons(protocol, tmp_path):
+    cohort = synthetic(tmp_path / "tiny", 8, change=lambda row: {"path": row["path"]})
+    parts = ["certificates", "reconstructors", "guarantees"]
+    core, settings = lay_out(cohort, protocol=protocol, parts=parts)
+    calls = study(core, [], settings)
+
+    skipped = {call.what: call.because for call in calls if isinstance(call, Skipped)}
+    assert "leadwise fetch chapman" in skipped["basis_transfer"]
+    assert "device" in skipped["device_shift"]
+    found = tables_of(calls, {})
+    assert all(row.value is not None or row.null_because for row in found["estimates"])
+    labelled = {row.experiment for row in found["estimates"] if "first_version" in row.experiment}
+    assert len(labelled) == (2 if protocol == "published" else 0)
+    with results_of(tmp_path / "store", found, study="recoverability") as results:
+        told = " ".join(words(section(results)) for section in RECOVERABILITY.sections)
+    assert "there are under 10 records" in told
+
+
+def test_recordings_shorter_than_a_strip_are_refused_with_the_fix(cohort, known):
+    core, settings = lay_out(cohort, **{"strips.seconds": 30})
+    with pytest.raises(InputError, match=r"lower strips\.seconds"):
+        tables_of(study(core, [], settings)[:2], known)
