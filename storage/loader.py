@@ -150,7 +150,7 @@ def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> N
     connection.execute(
         f"""
         INSERT INTO stored.uses SELECT DISTINCT * FROM (
-            SELECT ?, task, table_name, task_key, unnest(coalesce(variants, [NULL]))
+            SELECT ?, task, step, table_name, task_key, unnest(coalesce(variants, [NULL]))
             FROM incoming WHERE {_MAKES_ROWS}
         )
         """,

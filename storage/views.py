@@ -57,7 +57,8 @@ def create_schema(connection: DuckDBPyConnection) -> None:
         """
         CREATE SCHEMA stored; CREATE SCHEMA history;
         CREATE TABLE stored.uses (
-            run_id VARCHAR, task VARCHAR, table_name VARCHAR, task_key VARCHAR, variant VARCHAR
+            run_id VARCHAR, task VARCHAR, step VARCHAR, table_name VARCHAR, task_key VARCHAR,
+            variant VARCHAR
         );
         CREATE TABLE stored.shown AS FROM stored.uses;
         CREATE TABLE stored.loaded (task_key VARCHAR, digest VARCHAR, layout VARCHAR);
