@@ -15,7 +15,7 @@ _STAMP_COLOUR = "#b54708"
 _OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
-    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
+    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 1}},
 }
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 

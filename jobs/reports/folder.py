@@ -1,14 +1,16 @@
 """Writes a document as a page, with its tables and figures beside it."""
 
 import base64
+import itertools
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
 from leadwise.jobs.reports.blocks import Figure, Finding, Table
-from leadwise.jobs.reports.document import Document, WrittenChapter
+from leadwise.jobs.reports.document import Document
 from leadwise.jobs.reports.figure_formats import render
 from leadwise.jobs.reports.table_formats import FORMATS
 from leadwise.jobs.reports.tables import cell_texts, full_caption, numeric_columns
@@ -25,19 +27,21 @@ _LONGEST_STEM = 80
 @dataclass(frozen=True)
 class _Export:
     stem: str
-    svg_base64: str = ""
+    svg_base64: str
 
 
 def write_folder(document: Document, folder: Path) -> Path:
     """Write the report, and return the page's path."""
     files: dict[str, bytes] = {}
-    exports = {
-        id(block): _export(block, chapter, files)
-        for chapter in document.chapters
-        for blocks in chapter.sections.values()
-        for block in blocks
-        if isinstance(block, Table | Figure)
-    }
+    exports = {}
+    for chapter in document.chapters:
+        for block in itertools.chain.from_iterable(chapter.sections.values()):
+            if isinstance(block, Table | Figure):
+                stem = _free_stem(block, chapter.variant, files)
+                contents = _files(block, chapter.stamp)
+                svg = base64.b64encode(contents.pop("svg", b"")).decode()
+                exports[id(block)] = _Export(stem, svg)
+                files |= {f"{stem}.{suffix}": data for suffix, data in contents.items()}
     page = _template().render(document=document, export_of=lambda block: exports[id(block)])
     files[_WRITTEN_LIST] = "\n".join(files).encode()
     files[PAGE] = page.encode()
@@ -50,22 +54,19 @@ def write_folder(document: Document, folder: Path) -> Path:
     return folder / PAGE
 
 
-def _export(block: Table | Figure, chapter: WrittenChapter, files: dict[str, bytes]) -> _Export:
-    """Add a block's files to `files`, under a name that is safe and that none of them has."""
-    name = re.sub(r"[^a-z0-9]+", "-", f"{block.name} {chapter.variant or ''}".lower())
+def _files(block: Table | Figure, stamp: str) -> dict[str, bytes]:
+    if isinstance(block, Figure):
+        return render(block.canvas, stamp)
+    return {suffix: write(block, stamp).encode() for suffix, write in FORMATS.items()}
+
+
+def _free_stem(block: Table | Figure, variant: str | None, taken: Container[str]) -> str:
+    """Return a path without a suffix, which is safe whatever the block is called."""
+    name = re.sub(r"[^a-z0-9]+", "-", f"{block.name} {variant or ''}".lower())
     kind, suffix = ("tables", "csv") if isinstance(block, Table) else ("figures", "pdf")
-    stem = plain = f"{kind}/{name[:_LONGEST_STEM].strip('-') or 'unnamed'}"
-    for number in range(2, len(files) + 2):
-        if f"{stem}.{suffix}" not in files:
-            break
-        stem = f"{plain}-{number}"
-    if isinstance(block, Table):
-        contents = {end: write(block, chapter.stamp).encode() for end, write in FORMATS.items()}
-    else:
-        contents = render(block.canvas, chapter.stamp)
-    svg = contents.pop("svg", b"")
-    files |= {f"{stem}.{end}": data for end, data in contents.items()}
-    return _Export(stem, base64.b64encode(svg).decode())
+    plain = f"{kind}/{name[:_LONGEST_STEM].strip('-') or 'unnamed'}"
+    stems = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
+    return next(stem for stem in stems if f"{stem}.{suffix}" not in taken)
 
 
 def _replace_files(folder: Path, files: dict[str, bytes]) -> None:

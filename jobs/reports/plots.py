@@ -12,13 +12,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from leadwise.jobs.reports.blocks import NothingToShowError
 from leadwise.jobs.reports.estimates import Estimate, Estimates
 from leadwise.jobs.reports.grid import Grid, Key, Point, grouped
 from leadwise.jobs.reports.results import or_nan
-from leadwise.jobs.reports.style import GREY, INK, MARKERS, add_legend, colours, panels
+from leadwise.jobs.reports.style import FAINT, GREY, INK, MARKERS, add_legend, colours, panels
 from leadwise.jobs.reports.words import number
 
 _LONGEST_LABEL = 44
@@ -50,6 +50,10 @@ def dot_plot(
             shift = 0.7 * ((index + 0.5) / len(names) - 0.5) if crowd > 1 else 0
             dots = {places[r] + shift: p for (r, c), p in grid.cells.items() if c == name}
             handles[name] = _draw_dots(ax, dots, colour, MARKERS[index % len(MARKERS)])
+        if crowd > 1:
+            ax.hlines(
+                np.arange(0.5, len(labels) - 1), 0, 1, FAINT, transform=ax.get_yaxis_transform()
+            )
         if reference is not None:
             ax.axvline(reference, color=GREY, linewidth=0.8, linestyle="--")
         ax.set(title=title, ylim=(len(labels) - 0.5, -0.5), xscale="log" if log else "linear")
@@ -172,10 +176,8 @@ def _tidy_ticks(axis: Axis, *, log: bool, most: int = 6) -> None:
     if log:  # Matplotlib's own labels for this scale are mathtext, which is switched off.
         axis.set_major_formatter(lambda value, _: f"{value:g}")
         low, high = sorted(axis.get_view_interval())
-        narrow = high < 30 * low
-        axis.set_minor_formatter(
-            (lambda v, _: f"{v:g}" * (f"{v:e}"[0] in "25")) if narrow else NullFormatter()
-        )
+        axis.set_minor_locator(LogLocator(subs=(2, 5)) if high < 30 * low else NullLocator())
+        axis.set_minor_formatter(axis.get_major_formatter())
     else:
         axis.get_major_locator().set_params(nbins=most)  # type: ignore[call-arg]
 

@@ -14,7 +14,7 @@ from leadwise.jobs.reports.other_results import OTHER_RESULTS
 from leadwise.jobs.reports.published import PUBLISHED
 from leadwise.jobs.reports.results import QUICK, SYNTHETIC, Results
 from leadwise.jobs.reports.side_by_side import Sides, marks_of, side_by_side
-from leadwise.jobs.reports.status import describe_run
+from leadwise.jobs.reports.status import describe_run, shown_runs
 from leadwise.jobs.reports.words import listed
 from leadwise.storage.database import find_run, read_results
 from leadwise.storage.errors import UsageError
@@ -43,7 +43,8 @@ def write_report(
 
 
 def _report(connection: DuckDBPyConnection, run: str | None) -> Document:
-    run_ids = [find_run(connection, run)] if run else _shown_runs(connection)
+    run_ids = [find_run(connection, run)] if run else shown_runs(connection)
+    run_ids = run_ids or [find_run(connection, None)]  # None has finished.
     variants = _variants(connection, run_ids)
     # The other results are those that no earlier chapter read.
     chapters = [
@@ -102,18 +103,6 @@ def _document(
         warnings=[*(f"{text}: {_MEANINGS[mark]}" for mark, text in marks.items()), *unfinished],
         chapters=[chapter for chapter in chapters if chapter.sections],
     )
-
-
-def _shown_runs(connection: DuckDBPyConnection) -> list[str]:
-    """Return the runs that the plain table names show or, if none has finished, the latest."""
-    shown = connection.execute(
-        """
-        SELECT run_id FROM stored.shown
-        UNION SELECT max(run_id) FROM runs WHERE status = 'finished' HAVING count(*) > 0
-        ORDER BY run_id
-        """
-    ).fetchall()
-    return [run_id for (run_id,) in shown] or [find_run(connection, None)]
 
 
 def _variants(connection: DuckDBPyConnection, run_ids: list[str]) -> list[Results]:

@@ -36,7 +36,7 @@ _ESTIMATES = """
 class Results:
     """Queries in which a table's plain name shows these runs and this variant, and no others.
 
-    Where two runs share a step, the later one's rows count, as they do in `leadwise sql`.
+    Where two runs share a task, the later one's rows count, as they do in `leadwise sql`.
     """
 
     def __init__(
@@ -48,8 +48,10 @@ class Results:
         self._connection.execute(
             """
             CREATE TEMP TABLE used AS FROM (
-                FROM stored.uses WHERE run_id IN (SELECT unnest($runs))
-                QUALIFY run_id = max(run_id) OVER (PARTITION BY step, table_name)
+                SELECT uses.*, step LIKE 'leadwise.%' AS is_ours
+                FROM stored.uses JOIN history.task_runs USING (run_id, task, table_name, task_key)
+                WHERE run_id IN (SELECT unnest($runs))
+                QUALIFY run_id = max(run_id) OVER (PARTITION BY task, table_name)
             ) WHERE variant IS NOT DISTINCT FROM $variant
             """,
             {"runs": list(run_ids), "variant": variant},
@@ -58,7 +60,7 @@ class Results:
             "FROM history.runs WHERE run_id IN (SELECT unnest(?)) ORDER BY run_id", list(run_ids)
         )
         makers = self.rows(
-            "SELECT DISTINCT table_name AS name, step LIKE 'leadwise.%' AS is_ours "
+            "SELECT DISTINCT table_name AS name, is_ours "
             "FROM used SEMI JOIN stored.loaded USING (task_key)"
         )
         self._our_tables = {table.name for table in makers if table.is_ours}
@@ -126,9 +128,7 @@ class Results:
         """Those that no section has read, and a user's own, even under a name of ours."""
         shown = self._experiments_read
         if "estimates" in self._users_tables:
-            query = (
-                f"FROM ({_ESTIMATES}) JOIN used USING (task_key) WHERE step NOT LIKE 'leadwise.%'"
-            )
+            query = f"FROM ({_ESTIMATES}) JOIN used USING (task_key) WHERE NOT is_ours"
             shown = shown - {row.experiment for row in self.rows(query)}
         return [name for name in self.experiments if name not in shown]
 

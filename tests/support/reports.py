@@ -27,11 +27,12 @@ def add_run(
     stored, tasks = files.Results(store), list(tasks)
     for variant, by_table in (sweep or {None: tables or {}}).items():
         for table, rows in by_table.items():
-            key, step = secrets.token_hex(16), f"{package}.steps:{table}"
+            name = f"{package}_{table}"
+            key, step = secrets.token_hex(16), f"{package}.steps:{name}"
             data = RowLayout.of(list[type(rows[0])]).encode(rows)
             entry = files.Entry(key, files.digest(data), len(data), "", step, "", "", run.run_id)
             stored.add(entry, data)
-            tasks.append(TaskRun(table, step, table, variant and [variant], "computed", key))
+            tasks.append(TaskRun(name, step, table, variant and [variant], "computed", key))
     stored.commit()
     save_run(store, run, tasks)
     return run.run_id

@@ -72,7 +72,11 @@ def fewer_leads(results: Results) -> Blocks:
     bounds = results.estimates(*_MEAN_BOUNDS)
     means = bounds.where(item=_SETS, experiment=_MEAN_BOUNDS, metric="all")
     plot = dot_plot(means, panel="experiment", x_label=_BOUND_LABEL, log=True)
-    yield Figure("bounds by lead set", "The mean Cramér–Rao bound from each set of leads.", plot)
+    caption = (
+        "The mean Cramér–Rao bound from each set of leads. A parameter that belongs to an unseen "
+        "lead, as some of dipole's do, is held only by the ridge, and dominates the mean."
+    )
+    yield Figure("bounds by lead set", caption, plot)
 
 
 def _group_bounds(results: Results, leads: str) -> Blocks:

@@ -17,6 +17,7 @@ CORE = Chapter(
         cohort.cohort,
         redrawing.redrawing,
         beats.example_beats,
+        measurements.measurements,
         measurements.measure_fidelity,
         diagnosis.diagnosis,
         diagnosis.classes,

@@ -20,6 +20,7 @@ _GROUPS = {
     "C4": "C4: C0 + heterogeneity",
     "C5": "C5: all of these",
     "C6": "C6: a compact set",
+    "observed measurements": "measurements of the real beat",
     "hand features": "hand features, published learner",
 }
 _MACRO = {
@@ -51,18 +52,7 @@ def diagnosis(results: Results) -> Blocks:
     yield pivot(
         "diagnosis", caption, both, rows=_reader, columns="experiment", heading="reads", seeds=True
     )
-    contrasts = results.estimates("baseline_contrasts", "group_contrasts")
-    if contrasts:
-        metrics = {"auroc_difference": "Difference", "p_value": "p", "p_adjusted": "Adjusted p"}
-        caption = (
-            "Paired differences in macro-AUROC; p is adjusted by Benjamini and Hochberg's rule."
-        )
-        yield pivot("contrasts", caption, contrasts.where(metric=metrics), rows=("model", "item"))
-    for main in _main(auroc).known():
-        against = contrasts.get(
-            model=main.model, item=f"{main.item} minus {BASELINE}", metric="auroc_difference"
-        )
-        yield Finding(f"{main.model} reaches a macro-AUROC of {main}.{_against_baseline(against)}")
+    yield from _contrasts(results, auroc)
     unscored = _by_class(boosted, "auroc").where(null_because=bool).distinct("metric")
     if unscored:
         yield Finding(f"Too few records to score, and left out of the mean: {listed(unscored)}.")
@@ -142,6 +132,29 @@ def stability(results: Results) -> Blocks:
     flips = found.where(item="6 weakest, sd 0.25", metric="flip_rate").known()
     shares = listed(f"{each.as_percent()} of {each.model}'s" for each in flips)
     yield Finding(f"A small step along the six least-fixed directions flips {shares} calls.")
+
+
+def _contrasts(results: Results, auroc: Estimates) -> Blocks:
+    contrasts = results.estimates("baseline_contrasts", "group_contrasts")
+    if contrasts:
+        metrics = {"auroc_difference": "Difference", "p_value": "p", "p_adjusted": "Adjusted p"}
+        caption = (
+            "Paired differences in macro-AUROC; p is adjusted by Benjamini and Hochberg's rule."
+        )
+        yield pivot("contrasts", caption, contrasts.where(metric=metrics), rows=("model", "item"))
+    for main in _main(auroc).known():
+        against = contrasts.get(
+            model=main.model, item=f"{main.item} minus {BASELINE}", metric="auroc_difference"
+        )
+        yield Finding(f"{main.model} reaches a macro-AUROC of {main}.{_against_baseline(against)}")
+    if added := contrasts.get(
+        item="measurements minus observed measurements", metric="auroc_difference"
+    ):
+        verdict = added.verdict("better than", "worse than", "about as well as")
+        yield Note(
+            f"Measurements of {added.model}'s redrawn beat classify {verdict} the same "
+            f"measurements of the real beat: the paired difference is {added}."
+        )
 
 
 def _main(scores: Estimates) -> Estimates:

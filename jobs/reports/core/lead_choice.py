@@ -115,7 +115,7 @@ def _ranking(results: Results, clinical: Row) -> Blocks:
     model = clinical.model
     places = results.rows(
         """
-        SELECT leads, noise_model, d_rank AS value FROM lead_sets
+        SELECT model, leads, noise_model, d_rank AS value FROM lead_sets
         WHERE model = ? AND seed = ? AND split = 'test' AND pooling = 'pooled' AND n_leads = 3
         ORDER BY avg(d_rank) OVER (PARTITION BY leads), leads, list_position(?, noise_model)
         """,
@@ -129,6 +129,7 @@ def _ranking(results: Results, clinical: Row) -> Blocks:
         [row for row in places if row.leads in top],
         rows="leads",
         columns="noise_model",
+        panel="model",
         label="Place by pooled D (1 is best)",
         dark_is_low=True,
     )
@@ -156,7 +157,7 @@ def _choice_table(choices: _Choices, margins: Estimates, pooling: str) -> Table:
         f"{POOLINGS[pooling]}: the triple chosen on {best.selected_on} records, the seeds that "
         f"choose it, and how it and {CLINICAL} do on test records."
     )
-    return Table(f"lead choice {pooling}", caption, columns, rows)
+    return Table(f"lead choice {pooling}", caption, columns, rows, folded=pooling != "pooled")
 
 
 def _other_searches(results: Results, choices: _Choices) -> Blocks:
@@ -171,9 +172,11 @@ def _other_searches(results: Results, choices: _Choices) -> Blocks:
             rows.append([model, name, *(seeds and seeds[0].leads for seeds in optima), path])
     caption = (
         "The best triple by each pooled criterion, and the order in which a greedy search adds "
-        "leads. A is the sum of the squared bounds, and E the weakest direction's information."
+        "leads. A is the sum of the squared bounds, and E the weakest direction's information. "
+        "A dash means that all triples tie."
     )
-    yield Table("lead criteria", caption, ["Model", "Noise", *_OPTIMA.values(), "Greedy"], rows)
+    columns = ["Model", "Noise", *_OPTIMA.values(), "Greedy"]
+    yield Table("lead criteria", caption, columns, rows, folded=True)
     if lost := results.estimates("lead_contribution"):
         caption = "The pooled D lost when a lead leaves the chosen triple, under unit noise."
         chosen = [e for e in lost if e.seed == choices.of(e.model or "", "clinical").seed]

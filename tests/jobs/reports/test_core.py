@@ -44,13 +44,13 @@ def test_every_section_finds_the_names_that_core_writes(tmp_path, rows):
     with results_of(tmp_path, rows) as results:
         written = {section.title: section(results) for section in (*CORE.sections, comparison)}
 
-    assert sum(map(bool, written.values())) >= 12
-    for title, blocks in ((title, blocks) for title, blocks in written.items() if blocks):
+    for title, blocks in written.items():
         assert any(isinstance(block, Table | Figure) for block in blocks), title
         assert "can be shown" not in words(blocks)
     text = words(block for blocks in written.values() for block in blocks)
     assert "81 records of 81 patients, with none excluded" in text
     assert "left out of the mean: rare" in text
+    assert "ms for QRS" in text
     assert "Over 1 seed" not in text
     assert "neither confirms nor refutes them: the recordings are synthetic" in text
 
