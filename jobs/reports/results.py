@@ -48,8 +48,7 @@ class Results:
         self._connection.execute(
             """
             CREATE TEMP TABLE used AS FROM (
-                SELECT uses.*, step LIKE 'leadwise.%' AS is_ours
-                FROM stored.uses JOIN history.task_runs USING (run_id, task, table_name, task_key)
+                SELECT *, step LIKE 'leadwise.%' AS is_ours FROM stored.uses
                 WHERE run_id IN (SELECT unnest($runs))
                 QUALIFY run_id = max(run_id) OVER (PARTITION BY task, table_name)
             ) WHERE variant IS NOT DISTINCT FROM $variant

@@ -150,7 +150,7 @@ def _contrasts(results: Results, auroc: Estimates) -> Blocks:
     if added := contrasts.get(
         item="measurements minus observed measurements", metric="auroc_difference"
     ):
-        verdict = added.verdict("better than", "worse than", "about as well as")
+        verdict = added.verdict("better than", "worse than", "neither clearly better nor worse than")
         yield Note(
             f"Measurements of {added.model}'s redrawn beat classify {verdict} the same "
             f"measurements of the real beat: the paired difference is {added}."
