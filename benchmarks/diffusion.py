@@ -1,0 +1,91 @@
+"""Our diffusion sampler beside the published one, on one small model that is trained here.
+
+The peer takes all 200 steps, with a conditioned and an unconditioned pass in each. A sampler could
+lower its RMSE by drawing less variety, so the spread between draws is printed too.
+"""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks.timing import best_seconds, report
+from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, HEADLINE_TARGETS, rows_of
+from leadwise.tasks.recovery.networks.diffusion import Diffusion
+from leadwise.tasks.recovery.networks.sampling import N_STEPS, Sampling
+from leadwise.tasks.recovery.networks.settings import network_settings
+from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
+from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.strips.reading import read_strip
+from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+from leadwise.tasks.terms import Split
+
+GUIDANCE = 2  # At 1 we would also skip the second pass, and be twice as fast again.
+WINDOW = slice(400, 560)
+
+
+def strips_of(cohort: Cohort, split: Split, at_most: int) -> Strips:
+    ids = [record.record_id for record in cohort.records if record.split == split][:at_most]
+    read = {i: read_strip(cohort.sources[i], seconds=10, filtered=True) for i in ids}
+    usable = {i: signal_mv for i, signal_mv in read.items() if signal_mv is not None}
+    unknown = (None,) * len(usable)
+    return Strips(
+        record_id=tuple(usable),
+        patient_id=tuple(usable),
+        label=unknown,
+        device=unknown,
+        signal_mv=np.array(list(usable.values())),
+    )
+
+
+def main(scratch: Path) -> None:
+    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
+        folder = Path(real_data, "ptbxl")
+    else:
+        write_synthetic_cohort(folder := scratch / "cohort", 600, seed=0)
+    cohort = open_cohort(folder, CohortSettings())
+    fit, test = strips_of(cohort, "train", 500), strips_of(cohort, "test", 24)
+    true_mv = test.signal_mv[..., WINDOW]
+    observed, targets = observe(true_mv, FIVE_SPANNING), rows_of(HEADLINE_TARGETS)
+    untrained = Diffusion(recipe=network_settings("default", "quick").diffusion.recipe)
+    samplers = {"ours": Sampling(n_draws=2), "published": Sampling(n_steps=N_STEPS, n_draws=2)}
+    draws_mv = {}
+
+    def draw(name: str) -> None:
+        guided = replace(model, guidance=GUIDANCE, sampling=samplers[name])
+        draws_mv[name] = np.array(list(guided.draws(observed)))[:, :, targets]
+
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        model = finish_network(train_network(Training(network=untrained), fit, until_epoch=20))
+        ours_s = best_seconds(partial(draw, "ours"), repeats=2)
+        peer_s = best_seconds(partial(draw, "published"), repeats=1)
+
+    rmse_mv = {}
+    for name, drawn_mv in draws_mv.items():
+        error_mv = drawn_mv.mean(axis=0) - true_mv[:, targets]
+        rmse_mv[name] = np.sqrt(np.mean(error_mv**2, axis=(1, 2))).mean()
+        spread_mv = np.sqrt(drawn_mv.var(axis=0, ddof=1).mean())
+        print(f"{name}: RMSE {rmse_mv[name]:.4f} mV; SD between draws {spread_mv:.4f} mV")
+    np.testing.assert_array_less(rmse_mv["ours"], 1.05 * rmse_mv["published"])
+    report(
+        f"{len(true_mv)} records drawn twice in {samplers['ours'].n_steps} steps",
+        ours_s=ours_s,
+        peer="200 steps, two passes each",
+        peer_s=peer_s,
+        target=5,
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

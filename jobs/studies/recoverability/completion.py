@@ -1,0 +1,108 @@
+"""Our default reconstructor: its accuracy, its bands and its answers on ST level."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from leadwise.jobs.steps import completion as steps
+from leadwise.jobs.studies.recoverability.networks import Rows, trained
+from leadwise.jobs.studies.recoverability.samples import ROLES, Sample, Sampler
+from leadwise.orchestrator.task import Call, Skipped
+from leadwise.tasks.cohorts.cohort import Record
+from leadwise.tasks.recovery import lead_sets
+from leadwise.tasks.recovery.completion.completer import Completer
+from leadwise.tasks.recovery.completion.evidence import Accuracy, Evidence
+from leadwise.tasks.recovery.completion.settings import CompletionSettings
+from leadwise.tasks.recovery.lead_sets import LIMB, THREE_SPANNING, Leads
+from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
+from leadwise.tasks.seeding import stream_seed
+
+_SCORED_SETS = (THREE_SPANNING, LIMB, lead_sets.FIVE_SPANNING, lead_sets.LEAD_I, lead_sets.LEAD_II)
+_CALIBRATED_SETS = (THREE_SPANNING, LIMB)
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """Our completer and OLS, fitted on the same records."""
+
+    completer: Call[Completer]
+    ols: Call[LeastSquares]
+
+    @classmethod
+    def fitted_on(cls, fit: Sample, settings: CompletionSettings) -> "Rivals":
+        untrained = Completer(recipe=settings.recipe, seed=settings.seed)
+        return cls(
+            trained(untrained, fit.strips, settings.recipe.epochs), steps.fit_ols(fit.strips)
+        )
+
+    def accuracy(self, sample: Sample, leads: Leads) -> Call[Accuracy]:
+        return steps.measure_accuracy(self.completer, self.ols, sample.strips, leads)
+
+    def evidence(self, sample: Sample, leads: Leads) -> Call[Evidence]:
+        return steps.gather_evidence(self.completer, self.ols, sample.strips, sample.marks, leads)
+
+
+def default_rivals(sampler: Sampler, settings: CompletionSettings) -> Rivals:
+    """Fit on training patients of every class. Those who calibrate or test stay apart."""
+    return Rivals.fitted_on(sampler.draw("fit", "tune", at_most=settings.n_fit_records), settings)
+
+
+def completion_experiments(
+    sampler: Sampler, externals: Mapping[str, Sampler], settings: CompletionSettings
+) -> list[Rows | Skipped]:
+    """Return the experiments, on the cohort and on each external one, by its name."""
+    if not sampler.settings.filtered:
+        because = "our default reconstructor takes filtered strips; run protocol=default"
+        return [Skipped("completion accuracy", because)]
+    calls: list[Rows | Skipped] = [*_on_unseen_patients(sampler, externals, settings)]
+    if settings.n_folds:
+        calls.append(_cross_validation(sampler, settings))
+    return calls
+
+
+def _on_unseen_patients(
+    sampler: Sampler, externals: Mapping[str, Sampler], settings: CompletionSettings
+) -> Iterator[Rows]:
+    rivals, at_most = default_rivals(sampler, settings), settings.n_test_records
+    apart, test = (sampler.draw(role, at_most=at_most) for role in ("calibrate", "test"))
+    abroad = {name: other.draw(*ROLES, at_most=at_most) for name, other in externals.items()}
+    for leads in _SCORED_SETS:
+        for name, sample in [("test", test), *abroad.items()]:
+            yield steps.compare_with_ols(
+                [rivals.accuracy(sample, leads)], leads=leads, patients=name
+            )
+    for leads in _CALIBRATED_SETS:
+        once = {"leads": leads, "promises": settings.promises}
+        often = once | {"n_splits": settings.n_splits}
+        calibration, tested = rivals.evidence(apart, leads), rivals.evidence(test, leads)
+        yield steps.check_one_calibration(calibration, tested, patients="test", **once)
+        yield steps.check_many_calibrations(
+            [calibration, tested], patients="random splits", **often
+        )
+        for name, sample in abroad.items():
+            found = rivals.evidence(sample, leads)
+            yield steps.check_one_calibration(calibration, found, patients=f"{name}, as is", **once)
+            yield steps.check_many_calibrations(
+                [found],
+                patients=f"{name}, recalibrated",
+                n_calibrating=settings.n_recalibration_records,
+                **often,
+            )
+
+
+def _cross_validation(sampler: Sampler, settings: CompletionSettings) -> Rows:
+    """Score every patient with a completer that was trained without them."""
+
+    def fold_of(record: Record) -> int:
+        return stream_seed(settings.seed, "fold", record.patient_id) % settings.n_folds
+
+    def held_out(fold: int) -> Call[Accuracy]:
+        fit = sampler.draw(
+            *ROLES, at_most=settings.n_fit_records, where=lambda r: fold_of(r) != fold
+        )
+        test = sampler.draw(
+            *ROLES, at_most=settings.n_test_records, where=lambda r: fold_of(r) == fold
+        )
+        return Rivals.fitted_on(fit, settings).accuracy(test, THREE_SPANNING)
+
+    folds = [held_out(fold) for fold in range(settings.n_folds)]
+    return steps.compare_with_ols(folds, leads=THREE_SPANNING, patients="cross-validation")

@@ -1,0 +1,98 @@
+"""The published networks: an adversarial CNN, a masked U-Net and a guided diffusion model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from leadwise.jobs.steps import networks as steps
+from leadwise.jobs.steps.recovery import score_reconstructor
+from leadwise.jobs.studies.recoverability.samples import Sampler
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, LIMB, THREE_SPANNING, Leads
+from leadwise.tasks.recovery.networks.adversarial import AdversarialCnn
+from leadwise.tasks.recovery.networks.diffusion import Diffusion
+from leadwise.tasks.recovery.networks.guided_scores import LEAST_SAMPLES, GuidedScores
+from leadwise.tasks.recovery.networks.masked_unet import MaskedUnet
+from leadwise.tasks.recovery.networks.settings import (
+    CnnSettings,
+    DiffusionSettings,
+    NetworkSettings,
+)
+from leadwise.tasks.recovery.networks.training import AnyNetwork, Training
+from leadwise.tasks.recovery.reconstructors.linear import Ridge
+from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.statistics.estimate import Estimate
+
+_STAGE_EPOCHS = 10
+
+Rows = Call[list[Estimate]]
+
+
+def trained(network: AnyNetwork, strips: Call[Strips], epochs: int) -> Call[AnyNetwork]:
+    """Train in stages, which a longer run of the same network shares."""
+    training: object = Training(network=network)
+    for until_epoch in (*range(_STAGE_EPOCHS, epochs, _STAGE_EPOCHS), epochs):
+        training = steps.train_network(training, strips, until_epoch=until_epoch)
+    return steps.finish_network(training)
+
+
+def masked_unets(sampler: Sampler, settings: NetworkSettings) -> dict[int, Call[MaskedUnet]]:
+    """Return each seed's U-Net. No tuning patient is among its records."""
+    unet = settings.unet
+    fit = sampler.draw("fit", at_most=unet.n_fit_records, label=sampler.usual_label)
+    return {
+        seed: trained(MaskedUnet(recipe=unet.recipe, seed=seed), fit.strips, unet.epochs)
+        for seed in unet.seeds
+    }
+
+
+def network_experiments(sampler: Sampler, settings: NetworkSettings) -> list[Rows]:
+    return [*_adversarial_loss(sampler, settings.cnn), *_guidance(sampler, settings.diffusion)]
+
+
+def _adversarial_loss(sampler: Sampler, settings: CnnSettings) -> Iterator[Rows]:
+    fit = sampler.draw("fit", "tune", at_most=settings.n_fit_records, label=sampler.usual_label)
+    test = sampler.draw("test", at_most=settings.n_test_records)
+    scored_on = test.strips, test.marks, test.lent_marks, fit.moments(), THREE_SPANNING
+    for weight in settings.adversarial_weights:
+        cnns = [
+            AdversarialCnn(recipe=settings.recipe, adversarial_weight=weight, seed=seed)
+            for seed in settings.seeds
+        ]
+        for epochs in settings.epochs:
+            scores = [
+                (cnn.seed, score_reconstructor(trained(cnn, fit.strips, epochs), *scored_on))
+                for cnn in cnns
+            ]
+            yield steps.sweep_adversarial_weight(scores, weight=weight, epochs=epochs)
+
+
+def _guidance(sampler: Sampler, settings: DiffusionSettings) -> Iterator[Rows]:
+    label = sampler.usual_label
+    fit = sampler.draw("fit", "tune", at_most=settings.n_fit_records, label=label)
+    test = sampler.draw("test", at_most=settings.n_test_records, label=label)
+    linear_fit = sampler.draw("fit", "tune", at_most=settings.n_ridge_records, label=label)
+    moments: Any = linear_fit.moments(per_segment=60)
+    scored_on = test.strips, test.marks, test.lent_marks, moments
+
+    def sweep(leads: Leads, seed: int, epochs: int) -> list[Call[GuidedScores]]:
+        untrained = Diffusion(recipe=settings.recipe, predicts=settings.predicts, seed=seed)
+        model = trained(untrained, fit.strips, epochs)
+        return [
+            steps.score_guidance(
+                model, *scored_on, leads=leads, guidance=guidance, sampling=settings.sampling
+            )
+            for guidance in settings.guidances
+        ]
+
+    ridge = {
+        leads: score_reconstructor(Ridge(moments=moments), *scored_on, leads, LEAST_SAMPLES)
+        for leads in (FIVE_SPANNING, LIMB)
+    }
+    sweeps = {leads: sweep(leads, settings.seeds[0], settings.epochs) for leads in ridge}
+    for leads, guided in sweeps.items():
+        yield steps.sweep_guidance(guided, ridge[leads])
+    for scores in sweeps[FIVE_SPANNING]:
+        yield steps.measure_realism(scores, at_most=settings.n_realism_records)
+    retrained = [sweep(FIVE_SPANNING, seed, settings.retraining_epochs) for seed in settings.seeds]
+    for by_seed in zip(*retrained, strict=True):
+        yield steps.retrain_guidance(by_seed, ridge[FIVE_SPANNING])

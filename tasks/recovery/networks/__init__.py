@@ -1,0 +1,1 @@
+"""The published networks, and the training that all networks share."""

@@ -1,0 +1,23 @@
+"""A default reconstructor that is trained in seconds, on made-up strips."""
+
+from functools import cache
+
+from leadwise.tasks.recovery.completion.completer import Completer
+from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
+from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
+from tests.support.strips import synthetic_sample
+
+
+def fit_strips():
+    return synthetic_sample(100, seed=10, seconds=4)[0]
+
+
+def unseen_sample(seed=11):
+    return synthetic_sample(100, seed=seed, seconds=4)
+
+
+@cache
+def small_completer():
+    recipe = CompleterRecipe(width=24, epochs=8, batch_size=32, learning_rate=0.01)
+    training = Training(network=Completer(recipe=recipe))
+    return finish_network(train_network(training, fit_strips(), until_epoch=recipe.epochs))
