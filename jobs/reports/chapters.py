@@ -1,6 +1,7 @@
 """The chapters of a report, in order. One without results is left out."""
 
 from leadwise.jobs.reports.core.chapter import CORE
+from leadwise.jobs.reports.graph_surrogate.chapter import GRAPH_SURROGATE
 from leadwise.jobs.reports.recoverability.chapter import RECOVERABILITY
 
-CHAPTERS = (CORE, RECOVERABILITY)
+CHAPTERS = (CORE, GRAPH_SURROGATE, RECOVERABILITY)

@@ -13,9 +13,10 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.observability.bounds import EIGHT, TWELVE, SetBounds
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.margin import Resampling
-from leadwise.tasks.observability.noise import NoiseModel
+from leadwise.tasks.observability.noise import NoiseModel, NoiseSums
 from leadwise.tasks.observability.search import Pooling, Search
 from leadwise.tasks.observability.settings import ObservabilitySettings
+from leadwise.tasks.observability.tiers import ParameterTier
 from leadwise.tasks.terms import Split
 
 _POOLINGS: tuple[Pooling, ...] = ("pooled", "per_record")
@@ -29,16 +30,21 @@ def study_observability(
     sharded: ShardedCohort, seeds: Sequence[FittedSurrogate], settings: ObservabilitySettings
 ) -> list[Call[object]]:
     """Return the tables on one model, given as each seed trained it."""
-    analyses = [_Analysis(sharded, fitted, settings) for fitted in seeds]
+    analyses = [Analysis(sharded, fitted, settings) for fitted in seeds]
     bounds = [steps.list_bounds(each.bounds) for each in analyses]
     figures = [call for each in analyses for call in each.figures()]
     return [
         *(call for each in analyses for call in each.tables()),
-        steps.assign_tiers(bounds, headline=_all_leads(settings)),
+        parameter_tiers(analyses),
         steps.spread_observability_over_seeds(figures),
         *bounds,
         *figures,
     ]
+
+
+def parameter_tiers(seeds: Sequence["Analysis"]) -> Call[list[ParameterTier]]:
+    bounds = [steps.list_bounds(each.bounds) for each in seeds]
+    return steps.assign_tiers(bounds, headline=_all_leads(seeds[0].settings))
 
 
 def weak_directions(
@@ -48,7 +54,7 @@ def weak_directions(
 
     They come from the split that selects. If it is empty, there are no rows.
     """
-    design = _Analysis(sharded, fitted, settings).design(settings.select_on)
+    design = Analysis(sharded, fitted, settings).design(settings.select_on)
     return steps.find_weak_directions(fitted.trained, design, leads=_all_leads(settings))
 
 
@@ -57,7 +63,7 @@ def _all_leads(settings: ObservabilitySettings) -> str:
 
 
 @dataclass(frozen=True)
-class _Analysis:
+class Analysis:
     """The calls on one trained model. Equal calls are one task, however often they are made."""
 
     sharded: ShardedCohort
@@ -131,13 +137,16 @@ class _Analysis:
 
     @functools.cached_property
     def noise(self) -> Call[list[NoiseModel]]:
+        return steps.fit_noise_models(self.noise_sums(), self.fitted.trained)
+
+    def noise_sums(self) -> Call[list[NoiseSums]]:
         beats = [
             keep_single_class(shard.beats, shard.roster)
             if self.settings.single_class_noise
             else shard.beats
             for shard in self.sharded.of("train")
         ]
-        return steps.fit_noise_models(steps.sum_noise.map(beats), self.fitted.trained)
+        return steps.sum_noise.map(beats)
 
     @functools.cached_property
     def bounds(self) -> Call[list[SetBounds]]:

@@ -1,6 +1,6 @@
 """The start of every study: a cohort's median beats, in shards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from leadwise.jobs.steps import beats as steps
@@ -23,6 +23,7 @@ class Shard:
     split: Split
     beats: Call[Beats]
     roster: Call[Roster]
+    records: tuple[Record, ...] = ()  # Those that it is made from, excluded ones too.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +56,20 @@ def shard_cohort(cohort: Cohort, settings: BeatSettings) -> ShardedCohort:
         duplicates = steps.find_duplicates(tuple(signals))
         for records, ids, extractions in parts:
             beats = steps.gather_beats(split, ids, extractions, duplicates)
-            shards.append(Shard(split=split, beats=beats, roster=steps.list_roster(records, beats)))
+            roster = steps.list_roster(records, beats)
+            shards.append(Shard(split=split, beats=beats, roster=roster, records=tuple(records)))
             rows.append(steps.describe_records(records, extractions, duplicates))
     counts = steps.count_classes(cohort.n_listed, [shard.roster for shard in shards])
     return ShardedCohort(shards=tuple(shards), records=tuple(rows), counts=counts)
+
+
+def by_name(cohorts: Sequence[Cohort]) -> dict[str, Cohort]:
+    """Return cohorts by their names, numbered where two folders share one."""
+    names = [cohort.name for cohort in cohorts]
+    return {
+        name if names.count(name) == 1 else f"{name} {index + 1}": cohorts[index]
+        for index, name in enumerate(names)
+    }
 
 
 def _chunks(cohort: Cohort, split: Split) -> Iterator[list[Record]]:

@@ -34,3 +34,4 @@ class Cohort:
     n_listed: dict[Split, dict[str, int]]  # Records of each class, with a file or without.
     synthetic: bool
     notes: tuple[str, ...]  # Sentences for the user.
+    without_file: tuple[Record, ...] = ()  # The rest of its table.

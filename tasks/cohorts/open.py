@@ -18,7 +18,10 @@ from leadwise.tasks.terms import SPLITS, Split
 
 def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
     """Open a PTB-XL folder, a Challenge folder, a plain folder of recordings, or a manifest."""
-    listing = _list(path.expanduser().resolve(), settings)
+    try:
+        listing = _list(path.expanduser().resolve(), settings)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
     entries = listing.entries
     given = given_splits(entries)
     splits = [given.get(e.patient_id) or seeded_split(e.patient_id, settings) for e in entries]
@@ -28,7 +31,7 @@ def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
     n_train = n_alone["train"] or n_alone["validation"] + n_alone["test"]
     classes = choose_classes(listing, n_train, set().union(*set(labels)), settings)
     reference_class, target_class = choose_roles(classes, n_train, settings)
-    records = tuple(
+    listed = [
         Record(
             record_id=entry.record_id,
             patient_id=entry.patient_id,
@@ -39,19 +42,21 @@ def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
             details=entry.details,
         )
         for entry, split, own in zip(entries, splits, labels, strict=True)
-        if entry.source
-    )
+    ]
+    sources = {entry.record_id: entry.source for entry in entries if entry.source}
+    records = tuple(record for record in listed if record.record_id in sources)
     unmarked = listing.synthetic and "synthetic" not in listing.name.casefold()
     return Cohort(
         name=f"{listing.name} (synthetic)" if unmarked else listing.name,
         records=records,
-        sources={entry.record_id: entry.source for entry in entries if entry.source},
+        sources=sources,
         classes=classes,
         reference_class=reference_class,
         target_class=target_class,
         n_listed={split: {name: n_alone[split][name] for name in classes} for split in SPLITS},
         synthetic=listing.synthetic,
         notes=(*listing.notes, *_notes(entries, records, classes)),
+        without_file=tuple(record for record in listed if record.record_id not in sources),
     )
 
 

@@ -47,7 +47,7 @@ def list_ptbxl(folder: Path, options: ReadOptions) -> Listing:
                     split=split,
                     labels=superclasses(codes),
                     device=device or None,
-                    details=details,
+                    details=details | {"scp_codes": ",".join(_STATEMENT.findall(codes)) or None},
                 )
             )
     return Listing(name=folder.name, entries=entries, classes=CLASSES)

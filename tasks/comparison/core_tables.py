@@ -38,42 +38,50 @@ class CoreTables:
 
     def _lead_sets(self) -> Iterator[Estimate]:
         wins: Counter[str] = Counter()
-        for row in (row for row in _as_published(self.lead_sets) if row.split == "test"):
+        for row in (row for row in as_published(self.lead_sets) if row.split == "test"):
             item = f"{row.leads}, {row.noise_model}"
             wins[item] += row.d_rank == 1
             for metric in ("log_det", "d_rank", "a_rank", "e_rank"):
-                yield _figure("lead_sets", item, metric, getattr(row, metric), row.seed)
-        yield from (_figure("lead_sets", item, "n_seeds_optimal", n) for item, n in wins.items())
+                yield table_figure("lead_sets", item, metric, getattr(row, metric), row.seed)
+        yield from (
+            table_figure("lead_sets", item, "n_seeds_optimal", n) for item, n in wins.items()
+        )
 
     def _lead_choices(self) -> Iterator[Estimate]:
-        rows = _as_published(self.lead_choices)
+        rows = as_published(self.lead_choices)
         for row in (row for row in rows if row.noise_model == "identity"):
-            yield _figure(
+            yield table_figure(
                 "lead_choices", row.rule, "loss_to_optimum", row.loss_to_optimum, row.seed
             )
         if rows:
             optima = {row.leads for row in rows if row.rule == "d_optimal"}
             best = min(row.d_rank for row in rows if row.rule == "clinical")
-            yield _figure("lead_choices", "all models and seeds", "n_distinct_optima", len(optima))
-            yield _figure("lead_choices", "all models and seeds", "best_clinical_rank", best)
+            yield table_figure(
+                "lead_choices", "all models and seeds", "n_distinct_optima", len(optima)
+            )
+            yield table_figure("lead_choices", "all models and seeds", "best_clinical_rank", best)
 
     def _parameters(self) -> Iterator[Estimate]:
-        tiers: list[str] = [row.tier for row in _as_published(self.parameter_tiers) if row.leads == TWELVE]
+        tiers: list[str] = [
+            row.tier for row in as_published(self.parameter_tiers) if row.leads == TWELVE
+        ]
         for tier in "ABC" if tiers else "":
-            yield _figure("parameter_tiers", f"tier {tier}", "n_parameters", tiers.count(tier))
+            yield table_figure("parameter_tiers", f"tier {tier}", "n_parameters", tiers.count(tier))
         scores = defaultdict(list)
-        for row in (row for row in _as_published(self.parameter_bounds) if row.leads == TWELVE):
+        for row in (row for row in as_published(self.parameter_bounds) if row.leads == TWELVE):
             scores[row.parameter_group].append(row.score)
         for group, of_group in scores.items():
-            yield _figure("parameter_bounds", group, "score_mean", fmean(of_group))
+            yield table_figure("parameter_bounds", group, "score_mean", fmean(of_group))
 
 
-def _as_published(parts: Sequence[Sequence[Row]]) -> list[Row]:
+def as_published(parts: Sequence[Sequence[Row]]) -> list[Row]:
     rows = (row for part in parts for row in part)
     return [row for row in rows if (row.model, row.pooling) == (PUBLISHED_MODEL, "pooled")]
 
 
-def _figure(table: str, item: str, metric: str, value: float, seed: int | None = None) -> Estimate:
+def table_figure(
+    table: str, item: str, metric: str, value: float, seed: int | None = None
+) -> Estimate:
     return Estimate(
         experiment=table, model=PUBLISHED_MODEL, seed=seed, item=item, metric=metric, value=value
     )

@@ -3,7 +3,7 @@
 Unit noise has an SD of one interquartile range of its lead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -16,7 +16,6 @@ from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import pooled_blocks, record_matrices
 from leadwise.tasks.observability.search import Pooling
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.surrogate.decoder import scaled_twelve_from_eight
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.trained import Trained
 
@@ -135,13 +134,18 @@ def find_weak_directions(trained: Trained, design: Design, *, leads: str) -> Flo
 
     The shape is (n_parameters, n_parameters), or (0, n_parameters) if the design is empty.
     """
-    blocks = pooled_blocks(trained, design.parameters, design.weight)
-    fisher = np.tensordot(_unit_precision(trained, NAMED_SETS[leads]), blocks)
+    (fisher,) = pooled_fisher(trained, design, [NAMED_SETS[leads]])
     directions = np.linalg.eigh(fisher).eigenvectors.T
     return directions if len(design) else directions[:0]
 
 
+def pooled_fisher(trained: Trained, design: Design, lead_sets: Iterable[Sequence[str]]) -> Floats:
+    """Return each set's mean Fisher matrix, (n_sets, n_parameters, n_parameters)."""
+    precisions = np.stack([_unit_precision(trained, leads) for leads in lead_sets])
+    return np.tensordot(precisions, pooled_blocks(trained, design.parameters, design.weight))
+
+
 def _unit_precision(trained: Trained, leads: Sequence[str]) -> Floats:
     """Return the (8, 8) precision that independent unit noise on any of the 12 leads amounts to."""
-    seen = scaled_twelve_from_eight(trained.scaler)[[LEADS.index(lead) for lead in leads]]
+    seen = trained.decoder().twelve_from_eight.numpy()[[LEADS.index(lead) for lead in leads]]
     return seen.T @ seen

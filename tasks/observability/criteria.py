@@ -40,6 +40,11 @@ def log_det(fisher: Floats, ridge: float) -> Floats:
     return np.asarray(2 * np.log(root.diagonal(axis1=-2, axis2=-1)).sum(axis=-1))
 
 
+def floored_log_det(fisher: Floats, floor: float) -> Floats:
+    """Return the D criterion with no ridge, but no eigenvalue taken as less than `floor`."""
+    return np.asarray(np.log(np.linalg.eigvalsh(fisher).clip(min=floor)).sum(axis=-1))
+
+
 def cramer_rao_bounds(fisher: Floats, ridge: float) -> Floats:
     """Return (..., n_parameters): the least SD of an unbiased estimate, in half-ranges."""
     return np.asarray(np.sqrt(np.linalg.inv(_ridged(fisher, ridge)).diagonal(axis1=-2, axis2=-1)))

@@ -29,6 +29,16 @@ class Design:
     def __len__(self) -> int:
         return len(self.record_id)
 
+    def take(self, rows: list[int]) -> "Design":
+        """Return some of the records, with weights that again sum to 1."""
+        return Design(
+            split=self.split,
+            record_id=tuple(self.record_id[row] for row in rows),
+            patient_id=tuple(self.patient_id[row] for row in rows),
+            weight=self.weight[rows] / self.weight[rows].sum(),
+            parameters=self.parameters[rows],
+        )
+
 
 def draw_design(
     rosters: Sequence[Roster],

@@ -1,7 +1,8 @@
 """What single leads add to a set, by the D criterion of the pooled Fisher matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from leadwise.tasks.arrays import Floats
@@ -32,6 +33,15 @@ class GreedyStep:
     log_det: Annotated[float, "Its pooled D criterion on test"]
 
 
+def greedy_path(score: Callable[[Sequence[str]], float], n_leads: int) -> list[str]:
+    """Return independent leads in the order in which each best adds to those before it."""
+    chosen: list[str] = []
+    for _ in range(n_leads):
+        others = (lead for lead in INDEPENDENT_LEADS if lead not in chosen)
+        chosen.append(max(others, key=lambda lead: score([*chosen, lead])))
+    return chosen
+
+
 def search_greedily(
     trained: Trained,
     selection: Design,
@@ -49,14 +59,8 @@ def search_greedily(
     )
     steps = []
     for noise in noise_models:
-        chosen: list[str] = []
-        for _ in range(_LONGEST_PATH):
-            scores = {
-                lead: _score(choosing, [*chosen, lead], noise, ridge)
-                for lead in INDEPENDENT_LEADS
-                if lead not in chosen
-            }
-            chosen.append(max(scores, key=scores.__getitem__))
+        path = greedy_path(partial(_score, choosing, noise=noise, ridge=ridge), _LONGEST_PATH)
+        for chosen in (path[: n + 1] for n in range(len(path))):
             steps.append(
                 GreedyStep(
                     model=trained.model.name,

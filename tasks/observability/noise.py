@@ -53,13 +53,18 @@ def sum_noise(beats: Beats) -> NoiseSums:
     return NoiseSums(products_mv2=samples_mv.T @ samples_mv, n_samples=len(samples_mv))
 
 
-def fit_noise_models(sums: Sequence[NoiseSums], trained: Trained) -> list[NoiseModel]:
-    """Return the seven models, unit noise first, from the sums of the training shards."""
-    identity = UNIT_NOISE.lead_covariance
+def measured_covariance(sums: Sequence[NoiseSums], trained: Trained) -> Floats:
+    """Return the (8, 8) covariance between leads early in the beat, in scaled units."""
     n_samples = max(1, sum(shard.n_samples for shard in sums))
     covariance_mv2 = sum(shard.products_mv2 for shard in sums) / n_samples
     iqr_mv = trained.scaler.iqr_mv[INDEPENDENT_ROWS]
-    measured = (covariance_mv2 + _NOISE_FLOOR_MV**2 * identity) / np.outer(iqr_mv, iqr_mv)
+    floor_mv2 = _NOISE_FLOOR_MV**2 * UNIT_NOISE.lead_covariance
+    return np.asarray((covariance_mv2 + floor_mv2) / np.outer(iqr_mv, iqr_mv))
+
+
+def fit_noise_models(sums: Sequence[NoiseSums], trained: Trained) -> list[NoiseModel]:
+    """Return the seven models, unit noise first, from the sums of the training shards."""
+    identity, measured = UNIT_NOISE.lead_covariance, measured_covariance(sums, trained)
     is_chest = np.array([lead.startswith("V") for lead in INDEPENDENT_LEADS])
 
     def model(name: str, covariance: Floats, *, autocorrelated: bool = False) -> NoiseModel:

@@ -1,0 +1,1 @@
+"""Sections on the experiments that the graph-surrogate study adds to `core`."""

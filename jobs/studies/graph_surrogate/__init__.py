@@ -1,0 +1,1 @@
+"""Every experiment of the graph-surrogate study, on top of `core`."""

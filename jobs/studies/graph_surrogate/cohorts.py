@@ -1,0 +1,150 @@
+"""Who is in the cohort, and what holds with many labels and in other cohorts."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from leadwise.jobs.steps import graph_surrogate as steps
+from leadwise.jobs.steps.diagnosis import predict_classes
+from leadwise.jobs.steps.observability import draw_design
+from leadwise.jobs.studies.graph_surrogate.plan import Parts, Plan, heading_of, relabelled
+from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
+from leadwise.jobs.studies.surrogates import FittedSurrogate, fitted_to
+from leadwise.orchestrator.task import Skipped
+from leadwise.tasks.cohorts.cohort import Cohort, Record
+from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS
+from leadwise.tasks.graph_surrogate.labels import tally
+from leadwise.tasks.graph_surrogate.multi_label import ANSWERS
+
+# The paper's external cohorts, by their names in `leadwise fetch`, and how their records are named.
+_RECORD_NAMES = {"georgia": re.compile(r"\bE\d{5}$"), "cpsc2018": re.compile(r"\bA\d{4}$")}
+
+
+def cohort(plan: Plan) -> Parts:
+    own = plan.core.cohort
+    labellings = tally(own.records + own.without_file)
+    yield steps.measure_retention(labellings, plan.classes)
+    yield steps.count_territories(labellings, plan.classes)
+
+
+def multi_label(plan: Plan) -> Parts:
+    records = plan.core.cohort.records
+    counts = Counter(label for each in records if each.split == "train" for label in each.labels)
+    if not counts:
+        yield Skipped("multi_label", "it needs labelled training records")
+        return
+    subsets = {
+        "any label": relabelled(plan.sharded, lambda r: "kept" if r.labels else None),
+        "single class": plan.core.sharded,
+        "several labels": relabelled(plan.sharded, lambda r: "kept" if r.labels[1:] else None),
+    }
+    by_label = {
+        label: replace(
+            plan.diagnosis,
+            sharded=relabelled(plan.sharded, partial(_answer, label)),
+            classes=ANSWERS,
+        )
+        for label, _ in counts.most_common(plan.settings.max_labels)
+    }
+    for fitted in plan.locked:
+        heading, described = heading_of("multi_label", fitted), plan.diagnosis.described(fitted)
+        for name, sharded in subsets.items():
+            yield replace(plan, sharded=sharded).score_fit(heading.under(name), fitted)
+        for group in plan.groups(fitted):
+            predictions = {
+                label: diagnosis.classify(
+                    described, group, diagnosis.settings.boosting, fitted.seed, fitted.model.name
+                ).predictions
+                for label, diagnosis in by_label.items()
+            }
+            yield steps.score_labels(heading.under(group.name), predictions, plan.draws)
+
+
+def external_cohorts(plan: Plan, externals: dict[str, Cohort]) -> Parts:
+    """Apply the trained models and classifiers to every record of each external cohort."""
+    for source in (name for name in _RECORD_NAMES if name not in papers_externals(externals)):
+        yield Skipped(
+            "external_cohorts",
+            f"the paper's cohort {source} was not given. Run `leadwise fetch {source} DIR`, "
+            "and add `--external DIR`",
+        )
+    own = plan.core.cohort
+    yield steps.count_st_t_families(
+        "own cohort", tally(own.records + own.without_file), plan.classes
+    )
+    for name, external in externals.items():
+        labellings = tally(external.records)
+        yield steps.count_st_t_families(name, labellings, plan.classes)
+        yield steps.count_external_records(name, labellings, plan.classes)
+        sharded = shard_cohort(external, replace(plan.core.settings.beats, exclude_above_mv=None))
+        counts = Counter(_class_among(plan.classes, record) for record in external.records)
+        classed = relabelled(sharded, partial(_class_among, plan.classes))
+        # A cohort with none of our classes can still be redrawn.
+        scored = classed if set(counts) - {None} else relabelled(sharded, lambda _: "all")
+        common = tuple(label for label in plan.classes if counts[label] >= MIN_CLASS_RECORDS)
+        for locked in plan.locked:
+            fitted = fitted_to(sharded, locked.model, locked.seed, locked.trained)
+            yield from _redraw_abroad(replace(plan, sharded=scored), name, fitted)
+            yield from _classify_abroad(plan, name, locked, fitted, sharded, common)
+
+
+def papers_externals(externals: dict[str, Cohort]) -> dict[str, str]:
+    """Return our name for each of the paper's external cohorts that was given."""
+    return {
+        source: name
+        for source, pattern in _RECORD_NAMES.items()
+        for name, external in externals.items()
+        if all(pattern.search(record.record_id) for record in external.records)
+    }
+
+
+def _redraw_abroad(abroad: Plan, name: str, fitted: FittedSurrogate) -> Parts:
+    settings, observability = abroad.settings, abroad.core.settings.observability
+    rosters = [shard.roster for shard in abroad.sharded.shards]
+    errors = list(zip(abroad.errors(fitted), rosters, strict=True))
+    yield steps.summarise_fit(heading_of("external_cohorts", fitted, name), errors, abroad.draws)
+    design = draw_design(
+        rosters,
+        fitted.fits,
+        records_per_class=settings.external_records_per_class,
+        max_records=settings.external_records_per_class * max(3, len(abroad.classes)),
+        seed=observability.draw_seed,
+    )
+    heading = heading_of("external_information", fitted, name)
+    yield steps.rank_information(heading, fitted.trained, design)
+    yield steps.pick_three_greedily(
+        heading, fitted.trained, design, ridge=observability.ridge, floor=settings.external_floor
+    )
+
+
+def _classify_abroad(
+    plan: Plan,
+    name: str,
+    locked: FittedSurrogate,
+    fitted: FittedSurrogate,
+    external: ShardedCohort,
+    classes: tuple[str, ...],
+) -> Parts:
+    """Score the classes that the external cohort has enough of, there and on our test records."""
+    diagnosis, heading = plan.diagnosis, heading_of("external_cohorts", locked, name)
+    there, here = (relabelled(s, partial(_class_among, classes)) for s in (external, plan.sharded))
+    sides = {
+        heading: list(
+            zip(diagnosis.described(fitted), (s.roster for s in there.shards), strict=True)
+        ),
+        heading.under("same classes at home"): replace(diagnosis, sharded=here).of_split(
+            "test", diagnosis.described(locked)
+        ),
+    }
+    for classified in plan.classify(locked):
+        for own, shards in sides.items():
+            yield steps.score_calls(own, predict_classes(classified.classifier, shards), plan.draws)
+
+
+def _answer(label: str, record: Record) -> str | None:
+    return ANSWERS[label in record.labels] if record.labels else None
+
+
+def _class_among(classes: tuple[str, ...], record: Record) -> str | None:
+    return record.labels[0] if len(record.labels) == 1 and record.labels[0] in classes else None

@@ -1,0 +1,118 @@
+"""What the beat fixes and leaves open, and how far the best triple depends on the records."""
+
+from leadwise.jobs.steps import graph_surrogate as steps
+from leadwise.jobs.steps.diagnosis import describe_fit, predict_classes
+from leadwise.jobs.steps.observability import draw_design
+from leadwise.jobs.steps.surrogates import fit_shard
+from leadwise.jobs.studies import observability
+from leadwise.jobs.studies.graph_surrogate.plan import Parts, Plan, Sample, heading_of
+from leadwise.jobs.studies.graph_surrogate.redrawing import neutral_fit
+from leadwise.jobs.studies.surrogates import FittedSurrogate
+from leadwise.orchestrator.task import Call, Skipped
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.graph_surrogate.recovery_multiplier import MARGIN
+from leadwise.tasks.terms import SPLITS
+
+# Each is a (start, stop) slice of the Fisher matrix's eigenvectors, weakest first.
+_DIRECTIONS = {f"{n} weakest": (0, n) for n in (6, 12, 24)} | {"6 strongest": (-6, None)}
+
+
+def weak_directions(plan: Plan) -> Parts:
+    settings = plan.diagnosis.settings
+    beats, roster = sample = plan.sample("test", plan.settings.max_probed_records)
+    for fitted, seeds in zip(plan.locked, plan.every_seed, strict=True):
+        for name, rows in _DIRECTIONS.items():
+            for sd in settings.probe_sds:
+                yield steps.probe_directions(
+                    heading_of("weak_directions", fitted, f"{name}, sd {sd:g}"),
+                    [each.classifier for each in plan.classify(fitted)],
+                    (beats, roster, fit_shard(fitted.trained, beats)),
+                    describer=plan.diagnosis.describer(fitted.model),
+                    trained=fitted.trained,
+                    directions=_directions(plan, fitted),
+                    rows=rows,
+                    sd=sd,
+                    repeats=settings.probe_repeats,
+                    draws=plan.draws,
+                )
+        yield from _without_the_encoder(plan, fitted, seeds, sample)
+
+
+def st_source(plan: Plan) -> Parts:
+    for seeds in plan.every_seed:
+        per_seed = []
+        for fitted in seeds:
+            heading, directions = heading_of("st_source", fitted), _directions(plan, fitted)
+            per_seed.append(steps.share_weak_energy(heading, fitted.trained, directions))
+            if fitted.model.name == "graph47":
+                per_seed.append(steps.inspect_lead_field(heading, fitted.trained))
+        yield per_seed, steps.spread_over_seeds(per_seed)
+
+
+def best_triple(plan: Plan) -> Parts:
+    """Repeat the search on each split with every seed, and class by class with the first."""
+    settings = plan.core.settings.observability
+    for seeds in plan.every_seed:
+        searches = [(fitted, split, None) for fitted in seeds for split in SPLITS]
+        by_class = [(seeds[0], settings.select_on, label) for label in plan.classes]
+        for fitted, split, label in (*searches, *by_class):
+            own_seed = settings.bounds_use_model_seed and split != "test"
+            design = plan.analysis(fitted).design(split, seed=fitted.seed if own_seed else None)
+            rosters = [shard.roster for shard in plan.sharded.of(split)]
+            yield steps.check_triples(
+                fitted.trained, design, rosters, label=label, ridge=settings.ridge
+            )
+
+
+def noise_models(plan: Plan) -> Parts:
+    for fitted in plan.locked:
+        sums = plan.analysis(fitted).noise_sums()
+        yield steps.describe_noise(heading_of("lead_noise", fitted), sums, fitted.trained)
+
+
+def recovery_multiplier(plan: Plan) -> Parts:
+    if not (fitted := plan.graph47):
+        yield Skipped("recovery_multiplier", "its equations need graph47. Add that to `models`")
+        return
+    settings, test = plan.settings.multiplier, plan.diagnosis.of_split("test", fitted.fits)
+    rosters = [roster for _, roster in test]
+    design = draw_design(
+        rosters,
+        [fit for fit, _ in test],
+        records_per_class=settings.records_per_class,
+        max_records=settings.records_per_class * max(1, len(plan.classes)),
+        seed=plan.core.settings.observability.draw_seed,
+    )
+    simulated = steps.simulate_recovery(design, settings)
+    roster = steps.roster_of_sample(design, rosters)
+    heading = heading_of("recovery_multiplier", fitted)
+    yield steps.summarise_recovery(heading, simulated, roster, plan.classes)
+    if plan.classes:
+        yield steps.size_effects(
+            heading_of("recovery_effects", fitted),
+            [(simulated, roster)],
+            names=[MARGIN],
+            classes=plan.classes,
+            reference=plan.core.cohort.reference_class,
+            draws=plan.draws,
+        )
+
+
+def _directions(plan: Plan, fitted: FittedSurrogate) -> Call[Floats]:
+    core = plan.core
+    return observability.weak_directions(core.sharded, fitted, core.settings.observability)
+
+
+def _without_the_encoder(
+    plan: Plan, fitted: FittedSurrogate, seeds: list[FittedSurrogate], sample: Sample
+) -> Parts:
+    beats, roster = sample
+    heading = heading_of("encoder_dependence", fitted)
+    fits = fit_shard(fitted.trained, beats), neutral_fit(plan, fitted, beats)
+    describer = plan.diagnosis.describer(fitted.model)
+    described = describe_fit.map(fits, describer=describer, trained=fitted.trained)
+    for each in plan.classify(fitted):
+        before, after = (predict_classes(each.classifier, [(own, roster)]) for own in described)
+        yield steps.compare_refitted_calls(heading, before, after, plan.draws)
+    tiers = observability.parameter_tiers([plan.analysis(each) for each in seeds])
+    yield steps.correlate_refits_by_tier(heading, *fits, tiers, fitted.model.parameter_names)

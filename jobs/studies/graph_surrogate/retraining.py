@@ -1,0 +1,96 @@
+"""Train `graph47` again with one change to its loss or its structure.
+
+`dipole` stands beside the variants as it is: they remove parts that it does not have, and its
+refinement would undo what another training loss did.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from leadwise.jobs.steps import graph_surrogate as steps
+from leadwise.jobs.steps.surrogates import start_training
+from leadwise.jobs.studies.graph_surrogate.plan import Parts, Plan, heading_of
+from leadwise.jobs.studies.surrogates import (
+    FittedSurrogate,
+    fit_surrogate,
+    fitted_to,
+    train_from,
+    training_set_of,
+)
+from leadwise.tasks.graph_surrogate import variants
+from leadwise.tasks.graph_surrogate.labels import FIRST_DEGREE_BLOCK, codes_of, has_finding
+from leadwise.tasks.graph_surrogate.variant_scores import NoGraphDescriber
+from leadwise.tasks.surrogate.graph47 import Graph47
+from leadwise.tasks.surrogate.recipe import Recipe
+
+_AV_DELAY = {"graph47": "delay_av_ms", "dipole": "delay_septum_ms"}
+_FULL_RANK = 8
+
+
+def p_window_loss(plan: Plan) -> Parts:
+    runs = [("weight 0", fitted) for fitted in plan.locked]
+    if locked := plan.graph47:
+        for weight in plan.settings.p_window_weights:
+            usual = vars(plan.core.settings.graph47)
+            recipe = variants.PWindowRecipe(**usual, p_window_weight=weight)
+            fitted = fit_surrogate(plan.core.sharded, locked.model, locked.seed, recipe)
+            runs.append((f"weight {weight:g}", fitted))
+    blocked = [
+        record.record_id
+        for record in plan.core.cohort.records
+        if record.split == "test" and has_finding(codes_of(record), FIRST_DEGREE_BLOCK)
+    ]
+    for name, fitted in runs:
+        judged = plan.judge(heading_of("p_window_loss", fitted, name), fitted)
+        yield judged.fit, judged.calls[-1:]
+        for main in judged.classified[-1:]:
+            yield steps.score_av_delay(
+                judged.heading,
+                plan.diagnosis.of_split("test", plan.diagnosis.described(fitted)),
+                main.predictions,
+                delay=_AV_DELAY[fitted.model.name],
+                blocked=blocked,
+                draws=plan.draws,
+            )
+
+
+def structural_ablations(plan: Plan) -> Parts:
+    runs = [("unchanged", fitted) for fitted in plan.locked]
+    if locked := plan.graph47:
+        runs += [(name, _fit(plan, *change, locked.seed)) for name, change in _ablations(plan)]
+    for name, fitted in runs:
+        describer = None
+        if isinstance(fitted.model, variants.NoGraph):
+            describer = NoGraphDescriber(unscale_st=plan.diagnosis.settings.unscale_st)
+        heading = heading_of("structural_ablations", fitted, name)
+        judged = plan.judge(heading, fitted, describer=describer)
+        yield judged.rows
+        design = plan.analysis(fitted).design("test")
+        yield steps.rank_information(judged.heading, fitted.trained, design)
+        if isinstance(fitted.model, Graph47):
+            checked = [steps.check_structure(fitted.trained, fit) for fit in fitted.fits]
+            test = plan.diagnosis.of_split("test", checked)
+            yield steps.summarise_structure(judged.heading, test, plan.draws)
+
+
+def _ablations(plan: Plan) -> Iterator[tuple[str, tuple[Graph47, Recipe]]]:
+    recipe = plan.core.settings.graph47
+    for rank in plan.settings.lead_field_ranks:
+        # Under early stopping a field of full rank is slow to settle, so the paper gave it longer.
+        longer = {}
+        if rank >= _FULL_RANK and recipe.patience:
+            longer = {"epochs": recipe.epochs * 8 // 3, "patience": 2 * recipe.patience}
+        yield f"rank {rank}", (variants.OtherRank(rank=rank), Recipe(**vars(recipe) | longer))
+    yield "no prior", (Graph47(), replace(recipe, parameter_penalty=0.0))
+    yield "naive limbs", (variants.NaiveLimbs(), recipe)
+    yield "free limbs", (variants.FreeLimbs(), recipe)
+    yield "no graph", (variants.NoGraph(), recipe)
+
+
+def _fit(plan: Plan, model: Graph47, recipe: Recipe, seed: int) -> FittedSurrogate:
+    sharded = plan.core.sharded
+    if not isinstance(model, variants.OwnLimbs):
+        return fit_surrogate(sharded, model, seed, recipe)
+    data = training_set_of(sharded, recipe)
+    start = steps.draw_own_limbs(start_training(data, model=model, seed=seed, recipe=recipe))
+    return fitted_to(sharded, model, seed, train_from(start, data, recipe))

@@ -1,0 +1,1 @@
+"""The experiments of the graph-surrogate study that go beyond `core`."""

@@ -1,0 +1,97 @@
+"""How well any variant of a surrogate redraws some records, and whether its training stalled."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.stats import pearsonr
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.diagnosis.descriptors import Descriptors
+from leadwise.tasks.graph_surrogate.heading import Heading
+from leadwise.tasks.graph_surrogate.subsets import Labelled
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.statistics.averages import mean_of, median_of
+from leadwise.tasks.statistics.bootstrap import bootstrap
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.losses import nrmse
+from leadwise.tasks.surrogate.metrics import score_redrawing
+from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
+
+STALLED_NRMSE = 0.9
+
+_MEDIANS = ("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse", "correlation", "st_error_mv")
+
+
+def measure_fit(trained: Trained, beats: Beats, fit: Fit) -> Descriptors:
+    """Return each record's errors, as the table `reconstruction` defines them."""
+    rows = score_redrawing(trained, beats, fit)
+    names = (*_MEDIANS, "boundary_rate")
+    return Descriptors.of({name: np.array([getattr(row, name) for row in rows]) for name in names})
+
+
+def summarise_fit(
+    heading: Heading, shards: Sequence[tuple[Descriptors, Roster]], draws: int
+) -> list[Estimate]:
+    """Return the labelled records' median errors, and their share of parameters at a bound."""
+    records = Labelled.of(shards, (*_MEDIANS, "boundary_rate"))
+    patients = records.patient_id.tolist()
+    medians = bootstrap(median_of(records.values[:, :-1]), patients, draws=draws)
+    figures = {f"median_{name}": medians[column] for column, name in enumerate(_MEDIANS)}
+    figures["boundary_rate"] = bootstrap(mean_of(records.values[:, -1]), patients, draws=draws)
+    return heading.rows(figures) + heading.rows({"n": len(patients)})
+
+
+def correlate_leads(trained: Trained, beats: Beats, fit: Fit) -> Descriptors:
+    """Return Pearson's r in time between each observed lead and its redrawing."""
+    correlation = pearsonr(beats.beat_mv, redraw_mv(trained, fit.parameters), axis=2).statistic
+    return Descriptors.of(dict(zip(LEADS, correlation.T, strict=True)))
+
+
+def summarise_leads(
+    heading: Heading, shards: Sequence[tuple[Descriptors, Roster]], draws: int
+) -> list[Estimate]:
+    records = Labelled.of(shards, LEADS)
+    medians = bootstrap(median_of(records.values), records.patient_id.tolist(), draws=draws)
+    return [
+        row
+        for column, lead in enumerate(LEADS)
+        for row in heading.under(lead).rows({"median_correlation": medians[column]})
+    ]
+
+
+def record_nrmse(
+    trained: Trained, beats: Beats, parameters: Floats, leads: Sequence[str] = LEADS
+) -> Floats:
+    """Return (n_records,), over some of the leads."""
+    rows = [LEADS.index(lead) for lead in leads]
+    observed, redrawn = (
+        torch.from_numpy(trained.scaler.scale(beat_mv)[:, rows])
+        for beat_mv in (beats.beat_mv, redraw_mv(trained, parameters))
+    )
+    return nrmse(observed, redrawn).numpy()
+
+
+def validate_training(
+    trained: Trained, beats: Beats, roster: Roster, fit: Fit, leads: Sequence[str]
+) -> float:
+    """Return the labelled validation records' median NRMSE; NaN if there are none."""
+    labelled = np.array([label is not None for label in roster.label], dtype=bool)
+    errors = record_nrmse(trained, beats, fit.parameters, leads)[labelled]
+    return float(np.median(errors)) if len(errors) else np.nan
+
+
+def report_training(heading: Heading, validation_nrmse: float) -> list[Estimate]:
+    unknown = "there are no validation records" if np.isnan(validation_nrmse) else None
+    figures = {"validation_nrmse": validation_nrmse, "stalled": validation_nrmse > STALLED_NRMSE}
+    return heading.rows(figures, null_because=unknown)
+
+
+def withhold_if_stalled(heading: Heading, validation_nrmse: float) -> Heading:
+    """Return a heading under which a stalled run gives no figure, only its failure."""
+    if validation_nrmse > STALLED_NRMSE:
+        because = f"training failed: it stalled at a validation NRMSE over {STALLED_NRMSE}"
+        return replace(heading, null_because=because)
+    return heading

@@ -1,0 +1,54 @@
+"""Names an experiment's figures, so that one way of scoring serves many experiments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.rows import Figures, estimates
+from leadwise.tasks.statistics.seeds import seed_spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heading:
+    """All of an estimate's name but its metric. The item's parts are joined as ``II / C5``."""
+
+    experiment: str
+    item: tuple[str, ...] = ()
+    model: str | None = None
+    seed: int | None = None
+    null_because: str | None = None  # Withholds every figure under it.
+
+    def under(self, *parts: str) -> "Heading":
+        return replace(self, item=(*self.item, *parts))
+
+    def blank(self, null_because: str | None = None) -> Estimate:
+        """Return a row that has no metric and no value yet."""
+        return Estimate(
+            experiment=self.experiment,
+            model=self.model,
+            seed=self.seed,
+            item=" / ".join(self.item),
+            metric="",
+            value=None,
+            null_because=self.null_because or null_because,
+        )
+
+    def rows(
+        self, figures: Figures, n_records: int | None = None, null_because: str | None = None
+    ) -> list[Estimate]:
+        """Return a row for each figure, by its metric. One from under ten records is NULL."""
+        return estimates(
+            self.experiment,
+            self.item,
+            figures,
+            n_records=n_records,
+            model=self.model,
+            seed=self.seed,
+            null_because=self.null_because or null_because,
+        )
+
+
+def spread_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
+    """Return each figure's mean and SD over seeds. A mean of p-values would mean nothing."""
+    rows = (row for rows in per_seed for row in rows)
+    return seed_spread([row for row in rows if row.metric not in ("p_value", "p_adjusted")])

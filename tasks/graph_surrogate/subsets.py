@@ -1,0 +1,78 @@
+"""Some of a cohort's records. An experiment scores those that its rosters give a label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.beats.window import N_SAMPLES
+from leadwise.tasks.diagnosis.descriptors import Descriptors, take_all
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.observability.design import Design
+from leadwise.tasks.seeding import random_stream
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    """Named values of the labelled records of some shards."""
+
+    values: Floats  # (n_records, n_names)
+    label: NDArray[np.str_]
+    patient_id: NDArray[np.str_]
+
+    @classmethod
+    def of(cls, shards: Sequence[tuple[Descriptors, Roster]], names: Sequence[str]) -> "Labelled":
+        labels = [label for _, roster in shards for label in roster.label]
+        patients = [patient for _, roster in shards for patient in roster.patient_id]
+        kept = np.array([label is not None for label in labels], dtype=bool)
+        return cls(
+            values=take_all([each for each, _ in shards], names)[kept].astype(np.float64),
+            label=np.array(labels, dtype=str)[kept],
+            patient_id=np.array(patients, dtype=str)[kept],
+        )
+
+
+def relabel(roster: Roster, labels: Mapping[str, str]) -> Roster:
+    """Return a roster with new labels, given by record id. The other records have none."""
+    return replace(roster, label=tuple(map(labels.get, roster.record_id)))
+
+
+def sample_labelled(shards: Sequence[tuple[Beats, Roster]], *, at_most: int) -> Beats:
+    """Return a split's labelled records, or a random sample of them, in the cohort's order."""
+    split = shards[0][0].split
+    labelled = [
+        (record_id, beat_mv)
+        for beats, roster in shards
+        for record_id, beat_mv, label in zip(
+            beats.record_id, beats.beat_mv, roster.label, strict=True
+        )
+        if label is not None
+    ]
+    chosen = np.sort(random_stream(0, "labelled", split).permutation(len(labelled))[:at_most])
+    beat_mv = np.array([labelled[row][1] for row in chosen], dtype=np.float32)
+    return Beats(
+        split=split,
+        record_id=tuple(labelled[row][0] for row in chosen),
+        beat_mv=beat_mv.reshape(-1, len(LEADS), N_SAMPLES),
+    )
+
+
+def take_every_other(beats: Beats, *, first: int) -> Beats:
+    return replace(beats, record_id=beats.record_id[first::2], beat_mv=beats.beat_mv[first::2])
+
+
+def roster_of_sample(sample: Beats | Design, rosters: Sequence[Roster]) -> Roster:
+    """Return who is in a sample that was drawn from the shards of `rosters`."""
+    patient, label = {}, {}
+    for roster in rosters:
+        patient.update(zip(roster.record_id, roster.patient_id, strict=True))
+        label.update(zip(roster.record_id, roster.label, strict=True))
+    return Roster(
+        split=sample.split,
+        record_id=sample.record_id,
+        patient_id=tuple(patient[each] for each in sample.record_id),
+        label=tuple(label[each] for each in sample.record_id),
+    )

@@ -1,0 +1,209 @@
+import csv
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from leadwise.jobs.launch import settings_of
+from leadwise.jobs.reports.blocks import Figure, Table
+from leadwise.jobs.reports.graph_surrogate.chapter import GRAPH_SURROGATE as CHAPTER
+from leadwise.jobs.settings import from_dotted
+from leadwise.jobs.studies.comparison import calls_among
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.graph_surrogate.study import study
+from leadwise.jobs.study import find_study
+from leadwise.orchestrator.graph import Graph
+from leadwise.orchestrator.task import Skipped
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.comparison.published import GRAPH_SURROGATE, read_published
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.graph_surrogate.catalogue import EXPERIMENTS
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+from tests.support.evaluate import evaluate
+from tests.support.reports import results_of, words
+from tests.support.small_core import SMALL_CORE
+
+MANUAL = Path(__file__).parents[3] / "docs" / "graph-surrogate.md"
+TINY = SMALL_CORE | {
+    "seeds": "42",
+    "dipole.refinement_steps": 1,
+    "diagnosis": {"probe_sds": [0.25], "probe_repeats": 1},
+    "observability.max_records": 24,
+    "count_stalled": True,
+    "p_window_weights": [2],
+    "lead_field_ranks": [1],
+    "target_recalls": [0.9],
+    "max_probed_records": 30,
+    "resnet": {"epochs": 1, "network": {"widths": [4]}},
+    "free_fit.max_steps": 2,
+    "multiplier": {"n_steps": 10, "n_cycles": 1},
+    "reduced_leads": {"lead_sets": ["II"], "contrasted": ["II"], "random_triples": ["I+V4+V6"]},
+    "reduced_leads.training.max_steps": 2,
+    "reduced_leads.single_lead_training.max_steps": 2,
+}
+WELL, ILL = "well / fit", "ill"
+
+
+def synthetic(folder, n_records, label_of, seed=0, **settings):
+    write_synthetic_cohort(folder, n_records, seed)
+    with (folder / "manifest.csv").open(newline="") as file:
+        rows = [row | {"labels": label_of(row["labels"])} for row in csv.DictReader(file)]
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return open_cohort(folder, CohortSettings(validation_share=0.25, test_share=0.35, **settings))
+
+
+def lay_out(cohort, externals=(), **changes):
+    found = settings_of(find_study("graph-surrogate"), from_dotted(TINY) | from_dotted(changes))
+    core = Core(cohort, found["core"], found["run"].protocol, found["run"].size)
+    return study(core, list(externals), found["settings"])
+
+
+def tables_of(parts):
+    known, tables = {}, defaultdict(list)
+    for call in calls_among(parts):
+        if call.task.table:
+            tables[call.task.table] += evaluate(call, known)
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def skips_among(parts):
+    if isinstance(parts, Skipped):
+        return [parts]
+    members = parts if isinstance(parts, list | tuple) else ()
+    return [skip for member in members for skip in skips_among(member)]
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    return synthetic(folder, 120, lambda old: WELL if old == "NORM" else ILL, reference_class=WELL)
+
+
+@pytest.fixture(scope="module")
+def external(tmp_path_factory):
+    label_map = {"NORM": WELL, "MI": ILL, "CD": ILL}
+    folder = tmp_path_factory.mktemp("abroad") / "synthetic clinic"
+    return synthetic(folder, 50, lambda old: old, seed=1, label_map=label_map)
+
+
+@pytest.fixture(scope="module")
+def tables(cohort, external):
+    return tables_of(lay_out(cohort, [external]))
+
+
+def test_all_23_experiments_give_rows_on_a_cohort_with_its_own_class_names(tables):
+    with_values = {row.experiment for row in tables["estimates"] if row.value is not None}
+    need_codes = {"infarct_territories", "st_t_families"}
+
+    assert len(EXPERIMENTS) == 23
+    assert {name for each in EXPERIMENTS for name in each.results} - {*with_values, *tables} == (
+        need_codes
+    )
+
+
+def test_no_figure_is_stored_twice(tables):
+    names = Counter((r.experiment, r.model, r.seed, r.item, r.metric) for r in tables["estimates"])
+
+    assert [name for name, n in names.items() if n > 1] == []
+
+
+def test_dipole_is_in_every_experiment_that_applies_to_it(tables):
+    def experiments(model):
+        return {row.experiment for row in tables["estimates"] if row.model == model}
+
+    only_graph47 = {"teacher_control", "recovery_multiplier", "recovery_effects"}
+    assert experiments("graph47") - experiments("dipole") == only_graph47
+
+
+def test_an_external_cohort_is_scored_on_the_classes_of_its_label_map(tables, external):
+    figures = {(r.experiment, r.model, r.item, r.metric): r for r in tables["estimates"]}
+    n_kept = sum(record.labels in ((WELL,), (ILL,)) for record in external.records)
+
+    assert figures["external_counts", None, "synthetic clinic / kept", "n"].value == n_kept < 50
+    auroc = figures["external_cohorts", "dipole", "synthetic clinic / measurements", "macro_auroc"]
+    assert auroc.n_records == n_kept
+    assert auroc.value > 0.5
+
+
+def test_every_published_figure_has_one_row_and_none_is_comparable(tables):
+    published = [
+        (each.topic, f"{each.row}: {each.metric}") for each in read_published(GRAPH_SURROGATE)
+    ]
+
+    assert sorted((row.topic, row.published_as) for row in tables["comparison"]) == sorted(
+        published
+    )
+    assert {topic for topic, _ in published} == {each.experiment for each in EXPERIMENTS}
+    assert not any(row.comparable for row in tables["comparison"])
+
+
+def test_every_section_of_the_report_shows_a_table_or_a_figure(tables, tmp_path):
+    with results_of(tmp_path, tables) as results:
+        sections = {section.title: section(results) for section in CHAPTER.sections}
+
+    for title, blocks in sections.items():
+        assert any(isinstance(block, Table | Figure) for block in blocks), title
+        assert "can be shown" not in words(blocks), title
+
+
+def test_absent_external_cohorts_are_skipped_with_the_commands_that_fetch_them(cohort, external):
+    records = tuple(replace(r, record_id=f"E{n:05}") for n, r in enumerate(external.records))
+    sources = dict(zip((r.record_id for r in records), external.sources.values(), strict=True))
+    georgia = replace(external, records=records, sources=sources)
+
+    def reasons(externals):
+        skips = skips_among(lay_out(cohort, externals, experiments="external_cohorts"))
+        return " ".join(skip.because for skip in skips)
+
+    assert "`leadwise fetch georgia DIR`" in reasons([])
+    assert "georgia" not in reasons([georgia])
+    assert "`leadwise fetch cpsc2018 DIR`" in reasons([georgia])
+
+
+def test_a_few_unlabelled_records_run_what_needs_no_labels(tmp_path):
+    parts = lay_out(synthetic(tmp_path, 6, lambda _: ""), models="graph47")
+
+    ablations = [r for r in tables_of(parts)["estimates"] if r.experiment == "structural_ablations"]
+    assert {row.null_because for row in ablations if row.metric == "median_nrmse"} == {
+        "there are under 10 records"
+    }
+    assert {"reduced_leads", "multi_label"} <= {skip.what for skip in skips_among(parts)}
+
+
+def test_the_published_protocol_trains_its_own_network_on_beats_aligned_on_all_leads(cohort):
+    changes = {"protocol": "published", "graph47.max_steps": 1, "graph47.encoder.widths": [4]}
+    parts = lay_out(cohort, experiments="single_lead", **changes)
+    ours = [c for c in calls_among(parts) if "graph_surrogate" in c.task.step and c.task.table]
+    scores = [call for call in ours if call.task.name == "score_calls"]
+
+    assert "realign_shard" not in {task.name for task in Graph({None: parts}).tasks}
+    assert "realign_shard" in {task.name for task in Graph({None: lay_out(cohort)}).tasks}
+    items = {row.item for rows in evaluate(scores) for row in rows if row.value is not None}
+    variants = ("standard", "no teacher", "half widths", "more regularised")
+    assert items == {f"II / {variant} / {group}" for variant in variants for group in ("C0", "C5")}
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"experiments": "reduced_lead"}, "Did you mean reduced_leads"),
+        ({"reduced_leads.lead_sets": "I+V9"}, r"'I\+V9' is not a set of leads"),
+        ({"target_recalls": "90"}, "Give shares"),
+        ({"multiplier.pulse": 0}, "pulse is 0"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_fix(cohort, setting, message):
+    with pytest.raises(InputError, match=message):
+        lay_out(cohort, **setting)
+
+
+def test_the_manual_maps_every_experiment_as_the_store_does():
+    manual = MANUAL.read_text(encoding="utf-8")
+
+    for each in EXPERIMENTS:
+        assert f"| `{each.experiment}` | {each.question} | {each.in_paper} |" in manual
