@@ -13,6 +13,7 @@ from leadwise.jobs.studies.recoverability.completion import completion_experimen
 from leadwise.jobs.studies.recoverability.networks import masked_unets, network_experiments
 from leadwise.jobs.studies.recoverability.plan import Plan
 from leadwise.jobs.studies.recoverability.samples import open_sampler
+from leadwise.jobs.studies.shards import by_name
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.comparison.published import RECOVERABILITY
 from leadwise.tasks.errors import InputError
@@ -51,7 +52,7 @@ def default_settings(protocol: Protocol, size: Size) -> RecoverabilitySettings:
 
 def study(core: Core, externals: list[Cohort], settings: RecoverabilitySettings) -> list[object]:
     plan = Plan(open_sampler(core, settings.strips), settings.recovery)
-    named = _named(externals)
+    named = by_name(externals)
     others = {
         name: Plan(open_sampler(core, settings.strips, cohort), settings.recovery)
         for name, cohort in named.items()
@@ -101,15 +102,6 @@ def _networks(plan: Plan, settings: RecoverabilitySettings) -> Iterator[reconstr
             yield "unet", seed, unet
     if "completion" in settings.parts and settings.strips.filtered:
         yield "ours", None, default_rivals(plan.sampler, settings.completion).completer
-
-
-def _named(externals: list[Cohort]) -> dict[str, Cohort]:
-    """Return the cohorts by their names, numbered where two folders share one."""
-    names = [cohort.name for cohort in externals]
-    return {
-        name if names.count(name) == 1 else f"{name} {index + 1}": externals[index]
-        for index, name in enumerate(names)
-    }
 
 
 def _is_chapman(cohort: Cohort) -> bool:

@@ -31,7 +31,8 @@ def weighted_quantiles(
     """
     order = np.argsort(scores)
     needed = (1 - alpha - _ROUNDING) * (weights.sum() + test_weights)
-    return np.append(scores[order], np.inf)[np.searchsorted(weights[order].cumsum(), needed)]
+    reached = np.searchsorted(weights[order].cumsum(), needed)
+    return np.asarray(np.append(scores[order], np.inf)[reached])
 
 
 def effective_sample_size(weights: Floats) -> float:

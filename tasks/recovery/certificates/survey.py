@@ -52,21 +52,23 @@ def survey(bases: Basis, lead_sets: Sequence[Leads]) -> Survey:
     rank[blind], least[blind], inverse[..., blind], unseen[..., blind] = _truncate(gram[..., blind])
     uncertain[..., blind] = _left_uncertain(covariance, unseen[..., blind])
 
-    def length_by_lead(form: Floats) -> Floats:
-        squares = np.moveaxis(form.reshape(9, *blind.shape), 0, -1) @ outer.reshape(
-            9, len(blind), -1
-        ).swapaxes(0, 1)
-        return np.sqrt(np.abs(squares, out=squares), out=squares)
-
-    blindness = length_by_lead(unseen)
+    blindness = _length_by_lead(unseen, outer)
     return Survey(
         rank=rank,
         noise_gain=1 / np.sqrt(least),
-        lead_gain=length_by_lead(inverse),
+        lead_gain=_length_by_lead(inverse, outer),
         blindness=blindness,
         blind_share=blindness / (np.linalg.norm(directions, axis=2)[:, None] + _TINY),
-        ambiguity_mv=length_by_lead(uncertain),
+        ambiguity_mv=_length_by_lead(uncertain, outer),
     )
+
+
+def _length_by_lead(form: Floats, outer: Floats) -> Floats:
+    """Return √(mᵀ form m) for each lead's row m of the basis, (n_bases, n_sets, 12)."""
+    by_set, by_lead = (each.reshape(9, *each.shape[2:]).swapaxes(0, 1) for each in (form, outer))
+    squares: Floats = by_set.mT @ by_lead
+    np.sqrt(np.abs(squares, out=squares), out=squares)
+    return squares
 
 
 def _truncate(gram: Floats) -> tuple[Floats, Floats, Floats, Floats]:

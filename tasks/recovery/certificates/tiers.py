@@ -26,4 +26,5 @@ def tier_sd_mv(moments: Moments, leads: Leads) -> Floats:
     prediction = regression_gain(moments, leads) @ identity[rows_of(leads)]
     rest = identity - supported
     parts = np.array([supported, rest @ prediction, rest @ (identity - prediction)])
-    return np.sqrt(np.maximum(np.sum(parts @ moments.covariance_mv2 * parts, axis=2), 0))
+    variances_mv2 = np.sum(parts @ moments.covariance_mv2 * parts, axis=2)
+    return np.asarray(np.sqrt(variances_mv2.clip(0)))

@@ -87,7 +87,7 @@ def shift_device(source: Levels, target: Levels, alpha: float) -> list[Estimate]
         ("target recalibrated", recalibration, target_rest),
     ):
         flagged = test.energy_mv > flag_threshold_mv(known.energy_mv, alpha)
-        figures = {
+        figures: Figures = {
             **_coverage(test, conformal_quantile(known.bounds.excess, alpha)),
             "flag_rate": mean_over(flagged, test.patient_id),
         }

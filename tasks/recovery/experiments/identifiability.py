@@ -7,14 +7,14 @@ from leadwise.tasks.recovery.certificates.basis import fit_basis, segment_bases
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import as_resampled, resampled_segments
-from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, survey
+from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, Survey, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
 from leadwise.tasks.recovery.experiments.bases import lacks
 from leadwise.tasks.recovery.lead_sets import Leads, missing_from
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.rows import estimates
+from leadwise.tasks.statistics.rows import Figures, estimates
 
 _CUTOFFS = (1e-4, 1e-3, 0.01, 0.03, 0.1)
 _RANKS = (2, 3, 4, 5)
@@ -41,12 +41,7 @@ def count_directions(
     basis = fit_basis(Moments(products=moments.products[0]))
     rows = []
     for index, leads in enumerate(lead_sets):
-        named = {
-            experiment: {
-                "rank": float(found.rank[0, index]),
-                "noise_gain": as_resampled(found.noise_gain[:, index], n_records),
-            }
-        }
+        named = {experiment: _set_figures(found, index, n_records)}
         if first_version:
             gain = float(certify(basis, leads, cutoff=0).noise_gain)
             named[f"{experiment}_first_version"] = {"untruncated_noise_gain": gain}
@@ -68,11 +63,9 @@ def identify_leads(
     for segment, moments in resampled_segments(strips, marks, draws).items():
         found = survey(fit_basis(moments), lead_sets)
         for index, leads in enumerate(lead_sets):
-            whole = {
-                "rank": float(found.rank[0, index]),
-                "noise_gain": as_resampled(found.noise_gain[:, index], n_records),
+            items: dict[tuple[str, ...], Figures] = {
+                (lead_set_name(leads), segment): _set_figures(found, index, n_records)
             }
-            items = {(lead_set_name(leads), segment): whole}
             tiers_mv = tier_sd_mv(Moments(products=moments.products[0]), leads)
             for lead in missing_from(leads):
                 row = LEADS.index(lead)
@@ -112,3 +105,10 @@ def sweep_certificates(
                 item = lead_set_name(leads), segment, f"{value:g}"
                 rows += estimates(experiment, item, figures, n_records=len(strips.record_id))
     return rows
+
+
+def _set_figures(found: Survey, index: int, n_records: int) -> Figures:
+    return {
+        "rank": float(found.rank[0, index]),
+        "noise_gain": as_resampled(found.noise_gain[:, index], n_records),
+    }

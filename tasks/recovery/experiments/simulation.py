@@ -96,11 +96,11 @@ def simulate_flag(seed: int, alpha: float) -> list[Estimate]:
     threshold_mv = flag_threshold_mv(energy_mv(0), alpha)
     faithful = {
         "threshold_mv": threshold_mv,
-        "false_flag_rate": np.mean(energy_mv(0) > threshold_mv),
+        "false_flag_rate": float(np.mean(energy_mv(0) > threshold_mv)),
     }
     rows = estimates("simulated_flag", ["faithful"], faithful)
     for sd_mv in (0, 0.05, 0.1, 0.2, 0.4, 0.8):
-        power = np.mean(energy_mv(sd_mv) > threshold_mv)
+        power = float(np.mean(energy_mv(sd_mv) > threshold_mv))
         rows += estimates("simulated_flag", [f"{sd_mv:g}"], {"power": power})
     return rows
 

@@ -19,7 +19,8 @@ def st_deviation_mv(signal_mv: Floats, marks: Ints) -> Floats:
         marks: (n_records, n_beats, N_MARKS), as in `Marks.sample`.
     """
     start, stop, _ = baseline_span(marks)
-    return np.asarray(np.ma.median(_per_beat(signal_mv, marks, start, stop), axis=2).filled(np.nan))
+    per_beat = _per_beat(signal_mv, marks, start, stop)
+    return np.asarray(np.ma.median(per_beat, axis=2).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
 def first_version_st_deviation_mv(signal_mv: Floats, marks: Ints) -> Floats:
