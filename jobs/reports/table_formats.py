@@ -12,15 +12,18 @@ from leadwise.jobs.reports.tables import Spread, cell_texts, full_caption, numer
 from leadwise.jobs.reports.text_tables import printable, write_csv
 
 _PARTS = {Estimate: ("value", "low", "high"), Spread: ("mean", "sd")}
-_MOST_ROWS_ON_A_PAGE = 40
+_MOST_LINES_ON_A_PAGE = 40
 _LONGEST_UNWRAPPED = 45
 _WIDEST_TITLE = 12
+_WRAPPED_COLUMN = r">{\raggedright\arraybackslash}p{4.5cm}"
 _LATEX = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
     # After a row's end, LaTeX would take these for options.
     **{symbol: f"{{{symbol}}}" for symbol in "[]*"},
+    **{symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{"ϱ": r"$\varrho$", "≈": r"$\approx$", "‖": r"$\|$", "√": r"$\surd$"},
     **{"−": "$-$", "–": "--", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$"},
 }
 
@@ -56,7 +59,7 @@ def as_latex(table: Table, stamp: str) -> str:
     layout = "".join(
         "r"
         if numeric
-        else "p{4cm}"
+        else _WRAPPED_COLUMN
         if any(len(row[i]) > _LONGEST_UNWRAPPED for row in texts)
         else "l"
         for i, numeric in enumerate(numeric_columns(table))
@@ -64,13 +67,18 @@ def as_latex(table: Table, stamp: str) -> str:
     header = " & ".join(map(_stacked, titles)) + r" \\"
     body = [" & ".join(map(_latex, row)) + r" \\" for row in texts]
     caption = rf"\caption{{{_latex(_caption(table, stamp))}}}"
-    if len(body) > _MOST_ROWS_ON_A_PAGE:
-        start = [r"% \usepackage{booktabs,longtable}", r"{\footnotesize\tabcolsep=3pt"]
+    if len(body) * (3 if _WRAPPED_COLUMN in layout else 1) > _MOST_LINES_ON_A_PAGE:
+        start = [r"% \usepackage{array,booktabs,longtable}", r"{\footnotesize\tabcolsep=3pt"]
         start += [rf"\begin{{longtable}}{{{layout}}}"]
         start += [rf"{caption} \\", r"\toprule", header, r"\midrule", r"\endhead"]
         end = [r"\end{longtable}}"]
     else:
-        start = [r"% \usepackage{booktabs,graphicx}", r"\begin{table}", r"\centering", caption]
+        start = [
+            r"% \usepackage{array,booktabs,graphicx}",
+            r"\begin{table}",
+            r"\centering",
+            caption,
+        ]
         start += [r"\small\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         start += [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
         end = [r"\end{tabular}}", r"\end{table}"]
@@ -98,7 +106,8 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character) or _greek(character) or character for character in text)
+    text = "".join(_LATEX.get(character) or _greek(character) or character for character in text)
+    return re.sub(r"\$(\\\w+)\$\N{COMBINING TILDE}", r"$\\tilde\1$", text)
 
 
 def _stacked(title: str) -> str:

@@ -42,9 +42,9 @@ def test_a_label_is_no_markup_in_markdown():
 
 
 def test_a_label_is_no_command_in_latex():
-    text = as_latex(table(r"[\input{x}] 5% & $y_1$ κ"), "")
+    text = as_latex(table(r"[\input{x}] 5% & $y_1$ η̃"), "")
 
-    assert r"{[}\textbackslash{}input\{x\}{]} 5\% \& \$y\_1\$ $\kappa$ & 0.123" in text
+    assert r"{[}\textbackslash{}input\{x\}{]} 5\% \& \$y\_1\$ $\tilde\eta$ & 0.123" in text
 
 
 def test_a_long_latex_table_breaks_across_pages():
