@@ -147,10 +147,10 @@ def _contrasts(results: Results, auroc: Estimates) -> Blocks:
             model=main.model, item=f"{main.item} minus {BASELINE}", metric="auroc_difference"
         )
         yield Finding(f"{main.model} reaches a macro-AUROC of {main}.{_against_baseline(against)}")
-    if added := contrasts.get(
-        item="measurements minus observed measurements", metric="auroc_difference"
-    ):
-        verdict = added.verdict("better than", "worse than", "neither clearly better nor worse than")
+    item = "measurements minus observed measurements"
+    if added := contrasts.get(item=item, metric="auroc_difference"):
+        unclear = "neither clearly better nor worse than"
+        verdict = added.verdict("better than", "worse than", unclear)
         yield Note(
             f"Measurements of {added.model}'s redrawn beat classify {verdict} the same "
             f"measurements of the real beat: the paired difference is {added}."
