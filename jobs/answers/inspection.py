@@ -9,6 +9,7 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.quality import Problem, assess
 from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
@@ -73,7 +74,10 @@ class Inspection:
 
 def inspect_file(path: Path, options: ReadOptions) -> Inspection:
     """Read a recording, and judge it as a study would under the default settings."""
-    recording = read_recording(path, options)
+    try:
+        recording = read_recording(path, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     beat, problems = assess(recording, BeatSettings())
     return Inspection(
         file_name=path.name,

@@ -46,12 +46,13 @@ def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
     if max(len(channel.stored) for channel in by_lead.values()) < 2:
         raise InputError("it holds no signal. Export the recording again.")
     _require_rate_and_units(by_lead.values(), options)
-    rate_hz, n_samples = _shared_clock(by_lead.values(), options)
+    rate_hz = _shared_rate_hz(by_lead.values(), options)
+    span = _span_with_samples(by_lead.values())
 
-    signal_mv = np.empty((len(LEADS), n_samples))
+    signal_mv = np.empty((len(LEADS), span.stop - span.start))
     live = []
     for row, lead in enumerate(LEADS):
-        if lead in by_lead and _scale(by_lead[lead], options, rate_hz, out=signal_mv[row]):
+        if lead in by_lead and _scale(by_lead[lead], span, options, rate_hz, out=signal_mv[row]):
             live.append(row)
         else:
             signal_mv[row] = np.nan
@@ -92,23 +93,34 @@ def _require_rate_and_units(channels: Iterable[Channel], options: ReadOptions) -
         )
 
 
-def _shared_clock(channels: Iterable[Channel], options: ReadOptions) -> tuple[float, int]:
+def _shared_rate_hz(channels: Iterable[Channel], options: ReadOptions) -> float:
     clocks = {(channel.rate_hz, len(channel.stored)) for channel in channels}
     if len(clocks) > 1:
         raise InputError("its leads differ in rate or length. Export them over one span and rate.")
     stated_hz, n_samples = clocks.pop()
     rate_hz = float(stated_hz or options.rate_hz or 0)
     check_duration(n_samples, rate_hz)
-    return rate_hz, n_samples
+    return rate_hz
+
+
+def _span_with_samples(channels: Iterable[Channel]) -> slice:
+    """Leave out the NaN with which every lead is padded to a fixed length."""
+    leads = [channel.stored for channel in channels]
+    if any(math.isfinite(stored[0]) and math.isfinite(stored[-1]) for stored in leads):
+        return slice(0, len(leads[0]))
+    blank = np.logical_and.reduce([np.isnan(stored) for stored in leads])
+    return slice(blank.argmin(), len(blank) - blank[::-1].argmin())
 
 
 def _units_per_mv(channel: Channel, options: ReadOptions) -> float | None:
     return options.override_units_per_mv or channel.units_per_mv or options.units_per_mv
 
 
-def _scale(channel: Channel, options: ReadOptions, rate_hz: float, *, out: Floats) -> bool:
+def _scale(
+    channel: Channel, span: slice, options: ReadOptions, rate_hz: float, *, out: Floats
+) -> bool:
     """Write a channel's millivolts to `out`, and return whether it holds a signal."""
-    np.subtract(channel.stored, channel.baseline, out=out, dtype=out.dtype)
+    np.subtract(channel.stored[span], channel.baseline, out=out, dtype=out.dtype)
     out /= _units_per_mv(channel, options) or math.nan
     spread = out.max() - out.min()
     if not math.isfinite(spread) and _bridge_gaps(out, rate_hz):

@@ -30,7 +30,8 @@ def check_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
     """Refuse anything but an ordinary file that is neither empty nor too large."""
     # A pipe or a device has no size to check, and may never end.
     if not path.is_file():
-        raise InputError("it is not a file." if path.exists() else "there is no such file.")
+        fault = "it is not a file" if path.exists() else "there is no such file"
+        raise InputError(f"{fault}. Check its path.")
     size = path.stat().st_size
     if size == 0:
         raise InputError("the file is empty. Copy or export it again.")

@@ -1,5 +1,6 @@
 """Read a recording in any format that we know."""
 
+import errno
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -27,13 +28,18 @@ _READERS: dict[str, Callable[[Path], list[Channel]]] = {
     ".xml": read_xml,
     ".npy": read_npy,
 }
+SUFFIXES = tuple(_READERS)
+# These come of the file itself, and would come again on another try.
+_LASTING_ERRNOS = (errno.EACCES, errno.ENAMETOOLONG)
 
 
 def read_recording(path: Path, options: ReadOptions) -> Recording:
     """Return a file's twelve leads in millivolts.
 
     Raises:
-        InputError: For any fault. It names the file, and quotes no text from inside it.
+        InputError: For a fault of the file. It names the file, and quotes no text from inside it.
+        OSError, ImportError, MemoryError: For a fault of the machine, which must not be kept as
+            a verdict on the file.
     """
     with _faults_of(path):
         source = _header_for(path) or path
@@ -42,7 +48,16 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
 
 def is_recording(path: Path) -> bool:
     """Return whether a file in a folder should be listed as a recording, sound or not."""
-    return not path.name.startswith(".") and (path.suffix.lower() in _READERS or _is_dicom(path))
+    suffix = path.suffix.lower()
+    if path.name.startswith(".") or path.name == "DICOMDIR":
+        return False
+    if suffix in _READERS:
+        return True
+    # Archives name DICOM files by a number, or with no suffix.
+    if suffix in (".dicom", ".ima") or not suffix[1:].isalpha():
+        with suppress(PermissionError):
+            return path.is_file() and _is_dicom(path)
+    return False
 
 
 def recording_files(path: Path) -> tuple[Path, ...]:
@@ -82,21 +97,17 @@ def _reader(path: Path) -> Callable[[Path], list[Channel]]:
         return read_csv
     if suffix in (".dat", ".mat"):
         raise InputError(f"its WFDB header {path.stem}.hea is missing. Put it beside this file.")
-    raise InputError(f"its format is unknown. Pass a file that ends in {', '.join(_READERS)}.")
+    raise InputError(f"its format is unknown. Pass a file that ends in {', '.join(SUFFIXES)}.")
 
 
 def _is_dicom(path: Path) -> bool:
-    """Look inside a file named as archives name DICOM files: by a number, or with no suffix."""
-    with suppress(OSError):
-        if not path.suffix[1:].isalpha() and path.name != "DICOMDIR" and path.is_file():
-            with path.open("rb") as file:
-                return file.read(132)[128:] == b"DICM"
-    return False
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
 
 
 @contextmanager
 def _faults_of(path: Path) -> Iterator[None]:
-    """Turn any failure into an InputError that names the file.
+    """Turn a failure that the file causes into an InputError that names it.
 
     Libraries quote a file's contents in their errors and warnings, so neither is passed on.
     """
@@ -105,9 +116,14 @@ def _faults_of(path: Path) -> Iterator[None]:
             yield
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path.name}: it cannot be read ({error.strerror}).") from None
+    except (ImportError, MemoryError):
+        raise
     except Exception as error:
+        # Libraries report damage as an OSError too, but without the system's number.
+        if isinstance(error, OSError) and error.errno:
+            if error.errno in _LASTING_ERRNOS:
+                raise InputError(f"{path.name}: it cannot be read ({error.strerror}).") from None
+            raise OSError(error.errno, error.strerror, str(path)) from None
         raise InputError(
             f"{path.name}: the file is damaged or truncated ({type(error).__name__}). "
             "Copy or export it again."

@@ -1,4 +1,6 @@
+import errno
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +112,14 @@ def test_a_signal_in_the_wrong_units_still_fits_the_page(tmp_path, counts, gain)
     figure = draw_paper(inspect_file(write_wfdb(tmp_path, counts, gain=gain), ReadOptions()))
 
     assert 20 < max(np.ptp(line.get_ydata()) for line in figure.axes[0].lines) <= 60
+
+
+def test_a_fault_of_the_disk_is_told_in_a_sentence(tmp_path, monkeypatch):
+    def read_bytes(_path):
+        raise OSError(errno.EIO, "Input/output error")
+
+    path = write_wfdb(tmp_path)
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+
+    with pytest.raises(InputError, match=r"a\.hea: Input/output error"):
+        run(path)

@@ -75,7 +75,7 @@ def titled_units_per_mv(titles: Sequence[str]) -> float | None:
 
 
 def timed_rate_hz(times: Floats, unit: str) -> float | None:
-    """Return the rate of (n_samples,) times, or None if they could be sample numbers."""
+    """Return the rate of (n_samples,) times, or None if they could be sample numbers or minutes."""
     rows = np.flatnonzero(np.isfinite(times))
     times = times[rows]
     if len(times) < 2 or times[-1] == times[0]:
@@ -83,7 +83,7 @@ def timed_rate_hz(times: Floats, unit: str) -> float | None:
     step = float((times[-1] - times[0]) / (rows[-1] - rows[0]))
     # Rates span less than a factor of 1000, so at most one unit can fit.
     fitting = (scale for scale in (1, 1e3, 1e6) if MIN_RATE_HZ <= scale / abs(step) <= MAX_RATE_HZ)
-    per_second = units_per_second(unit) or (None if step == 1 else next(fitting, None))
+    per_second = units_per_second(unit) if unit or step == 1 else next(fitting, None)
     if per_second is None:
         return None
     drift = np.abs(times - times[0] - step * (rows - rows[0])).max()

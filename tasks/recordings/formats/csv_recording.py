@@ -1,5 +1,6 @@
 """CSV and TSV recordings: a column for each lead, and a row for each sample."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.channels import LEAD_ORDERS, Channel
-from leadwise.tasks.recordings.delimited import DELIMITERS, Table, find_table
+from leadwise.tasks.recordings.delimited import DELIMITERS, MAX_TITLE_LINES, Table, find_table
 from leadwise.tasks.recordings.formats import csv_notes
 from leadwise.tasks.recordings.formats.csv_samples import is_number, read_columns
 from leadwise.tasks.recordings.limits import MAX_CHANNELS, read_bytes
@@ -15,6 +16,7 @@ from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
 _LAYOUT = f"Give each lead a column, under a row of names such as {','.join(LEADS)}."
+_LINES_ABOVE_NUMBERS = re.compile(rf"(?:(?![^\w\n]*\d).*\n){{1,{MAX_TITLE_LINES}}}")
 
 
 def read_csv(path: Path) -> list[Channel]:
@@ -37,7 +39,7 @@ def read_csv(path: Path) -> list[Channel]:
 def _find_samples(text: str) -> Table:
     # A title may name one lead, so a row that names several is tried first.
     table = (
-        find_table(text, lambda cells: _count_leads(cells) > 1)
+        _find_named(text)
         or _find_spaced(text)
         or find_table(text, lambda cells: _count_leads(cells) == 1)
         or _find_unnamed(text)
@@ -52,9 +54,29 @@ def _count_leads(cells: Sequence[str]) -> int:
     return sum(standard_lead(name) is not None for name in names)
 
 
+def _names_leads(cells: Sequence[str]) -> bool:
+    return _count_leads(cells) > 1
+
+
+def _find_named(text: str) -> Table | None:
+    """Of two rows of names above the numbers, the first is a title that lists the leads."""
+    table = find_table(text, _names_leads)
+    if table is None or not (preamble := _LINES_ABOVE_NUMBERS.match(table.body)):
+        return table
+    lower = find_table(preamble[0], _names_leads)
+    if lower is None:
+        return table
+    return replace(
+        lower,
+        titles=table.titles + lower.titles,
+        body=lower.body + table.body[preamble.end() :],
+        first_line=table.first_line - 1 + lower.first_line,
+    )
+
+
 def _find_spaced(text: str) -> Table | None:
     """Find columns that only spaces separate, as `numpy.savetxt` writes them."""
-    table = find_table(text, lambda cells: _count_leads(cells) > 1, " ")
+    table = find_table(text, _names_leads, " ")
     if table is None:
         return None
     table = replace(table, columns=tuple(name for name in table.columns if name not in ("#", "")))
@@ -65,11 +87,8 @@ def _find_spaced(text: str) -> Table | None:
 
 def _find_unnamed(text: str) -> Table:
     """Take 12 or 8 bare columns in the standard order, as for an array."""
-    table = find_table(
-        text,
-        lambda cells: len(cells) in LEAD_ORDERS and all(map(is_number, cells)),
-        DELIMITERS + " ",
-    )
+    table = find_table(text, lambda cells: bool(_bare_row(cells)), DELIMITERS + " ")
+    table = table and replace(table, columns=_bare_row(table.columns))
     # Columns under names that we do not know could be in any order.
     if table is None or any(
         len(list(filter(None, title.split(table.delimiter)))) == len(table.columns)
@@ -81,6 +100,12 @@ def _find_unnamed(text: str) -> Table:
         return named
     first_row = table.delimiter.join(f'"{cell}"' for cell in table.columns)
     return replace(named, body=f"{first_row}\n{table.body}", first_line=table.first_line - 1)
+
+
+def _bare_row(cells: Sequence[str]) -> tuple[str, ...]:
+    """Return a row's cells if they are a number for each lead. Its line may end in a delimiter."""
+    numbers = tuple(cells if all(cells[-1:]) else cells[:-1])
+    return numbers if len(numbers) in LEAD_ORDERS and all(map(is_number, numbers)) else ()
 
 
 def _with_units(table: Table) -> tuple[Table, list[tuple[str, str]]]:

@@ -34,7 +34,9 @@ def read_dicom(path: Path) -> list[Channel]:
     _check_inflated_size(data)
     dataset = pydicom.dcmread(BytesIO(data))
     if not dataset.get("WaveformSequence"):
-        raise InputError("it holds no waveform. Export the ECG as a waveform, not a picture.")
+        raise InputError(
+            "it holds no waveform, so it is a picture or is truncated. Export the waveform."
+        )
     original: list[list[Channel]] = []
     derived: list[list[Channel]] = []
     for index, group in enumerate(dataset.WaveformSequence):

@@ -86,6 +86,9 @@ def test_numbers_that_read_two_ways_are_refused(tmp_path):
         [*TITLES, *ROWS],
         [*TITLES, range(12), *ROWS],
         [*TITLES, *EIGHT_COUNTS.T.tolist()],
+        [*TITLES, *([*row, ""] for row in ROWS)],
+        [TITLES[0], ["Leads", *LEADS], TITLES[1], LEADS, *ROWS],
+        [*TITLES, ["Leads", *LEADS], LEADS, *ROWS],
     ],
     ids=[
         "gaps",
@@ -99,6 +102,9 @@ def test_numbers_that_read_two_ways_are_refused(tmp_path):
         "unnamed",
         "numbered",
         "eight",
+        "trailing delimiter",
+        "leads among the titles",
+        "leads just above the names",
     ],
 )
 def test_untidy_layouts_give_the_same_signal(tmp_path, rows):
@@ -166,6 +172,10 @@ def test_sample_numbers_and_clock_times_give_no_rate(tmp_path, times):
     assert read(path, rate_hz=250).rate_hz == 250
 
 
+def test_minutes_are_not_taken_for_seconds(tmp_path):
+    assert "--rate" in refusal(save(tmp_path, timed("Time (min)", TIMES_S / 60)))
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
@@ -175,6 +185,7 @@ def test_sample_numbers_and_clock_times_give_no_rate(tmp_path, times):
         ([*TITLES, LEADS, *ROWS, [1, PATIENT, *range(10)]], "line 204, column 2 is not a number"),
         ([*TITLES, LEADS, ROWS[0], ["#DIV/0!"] * 12], "line 5, column 1 is not a number"),
         ([*TITLES, LEADS, *ROWS, range(24)], "line 204 has more cells"),
+        ([["Leads", *LEADS], *TITLES, LEADS, *ROWS, range(24)], "line 205 has more cells"),
         ([*TITLES, [f"ch{at}" for at in range(12)], *ROWS], "no column is named"),
         ([[lead, *range(300)] for lead in LEADS], "Give each lead a column"),
         ([["Lead I Lead II"], ["1 2"], ["3 4"]], "do not pair up"),

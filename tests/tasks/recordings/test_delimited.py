@@ -56,3 +56,9 @@ def test_valid_unicode_is_never_taken_for_a_code_page(encoding):
     text = "path,site\nKöln,MI\nZoë,Иван\n007,№\n"
 
     assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("text", ["", "µV", "path,site\na,Köln – Süd €\n"])
+def test_other_text_is_windows_1252(text, caplog):
+    assert decode(text.encode("cp1252")) == text
+    assert not caplog.records

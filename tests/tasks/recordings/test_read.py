@@ -1,6 +1,9 @@
+import errno
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +22,7 @@ from tests.support.recording_files import (
     read,
     refusal,
     write_dicom,
+    write_muse,
     write_npy,
     write_wfdb,
 )
@@ -49,6 +53,57 @@ def test_an_empty_or_truncated_file_is_refused_by_name(tmp_path, write):
     assert "truncated" in refusal(path, **GAPS)
     damaged.write_bytes(b"")
     assert "empty" in refusal(path, **GAPS)
+
+
+def fail_reads(monkeypatch, error):
+    def read_bytes(_path):
+        raise error
+
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+
+
+@pytest.mark.parametrize("number", [errno.EIO, errno.ESTALE, errno.EMFILE])
+def test_a_passing_fault_of_the_disk_is_no_verdict_on_the_file(tmp_path, monkeypatch, number):
+    path = write_wfdb(tmp_path)
+    fail_reads(monkeypatch, OSError(number, os.strerror(number), f"{PATIENT}.dat"))
+
+    with pytest.raises(OSError, match=r"a\.hea") as caught:
+        read(path)
+
+    assert caught.value.errno == number
+    assert PATIENT not in str(caught.value)
+
+
+def test_a_lack_of_memory_is_no_verdict_on_the_file(tmp_path, monkeypatch):
+    path = write_wfdb(tmp_path)
+    fail_reads(monkeypatch, MemoryError())
+
+    with pytest.raises(MemoryError):
+        read(path)
+
+
+def test_a_missing_library_is_no_verdict_on_the_file(tmp_path, monkeypatch):
+    path = write_dicom(tmp_path)
+    monkeypatch.setitem(sys.modules, "pydicom", None)
+
+    with pytest.raises(ImportError, match="pydicom"):
+        read(path)
+
+
+def test_a_forbidden_file_is_refused_with_that_reason(tmp_path, monkeypatch):
+    path = write_wfdb(tmp_path)
+    fail_reads(monkeypatch, OSError(errno.EACCES, "Permission denied"))
+
+    assert "Permission denied" in refusal(path)
+
+
+@pytest.mark.parametrize("write", [write_wfdb, write_muse])
+def test_a_name_in_any_code_page_does_not_spoil_a_file(tmp_path, write):
+    path = write(tmp_path)
+    # Its bytes are neither UTF-8 nor Windows-1252.
+    path.write_bytes(path.read_bytes().replace(PATIENT.encode(), "Šťastná".encode("cp1250")))
+
+    assert_reads_as_written(path)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +148,17 @@ def test_a_brief_gap_is_bridged_and_a_long_one_loses_the_lead(tmp_path):
 
     assert recording.signal_mv[6, 50] == pytest.approx(COUNTS[6, [49, 51]].mean() / 1000)
     assert np.isnan(recording.signal_mv[7]).all()
+
+
+@pytest.mark.parametrize("padding", [(0, 300), (40, 40)])
+def test_padding_with_nan_is_cut(tmp_path, padding):
+    counts = np.pad(COUNTS.astype(float), [(0, 0), padding], constant_values=np.nan)
+
+    assert_reads_as_written(write_npy(tmp_path, counts), **GAPS)
+
+
+def test_an_array_of_nothing_but_nan_is_refused(tmp_path):
+    assert "every lead is flat" in refusal(write_npy(tmp_path, COUNTS * np.nan), **GAPS)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +235,14 @@ def test_a_folder_lists_each_recording_once(tmp_path):
 
     assert listed == {"a.hea", "1.2.840.5", "B.XML"}
     assert_reads_as_written(tmp_path / "1.2.840.5")
+
+
+@pytest.mark.parametrize(("name", "listed"), [("a.dicom", True), ("A.IMA", True), ("a.ecg", False)])
+def test_dicom_is_read_under_any_name(tmp_path, name, listed):
+    path = write_dicom(tmp_path).rename(tmp_path / name)
+
+    assert_reads_as_written(path)
+    assert is_recording(path) == listed
 
 
 def test_reading_wfdb_imports_no_other_format_s_library(tmp_path):

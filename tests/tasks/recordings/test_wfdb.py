@@ -73,7 +73,6 @@ def test_the_invalid_sample_value_is_not_a_voltage(tmp_path):
     assert read(write_wfdb(tmp_path, counts)).leads == LEADS[:11]
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")
 @pytest.mark.parametrize("signal_format", ["212", "24", "32"])
 def test_rare_formats_are_read_behind_an_untidy_header(tmp_path, signal_format):
     wfdb.wrsamp(
