@@ -50,11 +50,10 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
         signal_mv, span_s = remove_artefacts(signal_mv, recording.rate_hz)
     filtered_mv = band_pass(resample(signal_mv, recording.rate_hz))
 
-    if settings.detector == "neurokit":
-        r_samples: Floats = find_r_peaks(filtered_mv, leads).astype(float)
-    else:
-        r_samples = find_qrs(filtered_mv)
-    used = whole_beats(r_samples, *(round(end_s * RATE_HZ) for end_s in span_s))
+    # Padding would pass for the typical level of the signal, and any ripple then for a beat.
+    start, stop = (round(end_s * RATE_HZ) for end_s in span_s)
+    r_samples = start + _find_beats(filtered_mv[:, start:stop], leads, settings)
+    used = whole_beats(r_samples, start, stop)
     if not used.any():
         raise InputError("no whole beat was found. Check that it is an ECG, and check its rate.")
     beats_mv = cut_beats(filtered_mv, r_samples[used])
@@ -71,6 +70,14 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
         r_time_s=r_samples / RATE_HZ,
         used=used,
     )
+
+
+def _find_beats(filtered_mv: Floats, leads: tuple[str, ...], settings: BeatSettings) -> Floats:
+    if filtered_mv.shape[1] < N_SAMPLES:
+        return np.empty(0)
+    if settings.detector == "neurokit":
+        return find_r_peaks(filtered_mv, leads).astype(float)
+    return find_qrs(filtered_mv)
 
 
 def _among_twelve(values: Floats, rows: list[int]) -> Floats:

@@ -148,6 +148,15 @@ def test_noise_in_one_lead_makes_no_beats():
     assert_finds(median_beat(recording, DEFAULT), true_s)
 
 
+def test_padding_with_zeros_adds_no_beats():
+    recording = ecg()
+    padded = with_signal(recording, np.pad(recording.signal_mv, [(0, 0), (0, 5000)]))
+
+    found_s = median_beat(padded, DEFAULT).r_time_s
+
+    assert found_s == pytest.approx(median_beat(recording, DEFAULT).r_time_s, abs=0.01)
+
+
 def test_a_recording_shorter_than_a_beat_is_refused():
     with pytest.raises(InputError, match=r"lasts 0\.6 s"):
         median_beat(ecg(seconds=0.6), DEFAULT)

@@ -50,7 +50,6 @@ def test_ludb_is_excluded_for_its_gains_until_they_are_overridden(real_data):
     assert exclusions(real_data / "ludb", override_units_per_mv=1000) == {}
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_qrs_detection_agrees_with_ludbs_cardiologists(real_data):
     marked_is_found, found_is_marked = [], []
     for header in (real_data / "ludb").glob("*.hea"):
