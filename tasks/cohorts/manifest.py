@@ -25,7 +25,12 @@ _OUR_COLUMNS = {
     *("path", "record_id", "patient_id", "labels", "split", "device"),
     *("rate", "units_per_mv", "synthetic"),
 }
-_OTHER_NAMES = {"label": "labels", "patient": "patient_id", "rate_hz": "rate"}
+_OTHER_NAMES = {
+    "label": "labels",
+    "recordid": "record_id",
+    **dict.fromkeys(["patient", "patientid", "subject_id"], "patient_id"),
+    **dict.fromkeys(["rate_hz", "sampling_rate", "sample_rate"], "rate"),
+}
 _NO_PATIENT_IDS = "The manifest has no patient_id column, so each record counts as a patient."
 
 
@@ -70,7 +75,7 @@ def _columns(table: Table) -> _Columns:
     by_name: dict[str, list[str]] = {}
     for heading, texts in zip(table.columns, zip(*rows.values(), strict=True), strict=True):
         usual = _OTHER_NAMES.get(heading, heading)
-        name = heading if usual in table.columns else usual
+        name = heading if usual in table.columns or usual in by_name else usual
         if name in by_name:
             raise InputError(f"two columns are named {name}. Rename or remove one.")
         if name == "path":

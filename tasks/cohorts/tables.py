@@ -20,12 +20,12 @@ def open_table(path: Path, required: Sequence[str]) -> Iterator[Table]:
             decode(read_bytes(path)), lambda cells: set(required) <= set(map(_column_name, cells))
         )
         if table is None:
-            raise InputError(f"it has no header with {', '.join(required)}. Add that line.")
+            raise InputError(
+                f"it has no header with {', '.join(required)}. Save it as CSV, with that line."
+            )
         yield replace(table, columns=tuple(map(_column_name, table.columns)))
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path.name}: it cannot be read ({error.strerror}).") from None
 
 
 def _column_name(heading: str) -> str:

@@ -1,4 +1,7 @@
+import errno
+import os
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +40,40 @@ def test_a_plain_folder_lists_its_recordings_and_says_what_it_lacks(tmp_path):
     assert any("no labels" in note for note in cohort.notes)
 
 
+def test_linked_folders_are_listed_once(tmp_path):
+    write_ecg(tmp_path / "cohort/a.hea")
+    write_ecg(tmp_path / "archive/b.hea")
+    (tmp_path / "cohort/2020").symlink_to(tmp_path / "archive")
+    (tmp_path / "archive/back").symlink_to(tmp_path / "cohort")
+
+    assert set(open_cohort(tmp_path / "cohort", CohortSettings()).sources) == {"a", "2020/b"}
+
+
+def test_a_subfolder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    def scandir(folder, scan=os.scandir):
+        if folder.name == "locked":
+            raise OSError(errno.EACCES, "Permission denied", str(folder))
+        return scan(folder)
+
+    write_ecg(tmp_path / "a.hea")
+    write_ecg(tmp_path / "locked/b.hea")
+    monkeypatch.setattr(os, "scandir", scandir)
+
+    with pytest.raises(InputError, match="locked: Permission denied"):
+        open_cohort(tmp_path, CohortSettings())
+
+
+def test_a_fault_of_the_disk_does_not_leave_a_record_unlabelled(tmp_path, monkeypatch):
+    def read_bytes(_path):
+        raise OSError(errno.EIO, "Input/output error")
+
+    write_ecg(tmp_path / "A1.hea", comments=[f"Dx: {RBBB}"])
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+
+    with pytest.raises(InputError, match=r"A1\.hea: Input/output error"):
+        open_cohort(tmp_path, CohortSettings())
+
+
 @pytest.mark.parametrize(("name", "message"), [("", "holds no recordings"), ("x", "not exist")])
 def test_a_path_without_recordings_is_refused(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
@@ -52,7 +89,14 @@ def test_the_folder_above_a_cohort_is_not_taken_for_loose_recordings(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", [f"#Dx: {RBBB}", f"# Dx: {RBBB},", f"#Dx:{RBBB},,{RBBB}", f"# dx: {RBBB}, {RBBB}"]
+    "line",
+    [
+        f"#Dx: {RBBB}",
+        f"# Dx: {RBBB},",
+        f"#Dx:{RBBB},,{RBBB}",
+        f"# dx: {RBBB}, {RBBB}",
+        f"#Dx: {RBBB} (RBBB)",
+    ],
 )
 def test_every_spelling_of_a_diagnosis_gives_the_same_record(tmp_path, line):
     write_ecg(tmp_path / "g1/A1.hea", comments=["Age: NaN", "Sex: Female", "Name: Jane Roe"])
@@ -63,6 +107,14 @@ def test_every_spelling_of_a_diagnosis_gives_the_same_record(tmp_path, line):
 
     assert (record.record_id, record.labels) == ("A1", ("CD",))
     assert record.details == {"age": None, "sex": "female", "snomed_codes": RBBB}
+
+
+def test_numbers_in_a_written_diagnosis_are_not_taken_for_codes(tmp_path):
+    write_ecg(tmp_path / "A1.hea", comments=["Dx: as in file 40012345, born 1950-01-02"])
+
+    (record,) = open_cohort(tmp_path, CohortSettings()).records
+
+    assert (record.labels, record.details["snomed_codes"]) == ((), None)
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ def test_a_manifest_gives_its_records_and_ids_stay_text(opened):
         PLAIN.encode("utf-8-sig"),
         "Our cohort,,,,,,\n\n" + PLAIN.replace("\n", ",\n,,,,,,\n"),
         PLAIN.replace("path,patient_id,labels", "Path, Patient ID ,Label"),
+        PLAIN.replace("patient_id", "PatientID"),
+        PLAIN.replace("patient_id", "subject_id"),
         PLAIN.replace("train", "Training").replace("validation", "VAL"),
         PLAIN.replace("flutter|healthy", '"healthy, flutter,,flutter,"'),
         PLAIN.replace("flutter|healthy", "\"['flutter', 'healthy']\""),
@@ -53,7 +55,7 @@ def test_a_manifest_gives_its_records_and_ids_stay_text(opened):
         PLAIN.replace("ward\n", "ward\n,,,,,years,\n") + "Total,,,,,181.5,",
         PLAIN.replace("a.hea", ".\\a.hea").replace("b.hea", "b").replace("c.hea", "c.dat"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_manifest_is_the_same_however_it_was_saved(opened, saved):
     assert opened(saved).records == opened(PLAIN).records
