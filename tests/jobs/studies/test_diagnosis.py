@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose
-from leadwise.jobs.studies.shards import Shard, ShardedCohort
+from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose, probe_diagnosis
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Skipped
 from leadwise.storage import codec
@@ -12,32 +11,35 @@ from leadwise.tasks.beats.shard import Beats
 from leadwise.tasks.diagnosis.drivers import Driver
 from leadwise.tasks.diagnosis.learners import Boosting
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings
+from leadwise.tasks.observability.settings import ObservabilitySettings
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.trained import Fit, redraw_mv
 from leadwise.tasks.terms import SPLITS
 from tests.support.diagnosis import roster_of
 from tests.support.evaluate import evaluate
-from tests.support.surrogates import random_parameters, untrained
+from tests.support.surrogates import MODELS, random_parameters, sharded_cohort, untrained
 
 CLASSES = ("low", "high")
 TINY = Boosting(rounds=5, depth=2, rate=0.5, bins=16)
 SETTINGS = DiagnosisSettings(boosting=TINY, baseline_boosting=TINY, draws=20, contrast_draws=20)
 
 
-def fitted_cohort(model, sizes=(60, 20, 40), test_seed=2):
-    """Return a cohort that a model drew, labelled by its last parameter, and the exact fit."""
+def fitted_cohort(model, sizes=(60, 20, 40), test_seed=2, label_by=None):
+    """Return a cohort that a model drew, labelled by one parameter, and the exact fit."""
+    column = model.parameter_names.index(label_by) if label_by else -1
     trained, shards, fits = untrained(model), [], []
     for split, size, seed in zip(SPLITS, sizes, (0, 1, test_seed), strict=True):
         parameters = random_parameters(model, size, seed)
-        high = parameters[:, -1] > model.midpoint[-1]
+        high = parameters[:, column] > model.midpoint[column]
         roster = roster_of([CLASSES[each] for each in high.tolist()], split)
         beat_mv = redraw_mv(trained, parameters).astype(np.float32)
         beats = Beats(split=split, record_id=roster.record_id, beat_mv=beat_mv)
-        shards.append(Shard(split=split, beats=beats, roster=roster))
+        shards.append((beats, roster))
         fits.append(Fit(record_id=roster.record_id, parameters=parameters))
-    sharded = ShardedCohort(shards=tuple(shards), records=(), counts=None)
-    return sharded, FittedSurrogate(model=model, seed=0, trained=trained, fits=tuple(fits))
+    fitted = FittedSurrogate(model=model, seed=0, trained=trained, fits=tuple(fits))
+    return sharded_cohort(*shards), fitted
 
 
 def rows_of(calls, row_type):
@@ -87,10 +89,43 @@ def test_a_tiny_cohort_gives_nulls_with_reasons(sizes):
     assert all(row.null_because for row in rows if row.value is None)
 
 
+def test_the_dipole_is_classified_from_measurements_that_are_set_beside_the_observed_ones():
+    sharded, fitted = fitted_cohort(Dipole(), label_by="st_V2_mv")
+
+    rows = rows_of(diagnose(sharded, [fitted], CLASSES, SETTINGS), Estimate | Driver)
+
+    figures = {(r.experiment, r.item, r.metric): r.value for r in rows if isinstance(r, Estimate)}
+    assert figures["diagnosis_xgboost", "parameters", "macro_auroc"] > 0.9
+    assert {item for experiment, item, _ in figures if experiment == "baseline_contrasts"} == {
+        f"{group} minus {baseline}"
+        for group in ("measurements", "parameters")
+        for baseline in ("hand features", "hand features, same learner", "observed measurements")
+    }
+    assert {row.descriptor_group for row in rows if isinstance(row, Driver)} == {"measurements"}
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+def test_both_probes_run_on_every_model(model):
+    sharded, fitted = fitted_cohort(model, sizes=(40, 4, 32))
+    settings = replace(SETTINGS, probe_repeats=1)
+
+    calls = probe_diagnosis(sharded, [fitted], CLASSES, settings, ObservabilitySettings())
+
+    rows = [row for row in rows_of(calls, Estimate) if row.metric == "flip_rate"]
+    assert [row.item for row in rows] == [
+        "6 weakest, sd 0.25",
+        "6 weakest, sd 0.5",
+        "neutral refit",
+    ]
+    assert all(0 <= row.low <= row.value <= row.high <= 1 for row in rows)
+
+
 def test_without_labels_the_study_is_skipped_with_the_reason():
     sharded, fitted = fitted_cohort(Graph47())
 
-    skipped = diagnose(sharded, [fitted], (), SETTINGS)
+    parts = [
+        diagnose(sharded, [fitted], (), SETTINGS),
+        probe_diagnosis(sharded, [fitted], (), SETTINGS, ObservabilitySettings()),
+    ]
 
-    assert isinstance(skipped, Skipped)
-    assert "labels" in skipped.because
+    assert all(isinstance(part, Skipped) and "labels" in part.because for part in parts)

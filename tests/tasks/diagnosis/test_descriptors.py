@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from leadwise.tasks.diagnosis.dipole_descriptors import DipoleDescriber
 from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.diagnosis.hand_features import HAND_FEATURES, hand_features
 from leadwise.tasks.diagnosis.waves import qrs_duration_ms, wave_descriptors
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.graph47 import Graph47, group_columns
 from leadwise.tasks.surrogate.trained import redraw_mv
 from tests.support.surrogates import random_parameters, untrained
@@ -70,6 +72,28 @@ def test_graph47_groups_have_their_published_sizes(n_records):
     sizes = {group.name: len(set(group.inputs)) for group in describer.groups}
     assert sizes == {"C0": 47, "C2": 63, "C3": 53, "C4": 49, "C5": 71, "C6": 31}
     assert all(np.isfinite(described.take(group.needs)).all() for group in describer.groups)
+
+
+@pytest.mark.parametrize("n_records", [0, 20])
+def test_dipole_groups_have_a_value_for_any_parameters(n_records):
+    describer = DipoleDescriber()
+
+    described = describer.describe(untrained(Dipole()), random_parameters(Dipole(), n_records))
+
+    assert all(np.isfinite(described.take(group.needs)).all() for group in describer.groups)
+
+
+def test_dipole_measurements_ignore_the_baseline_the_u_wave_and_other_beats():
+    model, describer = Dipole(), DipoleDescriber()
+    first, second = (random_parameters(model, 5, seed) for seed in (0, 1))
+    aside = [each.group in ("baseline", "u_wave", "rhythm") for each in model.parameters]
+
+    before, after = (
+        describer.describe(untrained(model), parameters).take(describer.main_group.inputs)
+        for parameters in (first, np.where(aside, second, first))
+    )
+
+    np.testing.assert_array_equal(after, before)
 
 
 def test_projected_st_is_by_default_the_shift_in_mv_that_the_plateau_draws():
