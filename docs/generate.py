@@ -23,7 +23,7 @@ SETTINGS_OPENING = """\
 `make docs` writes this page from the code.
 
 Give a setting as `--set KEY=VALUE`, or in a TOML file named with `--config`. `--set` wins over the
-file, and `--sweep` over both. Write a list as `seeds=42,1` and an empty value as `none`. Settings
+file, and `--sweep` over both. Write a list as `seeds=42,1` and no value as `KEY=`. Settings
 are checked before any work, and `runs.settings` keeps them all.
 
 ```toml

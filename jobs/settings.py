@@ -20,6 +20,7 @@ Overrides = dict[Key, object]
 Settings = TypeVar("Settings")
 
 _LARGEST_FILE_BYTES = 1_000_000
+_CHECKS = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)  # A class may be called 0.
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 
@@ -38,7 +39,7 @@ def read_config(path: Path) -> Overrides:
         return dict(_flatten(tomllib.loads(decode(data))))
     except OSError as error:
         raise InputError(f"Cannot read the settings in {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"Cannot read the settings in {path}: {error}\n"
             'Write them as TOML, such as size = "quick" and seeds = [42, 1].'
@@ -152,10 +153,16 @@ def _checked(given: object, hint: Any, key: str) -> object:
             value = [item.strip("\"'") for item in items]
         elif isinstance(given, int | float):
             value = [given]
-    if type(None) in choices and isinstance(given, str) and given.lower() in ("none", "null"):
+    # Where text is allowed, "none" may be a class's name.
+    if type(None) in choices and given in (
+        [""] if str in choices else ["", "none", "None", "null"]
+    ):
         value = None
+    items = given if isinstance(given, list | tuple) else [given]
+    if bool not in choices and any(isinstance(item, bool) for item in items):
+        raise InputError(f"{key} cannot be {given!r}. It is not a yes-or-no setting.")
     try:
-        return TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+        return TypeAdapter(hint, config=_CHECKS).validate_python(value)
     except ValidationError as error:
         raise InputError(f"{key} cannot be {given!r}. {error.errors()[0]['msg']}.") from None
 

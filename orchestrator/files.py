@@ -25,7 +25,7 @@ def stamp(path: Path) -> str:
             return digest(repr([(p.name, stamp(p)) for p in sorted(path.iterdir())]).encode())
     except OSError:
         return "absent"
-    return _file_stamp(status)
+    return _file_stamp(status) if os.access(path, os.R_OK) else "unreadable"
 
 
 class FileDigests:

@@ -45,7 +45,11 @@ def run(
     }
     overrides = settings.read_config(config) if config else {}
     overrides |= settings.from_dotted(settings.split_assignments(assignments or [], "--set"))
-    overrides |= {("cohort", name): value for name, value in reading.items() if value is not None}
+    given = {name: value for name, value in reading.items() if value is not None}
+    overrides |= {("cohort", name): value for name, value in given.items()}
+    if external:  # Gaps are filled there too, but one cohort's gains say nothing of another's.
+        given.pop("override_units_per_mv", None)
+        overrides = {("external", name): value for name, value in given.items()} | overrides
     swept = settings.split_assignments(sweep or [], "--sweep")
     launch = Launch(
         find_study(study),

@@ -82,6 +82,12 @@ def test_a_settings_file_reads_the_same_however_windows_saved_it(tmp_path, encod
     ]
 
 
+def test_a_class_may_be_a_number_but_a_seed_may_not_be_true():
+    assert tree.apply([Outer()], {("classes",): [0, 1]}) == [Outer(classes=("0", "1"))]
+    with pytest.raises(InputError, match="not a yes-or-no"):
+        tree.apply([Outer()], {("seeds",): [True]})
+
+
 def test_a_sweep_is_the_grid_of_its_values():
     points = tree.grid({"a": tree.split_values("1,2"), "seeds": tree.split_values("[1,2], [3]")})
 

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 PRIVATE_MOUNTS = ["unshare", "--mount", "--map-root-user"]
+FREE_PORT = {"dashboard_agent_listen_port": 0}  # Or the nodes race for one, and jobs need it.
 REPOSITORY = Path(__file__).parents[2]
 
 
@@ -69,13 +70,13 @@ class Nodes:
     def start(self, **head):
         from ray import cluster_utils
 
-        head_arguments = {"include_dashboard": False, "dashboard_port": 0} | head
+        head_arguments = {"include_dashboard": False, "dashboard_port": 0} | FREE_PORT | head
         self.cluster = cluster_utils.Cluster(initialize_head=True, head_node_args=head_arguments)
         node = self.cluster.head_node
         return node.node_id, self.cluster.address, node.webui_url
 
     def add_node(self, **resources):
-        return self.cluster.add_node(**resources).node_id
+        return self.cluster.add_node(**resources, **FREE_PORT).node_id
 
     def remove_node(self, node):
         (found,) = [each for each in self.cluster.worker_nodes if each.node_id == node]
