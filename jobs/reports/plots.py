@@ -75,8 +75,6 @@ def line_plot(
     series: Key = "model",
     panel: Key = None,
     reference: float | None = None,
-    log_x: bool = False,
-    log_y: bool = False,
     share_y: bool = True,
 ) -> Canvas:
     """Draw each series' values against the number `x`, in a band that is their interval."""
@@ -94,11 +92,8 @@ def line_plot(
             ax.fill_between(at, low, high, color=palette[name], alpha=0.15, linewidth=0)
         if reference is not None:
             ax.axhline(reference, color=GREY, linewidth=0.8, linestyle="--")
-        ax.set(
-            title=title, xscale="log" if log_x else "linear", yscale="log" if log_y else "linear"
-        )
-        _tidy_ticks(ax.xaxis, log=log_x)
-        _tidy_ticks(ax.yaxis, log=log_y)
+        ax.set_title(title)
+        ax.locator_params(nbins=6)
         ax.grid(axis="y")
     axes[0].set_ylabel(y_label)
     _label_x(canvas, axes, x_label)
@@ -172,7 +167,7 @@ def _draw_dots(ax: Axes, dots: dict[float, Point], colour: str, marker: str) -> 
     return ax.plot(value, list(dots), marker, color=colour)[0]
 
 
-def _tidy_ticks(axis: Axis, *, log: bool, most: int = 6) -> None:
+def _tidy_ticks(axis: Axis, *, log: bool, most: int) -> None:
     if log:  # Matplotlib's own labels for this scale are mathtext, which is switched off.
         axis.set_major_formatter(lambda value, _: f"{value:g}")
         low, high = sorted(axis.get_view_interval())

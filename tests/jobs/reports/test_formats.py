@@ -61,9 +61,7 @@ def test_every_format_carries_the_stamp(write):
     "plot",
     [
         lambda points: dot_plot(points, rows="name", series="name", x_label="x", log=True),
-        lambda points: line_plot(
-            points, x="x", series="name", x_label="x", y_label="y", log_y=True
-        ),
+        lambda points: line_plot(points, x="x", series="name", x_label="x", y_label="y"),
         lambda points: heat_map(points, rows="name", columns="x", label="y", centre=0),
     ],
 )
