@@ -24,7 +24,8 @@ def skipped(results: Results) -> Blocks:
         caption = "Tasks without a result. `leadwise status` gives the tracebacks."
         rows = [[*kind, n] for kind, n in stopped.most_common(_MOST_KINDS)]
         yield Table("unfinished tasks", caption, ["Task", "Status", "Why", "Tasks"], rows)
-        yield Finding(f"{count(stopped.total(), 'task')} gave no result, so figures are absent.")
+        n_tasks = count(stopped.total(), "task")
+        yield Finding(f"{n_tasks} failed or did not run, so some figures are absent.")
     if not tasks:
         yield Note("Nothing was skipped, and no task failed.")
 
