@@ -151,8 +151,9 @@ class Launch:
         if "core" in settings:
             from leadwise.jobs.studies.core import Core
 
-            run = settings["run"]
-            offered["core"] = Core(offered["cohort"], settings["core"], run.protocol, run.size)
+            protocol, size = settings["run"].protocol, settings["run"].size
+            as_given = settings["cohort"].cohort == cohort_settings(protocol, size)
+            offered["core"] = Core(offered["cohort"], settings["core"], protocol, size, as_given)
         if "externals" in settings:
             external = settings["externals"].external
             offered["externals"] = [self._open(path, external) for path in self._external_paths]

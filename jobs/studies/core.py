@@ -64,6 +64,7 @@ class Core:
     settings: CoreSettings
     protocol: Protocol
     size: Size
+    is_cohort_as_given: bool = True  # No setting has changed its classes, splits or gains.
 
     @functools.cached_property
     def sharded(self) -> ShardedCohort:
@@ -94,7 +95,7 @@ class Core:
         """Return the ways in which a run on these parts is not the published one."""
         # No published figure depends on which other models run beside graph47.
         defaults = replace(core_settings(self.protocol, self.size), models=self.settings.models)
-        unchanged = own_settings_unchanged and self.settings == defaults
+        unchanged = own_settings_unchanged and self.is_cohort_as_given and self.settings == defaults
         return departures(self.cohort, self.protocol, self.size, unchanged=unchanged)
 
 
