@@ -32,6 +32,7 @@ _ALARM = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "alarm_rate": "Share of records",
+    "sensitivity_over_splits": "Sensitivity, mean of 100 splits",
 }
 _CASES = {
     "source": "Source devices",

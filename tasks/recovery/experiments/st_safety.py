@@ -1,6 +1,7 @@
 """Can limb leads give the chest leads' ST level? Events are threshold crossings, not diagnoses."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
 
 _CHEST_ROWS = rows_of(CHEST)
 _MARGINS_MV = np.linspace(0, ST_EVENT_MV, 201)
+_N_SPLITS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,26 +127,25 @@ def count_st_events(
 def set_st_alarm(
     test: StReadings, calibration: StReadings, method: str, alpha: float
 ) -> list[Estimate]:
-    """Lower the alarm level, by conformal risk control, until at most `alpha` of events pass."""
-    peaks_mv = calibration.peak_mv(calibration.estimated_mv)[calibration.positive]
-    misses = peaks_mv[:, None] < ST_EVENT_MV - _MARGINS_MV
-    margin_mv = risk_threshold(misses.astype(float), _MARGINS_MV, alpha)
-    level_mv = ST_EVENT_MV - (margin_mv or 0)
+    """Lower the alarm level, by conformal risk control, until at most `alpha` of events pass.
+
+    That holds on average over calibrations, so both sets' patients are also split again and again.
+    """
+    events_mv = [each.peak_mv(each.estimated_mv)[each.positive] for each in (calibration, test)]
+    patients = [p for each in (calibration, test) for p in compress(each.patient_id, each.positive)]
+    level_mv = _alarm_level_mv(events_mv[0], alpha)
     alarm = test.peak_mv(test.estimated_mv) >= level_mv
     figures: Figures = {
         "alarm_level_mv": level_mv,
         "sensitivity": mean_over(alarm, test.patient_id, test.positive),
         "specificity": mean_over(~alarm, test.patient_id, ~test.positive),
         "alarm_rate": mean_over(alarm, test.patient_id),
+        "sensitivity_over_splits": _resplit(np.concatenate(events_mv), patients, alpha),
     }
-    too_few = f"no level can be promised from {len(peaks_mv)} calibration events"
-    return estimates(
-        "st_alarm",
-        [method],
-        figures,
-        n_records=len(calibration.patient_id),
-        null_because=too_few if margin_mv is None else None,
-    )
+    too_few = f"no level can be promised from {len(events_mv[0])} calibration events"
+    reason = too_few if np.isnan(level_mv) else None
+    n_records = len(calibration.patient_id)
+    return estimates("st_alarm", [method], figures, n_records=n_records, null_because=reason)
 
 
 def count_baseline_fallbacks(strips: Strips, marks: Marks) -> list[Estimate]:
@@ -153,6 +154,24 @@ def count_baseline_fallbacks(strips: Strips, marks: Marks) -> list[Estimate]:
     share = ratio((baseline_span(marks.sample)[2] & measured).sum(axis=1), measured.sum(axis=1))
     figures = {"baseline_fallback_share": mean_over(share, strips.patient_id)}
     return estimates("st_safety", ["beats"], figures)
+
+
+def _alarm_level_mv(events_mv: Floats, alpha: float) -> float:
+    """Return the highest level that can be promised, given events' estimated peaks; else NaN."""
+    misses = events_mv[:, None] < ST_EVENT_MV - _MARGINS_MV
+    margin_mv = risk_threshold(misses.astype(float), _MARGINS_MV, alpha)
+    return np.nan if margin_mv is None else ST_EVENT_MV - margin_mv
+
+
+def _resplit(events_mv: Floats, patient_id: list[str], alpha: float) -> float:
+    """Return the mean sensitivity when random halves of the patients set the level."""
+    shares = []
+    for seed in range(_N_SPLITS):
+        sets_level = set_apart(patient_id, len(patient_id) // 2, seed)
+        level_mv = _alarm_level_mv(events_mv[sets_level], alpha)
+        if not np.isnan(level_mv):
+            shares.append(np.mean(events_mv[~sets_level] >= level_mv))
+    return float(np.mean(shares)) if shares else np.nan
 
 
 def _flag_figures(test: StReadings, calibration: StReadings | None, alpha: float) -> Figures:

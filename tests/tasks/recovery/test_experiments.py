@@ -85,6 +85,7 @@ def test_risk_control_lowers_the_st_alarm_until_few_events_are_missed():
     figures = values(set_st_alarm(test, calibration, "m", 0.1))
     assert 0.02 < figures["m", "alarm_level_mv"] < 0.06
     assert figures["m", "sensitivity"] == pytest.approx(0.9, abs=0.035)
+    assert 0.9 <= figures["m", "sensitivity_over_splits"] < 0.915
     assert figures["m", "specificity"] > 0.5
 
 
