@@ -1,6 +1,6 @@
 """Train a surrogate, fit it to every record, and measure how well it redraws them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from leadwise.jobs.steps import surrogates as steps
@@ -9,6 +9,8 @@ from leadwise.orchestrator.task import Call
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.surrogate.trained import Fit, Trained
+from leadwise.tasks.surrogate.training import TrainingState
+from leadwise.tasks.surrogate.training_set import TrainingSet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +23,8 @@ class FittedSurrogate:
     fits: tuple[Call[Fit], ...]  # One for each shard of the cohort, in order.
 
 
-def train_surrogate(
-    sharded: ShardedCohort, model: Surrogate, seed: int, recipe: Recipe
-) -> Call[Trained]:
-    """Return the end of a training chain. Only early stopping is given the validation records."""
+def training_set_of(sharded: ShardedCohort, recipe: Recipe) -> Call[TrainingSet]:
+    """Return the beats to learn from. Only early stopping is given the validation records."""
     shards = sharded.of("train") + (sharded.of("validation") if recipe.patience else [])
     beats = [
         steps.keep_single_class(shard.beats, shard.roster)
@@ -32,26 +32,45 @@ def train_surrogate(
         else shard.beats
         for shard in shards
     ]
-    data = steps.gather_training_set(beats, max_records=recipe.max_records)
-    # Training does not read this setting, so changing it must not repeat the chain.
-    refinement_steps, recipe = recipe.refinement_steps, replace(recipe, refinement_steps=0)
-    state = steps.start_training(data, model=model, seed=seed, recipe=recipe)
+    return steps.gather_training_set(beats, max_records=recipe.max_records)
+
+
+def train_from(
+    state: Call[TrainingState], data: Call[TrainingSet], recipe: Recipe
+) -> Call[Trained]:
+    """Return the end of a training chain."""
     for stage in range(recipe.n_stages):
-        state = steps.train_stage(state, data, recipe=recipe, stage=stage)
-    return steps.learn_prior(steps.finish_training(state), data, refinement_steps=refinement_steps)
+        state = steps.train_stage(state, data, recipe=_for_training(recipe), stage=stage)
+    trained = steps.finish_training(state)
+    return steps.learn_prior(trained, data, refinement_steps=recipe.refinement_steps)
+
+
+def train_surrogate(
+    sharded: ShardedCohort, model: Surrogate, seed: int, recipe: Recipe
+) -> Call[Trained]:
+    """Train a model from nothing."""
+    data = training_set_of(sharded, recipe)
+    start = steps.start_training(data, model=model, seed=seed, recipe=_for_training(recipe))
+    return train_from(start, data, recipe)
+
+
+def fitted_to(
+    sharded: ShardedCohort, model: Surrogate, seed: int, trained: Call[Trained]
+) -> FittedSurrogate:
+    """Fit a trained model to every shard."""
+    fits = tuple(steps.fit_shard(trained, shard.beats) for shard in sharded.shards)
+    return FittedSurrogate(model=model, seed=seed, trained=trained, fits=fits)
 
 
 def fit_surrogate(
     sharded: ShardedCohort, model: Surrogate, seed: int, recipe: Recipe
 ) -> FittedSurrogate:
     """Train a model, and fit it to every shard."""
-    trained = train_surrogate(sharded, model, seed, recipe)
-    fits = tuple(steps.fit_shard(trained, shard.beats) for shard in sharded.shards)
-    return FittedSurrogate(model=model, seed=seed, trained=trained, fits=fits)
+    return fitted_to(sharded, model, seed, train_surrogate(sharded, model, seed, recipe))
 
 
 def study_redrawing(sharded: ShardedCohort, seeds: Sequence[FittedSurrogate]) -> list[Call[object]]:
-    """Return the tables on one model's redrawing. Example beats come from its first seed."""
+    """Return the tables on one model's redrawing and parameters. Details are of its first seed."""
     tables: list[Call[object]] = [steps.list_parameters(seeds[0].model)]
     test = [index for index, shard in enumerate(sharded.shards) if shard.split == "test"]
     summaries = []
@@ -74,4 +93,24 @@ def study_redrawing(sharded: ShardedCohort, seeds: Sequence[FittedSurrogate]) ->
             tables.append(
                 steps.draw_typical_beats(fitted.trained, shard.beats, shard.roster, fit, score)
             )
-    return [*tables, *summaries, steps.summarise_redrawing_seeds(summaries)]
+    tables += [*summaries, steps.summarise_redrawing_seeds(summaries)]
+    return [*tables, *_study_parameters(sharded, seeds, test)]
+
+
+def _study_parameters(
+    sharded: ShardedCohort, seeds: Sequence[FittedSurrogate], test: Sequence[int]
+) -> Iterator[Call[object]]:
+    """Yield the first seed's parameters and its checks, and how far the seeds agree."""
+    first = seeds[0]
+    for shard, fit in zip(sharded.shards, first.fits, strict=True):
+        yield steps.list_record_parameters(first.trained, shard.beats, fit)
+    if test:
+        shard = sharded.shards[test[0]]
+        for check in (steps.check_encoder_alone, steps.check_lead_sets, steps.check_st_shifts):
+            yield check(first.trained, shard.beats, shard.roster)
+        yield steps.compare_seeds(first.model, [[each.fits[i] for i in test] for each in seeds])
+
+
+def _for_training(recipe: Recipe) -> Recipe:
+    """Return the recipe less what training does not read, so that changing it retrains nothing."""
+    return replace(recipe, refinement_steps=0)

@@ -58,7 +58,7 @@ class _DipoleNetwork(Network):
 
     def fit(self, beats: Tensor) -> None:
         self.zero.copy_(beats.mean((0, 2))[:, None])
-        self.usual_size.copy_(beats.std(2).mean(1).median())
+        self.usual_size.copy_(_size(beats).median())
         self.projection.fit(torch.cat([self._simplify(batch)[0] for batch in beats.split(256)]))
 
     def start_at(self, latent: Tensor) -> None:
@@ -76,12 +76,17 @@ class _DipoleNetwork(Network):
 
     def _simplify(self, beat: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Return the beat alone at the usual size; its size; and its echo's lag and strength."""
-        size = (beat.std(2).mean(1, keepdim=True) / self.usual_size).clamp(min=0.01)
+        size = (_size(beat) / self.usual_size).clamp(min=0.01)
         beat = (beat - self.zero) / size[..., None]
         lag, strength = find_echo(beat)
         sample = torch.arange(N_SAMPLES, device=beat.device)
         blank = torch.sigmoid(1.5 * (sample - _QRS_START - lag[..., None]))
         return beat.lerp(beat[..., _PR_SEGMENT].mean(2, keepdim=True), blank), size, lag, strength
+
+
+def _size(beat: Tensor) -> Tensor:
+    """Return (n_records, 1): the mean over leads of the SD in time."""
+    return (beat - beat.mean(2, keepdim=True)).square().mean(2).sqrt().mean(1, keepdim=True)
 
 
 def find_echo(beat: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,8 +108,11 @@ def find_echo(beat: Tensor) -> tuple[Tensor, Tensor]:
     match = ((template.mT @ slope).gather(2, lands) * inside).sum(1)
     energy = template.square().sum(1) @ inside
     floor = 1e-4 * energy[:, :1] + 1e-12
-    explained = 2 * match - _ECHO_GAIN * energy
+    # At the fastest rates two beats follow, and the nearer must win.
+    explained = (2 * match - _ECHO_GAIN * energy) * (_SHORTEST_LAG / lags) ** 2
     # A soft maximum puts the lag between samples.
-    weight = (8 * explained / (explained.amax(1, keepdim=True) + floor)).clamp(min=-30).softmax(1)
+    weight = (
+        (8 * explained / (explained.amax(1, keepdim=True) + floor / 10)).clamp(min=-30).softmax(1)
+    )
     lag, match, energy = ((weight * each).sum(1, keepdim=True) for each in (lags, match, energy))
     return lag, match / (energy + 10 * floor)

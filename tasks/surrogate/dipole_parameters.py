@@ -19,8 +19,8 @@ VENTRICULAR_DELAYS = (*(f"delay_{node}_ms" for node in VENTRICULAR_NODES[1:-1]),
 
 # Group, bound and spread of each node's dipole, then its x, y and z in a normal beat; all in mV.
 _DIPOLES = {
-    "right_atrium": ("p_dipole", 0.35, 0.05, (0.06, 0.05, -0.025)),
-    "left_atrium": ("p_dipole", 0.35, 0.05, (0.08, 0.02, 0.02)),
+    "right_atrium": ("p_dipole", 0.25, 0.05, (0.06, 0.05, -0.025)),
+    "left_atrium": ("p_dipole", 0.25, 0.05, (0.08, 0.02, 0.02)),
     "septum": ("qrs_dipole", 3, 0.2, (-0.1, 0, -0.15)),
     "apex": ("qrs_dipole", 5, 0.5, (0.7, 0.15, 0)),
     "lateral": ("qrs_dipole", 5, 0.5, (0.8, 0.3, 0.6)),
@@ -30,7 +30,7 @@ _DIPOLES = {
     "early_t": ("t_dipole", 2, 0.1, (0.1, 0, -0.1)),
     "peak_t": ("t_dipole", 2, 0.15, (0.2, 0.1, -0.1)),
     "late_t": ("t_dipole", 2, 0.08, (0, 0, 0)),
-    "u": ("u_wave", 0.2, 0.025, (0, 0, 0)),
+    "u": ("u_wave", 0.1, 0.025, (0, 0, 0)),
 }
 
 
@@ -61,7 +61,7 @@ def _timings() -> Iterator[Parameter]:
     meaning = "Conduction time from the right atrium to the left, which sets the P wave's width"
     yield _parameter("delay_left_atrium_ms", "av_delay", (15, 55), (33, 6), meaning)
     meaning = "Conduction time from the left atrium to the septum"
-    yield _parameter("delay_septum_ms", "av_delay", (20, 280), (110, 30), meaning, scan_step=26)
+    yield _parameter("delay_septum_ms", "av_delay", (20, 280), (110, 45), meaning, scan_step=26)
     for parent, node in pairwise(VENTRICULAR_NODES[:-1]):
         meaning = f"Conduction time from the {parent} node to the {node} node"
         meaning += ", and again on to the outflow node" if node == "base" else ""

@@ -23,4 +23,4 @@ def dipole_recipe(size: Size) -> Recipe:
     """Return the recipe. A quick one costs a few CPU seconds, whatever the cohort."""
     if size == "full":
         return _FULL
-    return replace(_FULL, max_records=2_000, max_steps=300, n_stages=1)
+    return replace(_FULL, max_records=2_000, max_steps=250, n_stages=1)

@@ -40,23 +40,26 @@ class Posterior:
         self._floor = N_SAMPLES * _NOISE_FLOOR**2 * self._seen.sum((1, 2))
 
     def cost(self, latent: Tensor) -> Tensor:
-        """Return (n_records,)."""
+        """Return (..., n_records), for one latent of each record or a stack of them."""
         departure = latent - self.prior_mean
         _, squared_error = self._errors(latent)
         misfit: Tensor = self._n_effective * squared_error.log()
-        return misfit + (departure @ self.prior_precision * departure).sum(1)
+        return misfit + (departure @ self.prior_precision * departure).sum(-1)
 
     def normal_equations(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         """Return half the cost's Gauss–Newton curvature, and half its downhill slope."""
         position = latent.tanh()
         error, squared_error = self._errors(latent)
         jacobian = differentiate(self.decoder, position)
-        scale = (1 - position.square()) * (self._n_effective / squared_error).sqrt()[:, None]
-        information = jacobian.information(self._lead_precision) * scale[:, None] * scale[..., None]
-        pull = jacobian.transpose_times(self.decoder.twelve_from_eight.T @ error)
-        pull *= scale * (self._n_effective / squared_error).sqrt()[:, None]
+        noise_precision = (self._n_effective / squared_error)[:, None, None]
+        information = jacobian.information(noise_precision * self._lead_precision)
+        pull = jacobian.transpose_times(
+            noise_precision * (self.decoder.twelve_from_eight.T @ error)
+        )
+        tanh_slope = 1 - position.square()
+        information *= tanh_slope[:, None] * tanh_slope[..., None]
         prior_pull = (self.prior_mean - latent) @ self.prior_precision
-        return information + self.prior_precision, pull + prior_pull
+        return information + self.prior_precision, tanh_slope * pull + prior_pull
 
     def covariance(self, latent: Tensor) -> Tensor:
         """Return Laplace's approximation at a mode, (n_records, n_parameters, n_parameters)."""
@@ -65,5 +68,6 @@ class Posterior:
         return covariance
 
     def _errors(self, latent: Tensor) -> tuple[Tensor, Tensor]:
-        error = (self._beats - self.decoder(latent.tanh())).mul_(self._seen)
-        return error, torch.linalg.vecdot(error.flatten(1), error.flatten(1)) + self._floor
+        redrawn = self.decoder(latent.flatten(0, -2).tanh()).unflatten(0, latent.shape[:-1])
+        error = (self._beats - redrawn).mul_(self._seen)
+        return error, error.square().sum((-2, -1)) + self._floor

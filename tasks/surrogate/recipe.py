@@ -14,7 +14,7 @@ from leadwise.tasks.terms import Protocol, Size
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Settings of one training run. It always uses AdamW, and starts the last layer small."""
+    """Settings of one training run. It always uses AdamW."""
 
     encoder: Annotated[Encoder, "The network that reads a beat"] = field(
         default_factory=ProjectedMlp
@@ -42,6 +42,7 @@ class Recipe:
     mixing: Annotated[float, "Largest share of another beat that is mixed into each"] = 0.3
     lead_jitter: Annotated[float, "SD of the random share of each lead that leaks into each"] = 0.0
     time_jitter: Annotated[float, "SD of the logarithm of a random stretch in time"] = 0.0
+    gentle_start: Annotated[bool, "Start the last layer small, so all records get one beat"] = True
     start_apart: Annotated[bool, "Start parameters where the model says, not in mid-range"] = True
     refinement_steps: Annotated[int, "Gauss–Newton steps on each record after the encoder"] = 0
 

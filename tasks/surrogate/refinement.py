@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.posterior import Posterior
+from leadwise.tasks.surrogate.trained import BATCH_SIZE
 
 _FIRST_DAMPING = 0.3
 _LEAST_DAMPING = 0.02
@@ -16,24 +18,32 @@ _SHORTER_STEP = 0.4
 def refine(posterior: Posterior, latent: Tensor, n_steps: int) -> Tensor:
     """Return (n_records, n_parameters) latents, none of which costs more than at the start."""
     cost = posterior.cost(latent)
-
-    def attempt(trial: Tensor) -> Tensor:
-        nonlocal latent, cost
-        trial_cost = posterior.cost(trial)
-        better = trial_cost < cost
-        latent, cost = trial.where(better[:, None], latent), trial_cost.where(better, cost)
-        return better
-
     # A narrow wave far from its place feels no slope, so its time is searched first.
-    for column, value in _scan_points(posterior):
-        attempt(latent.index_fill(1, torch.tensor(column), value))
+    for column, grid in _scan_grids(posterior.decoder.model):
+        trials = latent.repeat(len(grid), 1, 1)
+        trials[..., column] = grid[:, None]
+        latent, cost = _cheapest(latent, cost, trials, _costs(posterior, trials))
+
     damping = torch.full_like(cost, _FIRST_DAMPING)
     for _ in range(n_steps):
-        start, step = latent, _damped_step(posterior, latent, damping)
-        better = attempt(start + step)
-        attempt(start + _SHORTER_STEP * step)
-        damping = torch.where(better, damping / 4, damping * 10).clamp(min=_LEAST_DAMPING)
+        step = _damped_step(posterior, latent, damping)
+        trials = torch.stack([latent + step, latent + _SHORTER_STEP * step])
+        costs = _costs(posterior, trials)
+        damping = torch.where(costs[0] < cost, damping / 4, damping * 10).clamp(min=_LEAST_DAMPING)
+        latent, cost = _cheapest(latent, cost, trials, costs)
     return latent
+
+
+def _costs(posterior: Posterior, trials: Tensor) -> Tensor:
+    """Return (n_trials, n_records), drawing about a batch of beats at a time."""
+    at_a_time = 1 + BATCH_SIZE // (trials.shape[1] + 1)
+    return torch.cat([posterior.cost(some) for some in trials.split(at_a_time)])
+
+
+def _cheapest(latent: Tensor, cost: Tensor, trials: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each record's best trial and its cost, or what it had if no trial is better."""
+    least, best = torch.cat([cost[None], costs.nan_to_num(torch.inf)]).min(dim=0)
+    return torch.cat([latent[None], trials])[best, torch.arange(len(latent))], least
 
 
 def _damped_step(posterior: Posterior, latent: Tensor, damping: Tensor) -> Tensor:
@@ -45,10 +55,9 @@ def _damped_step(posterior: Posterior, latent: Tensor, damping: Tensor) -> Tenso
     return torch.cholesky_solve(pull[..., None], factor)[..., 0]
 
 
-def _scan_points(posterior: Posterior) -> Iterator[tuple[int, float]]:
-    """Yield the column and latent value of each point on each parameter's grid."""
-    for column, parameter in enumerate(posterior.decoder.model.parameters):
+def _scan_grids(model: Surrogate) -> Iterator[tuple[int, Tensor]]:
+    """Yield the column of each parameter that is searched, and the latents to try."""
+    for column, parameter in enumerate(model.parameters):
         if parameter.scan_step:
             n_points = round((parameter.high - parameter.low) / parameter.scan_step)
-            positions = (2 * torch.arange(n_points) + 1) / n_points - 1
-            yield from ((column, value) for value in positions.atanh().tolist())
+            yield column, ((2 * torch.arange(n_points) + 1) / n_points - 1).atanh()

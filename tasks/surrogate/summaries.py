@@ -38,6 +38,11 @@ class ExampleBeat:
     redrawn_mv: Annotated[tuple[float, ...], "The surrogate's drawing of it"]
 
 
+def too_few(n_records: int) -> str | None:
+    """Return why a figure of so few test records is withheld, if it is."""
+    return f"under {_FEWEST_RECORDS} test records" if n_records < _FEWEST_RECORDS else None
+
+
 def summarise_redrawing(
     scores: Sequence[Sequence[Reconstruction]], rosters: Sequence[Roster], *, model: str, seed: int
 ) -> list[Estimate]:
@@ -63,7 +68,6 @@ def summarise_redrawing(
         figures["reconstruction", records, "boundary_rate"] = bootstrap(
             mean_of(boundary_rate[kept]), patients
         )
-        too_few = f"under {_FEWEST_RECORDS} test records" if kept.sum() < _FEWEST_RECORDS else None
         estimates += [
             figure.estimate(
                 experiment=experiment,
@@ -71,7 +75,7 @@ def summarise_redrawing(
                 metric=metric,
                 model=model,
                 seed=seed,
-                null_because=too_few,
+                null_because=too_few(len(patients)),
             )
             for (experiment, item, metric), figure in figures.items()
         ]

@@ -46,13 +46,14 @@ class TrainingState:
 def start_training(
     data: TrainingSet, *, model: Surrogate, seed: int, recipe: Recipe
 ) -> TrainingState:
-    """Return the state before the first epoch, in which all records get nearly the same beat."""
+    """Return the state before the first epoch."""
     start, spread = model.typical_latent()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(stream_seed(seed, "encoder"))
         network = recipe.encoder.build(len(model.parameters), torch.tensor(data.train))
-        network.head.weight *= 0.01
-        network.start_at(torch.from_numpy(start) if recipe.start_apart else torch.zeros(1))
+        if recipe.gentle_start:
+            network.head.weight *= 0.01
+            network.start_at(torch.from_numpy(start) if recipe.start_apart else torch.zeros(1))
     untrained = Trained(
         model=model,
         seed=seed,

@@ -47,6 +47,16 @@ def random_parameters(model, n_records, seed=0):
     return model.midpoint + model.half_range * position
 
 
+def typical_parameters(model, n_records, seed=0, **fixed):
+    """Return parameters scattered around the model's start, with some `fixed` by name."""
+    start, spread = model.typical_latent()
+    latent = np.random.default_rng(seed).normal(start, spread / 2, (n_records, len(start)))
+    parameters = model.midpoint + model.half_range * np.tanh(latent)
+    for name, value in fixed.items():
+        parameters[:, model.parameter_names.index(name)] = value
+    return parameters
+
+
 def dense(jacobian):
     """Return a factored Jacobian in full, (n_records, 8, n_samples, n_parameters)."""
     return torch.einsum("nrl,nrt,rp->nltp", jacobian.leads, jacobian.curves, jacobian.wiring)

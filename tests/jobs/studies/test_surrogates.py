@@ -3,26 +3,32 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
+from leadwise.jobs.steps import surrogates as steps
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.jobs.studies.surrogates import fit_surrogate, study_redrawing, train_surrogate
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.surrogate.dipole import Dipole
+from leadwise.tasks.surrogate.dipole_recipe import dipole_recipe
 from leadwise.tasks.surrogate.glossary import ParameterEntry
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.metrics import Reconstruction
 from leadwise.tasks.surrogate.recipe import FAST
+from leadwise.tasks.surrogate.record_parameters import RecordParameters
 from leadwise.tasks.surrogate.summaries import ExampleBeat
 from tests.support.evaluate import evaluate
 from tests.support.surrogates import rows_by_type, sharded_cohort, synthetic_shard
 
+GRAPH47 = Graph47()
 BRIEF = replace(FAST, epochs=2, n_stages=2)
+BRIEF_DIPOLE = replace(dipole_recipe("quick"), epochs=2, refinement_steps=1)
 TRAIN, VALIDATION, TEST = (synthetic_shard(split, 20) for split in ("train", "validation", "test"))
 
 
-def tables(sharded, seeds=(42,), recipe=BRIEF):
-    fitted = [fit_surrogate(sharded, Graph47(), seed, recipe) for seed in seeds]
+def tables(sharded, seeds=(42,), recipe=BRIEF, model=GRAPH47):
+    fitted = [fit_surrogate(sharded, model, seed, recipe) for seed in seeds]
     return rows_by_type(evaluate(study_redrawing(sharded, fitted)))
 
 
@@ -76,10 +82,40 @@ def test_an_unlabelled_cohort_has_an_example_and_no_single_class_figure():
     assert figure(rows, "single_class", "median_nrmse").null_because
 
 
-def test_empty_splits_give_null_figures():
-    rows = tables(
-        sharded_cohort(TRAIN, synthetic_shard("validation", 0), synthetic_shard("test", 0))
+def test_each_record_has_the_first_seeds_parameters_with_their_sd(rows):
+    assert [row.seed for row in rows[RecordParameters]] == [42] * 60
+    for row in rows[RecordParameters]:
+        assert -240 < row.parameter["onset_atrium_ms"] < -120
+        assert row.parameter["sd_onset_atrium_ms"] > 0
+
+
+def test_an_unrefined_model_scores_as_its_encoder_alone(rows):
+    (alone,) = (
+        row
+        for row in rows[Estimate]
+        if (row.experiment, row.metric) == ("reconstruction_by_encoder_alone", "median_nrmse")
     )
+
+    assert alone.value == pytest.approx(figure(rows, "all", "median_nrmse").value)
+
+
+def test_changing_the_refinement_repeats_no_training():
+    sharded, known = sharded_cohort(TRAIN), {}
+    evaluate(train_surrogate(sharded, Dipole(), 42, BRIEF_DIPOLE), known)
+    n_calls = len(known)
+
+    recipe = replace(BRIEF_DIPOLE, refinement_steps=2)
+    trained = evaluate(train_surrogate(sharded, Dipole(), 42, recipe), known)
+
+    assert (trained.refinement_steps, len(known)) == (2, n_calls + 1)
+
+
+@pytest.mark.parametrize(("model", "recipe"), [(GRAPH47, BRIEF), (Dipole(), BRIEF_DIPOLE)])
+def test_two_training_records_and_empty_splits_give_null_figures(model, recipe):
+    sizes = {"train": 2, "validation": 0, "test": 0}
+    sharded = sharded_cohort(*(synthetic_shard(split, size) for split, size in sizes.items()))
+
+    rows = tables(sharded, recipe=recipe, model=model)
 
     assert all(row.value is None and row.null_because for row in rows[Estimate])
 
@@ -112,3 +148,14 @@ def test_the_fast_recipe_redraws_real_test_beats(real_data):
     sharded = shard_cohort(open_cohort(real_data / "ptbxl", CohortSettings()), BeatSettings())
 
     assert figure(tables(sharded, recipe=FAST), "single_class", "median_nrmse").value <= 0.30
+
+
+def test_the_dipole_model_meets_its_targets_on_real_test_beats(real_data):
+    sharded = shard_cohort(open_cohort(real_data / "ptbxl", CohortSettings()), BeatSettings())
+    fitted = fit_surrogate(sharded, Dipole(), 42, dipole_recipe("quick"))
+    test = sharded.shards[-1]
+
+    rows = evaluate(steps.score_redrawing(fitted.trained, test.beats, fitted.fits[-1]))
+
+    assert np.median([row.nrmse for row in rows]) <= 0.13
+    assert np.median([row.p_nrmse for row in rows]) <= 0.45

@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.surrogate.dipole import Dipole
+from leadwise.tasks.surrogate.dipole_recipe import dipole_recipe
 from leadwise.tasks.surrogate.encoders import ResNet
 from leadwise.tasks.surrogate.fitting import fit_shard
 from leadwise.tasks.surrogate.graph47 import Graph47
@@ -19,9 +21,9 @@ DATA = gather_training_set([TRAIN, VALIDATION], max_records=100)
 TINY_PUBLISHED = replace(PUBLISHED, encoder=ResNet(widths=(8, 16)), batch_size=16, frozen_epochs=2)
 
 
-def train(recipe, seed=42, data=DATA, **changes):
+def train(recipe, seed=42, data=DATA, model=None, **changes):
     recipe = replace(recipe, **{"n_stages": 1} | changes)
-    state = start_training(data, model=Graph47(), seed=seed, recipe=recipe)
+    state = start_training(data, model=model or Graph47(), seed=seed, recipe=recipe)
     for stage in range(recipe.n_stages):
         state = train_stage(state, data, recipe=recipe, stage=stage)
     return state
@@ -32,12 +34,17 @@ def validation_nrmse(trained):
     return np.median([row.nrmse for row in rows])
 
 
-@pytest.mark.parametrize("recipe", [FAST, TINY_PUBLISHED], ids=["fast", "published"])
-def test_the_result_does_not_depend_on_where_the_chain_is_cut(recipe):
-    whole = train(recipe, epochs=5)
+@pytest.mark.parametrize(
+    ("model", "recipe"),
+    [(Graph47(), FAST), (Graph47(), TINY_PUBLISHED), (Dipole(), dipole_recipe("full"))],
+    ids=["fast", "published", "dipole"],
+)
+def test_the_result_does_not_depend_on_where_the_chain_is_cut(model, recipe):
+    whole = train(recipe, model=model, epochs=5)
 
     for n_stages in (2, 7):
-        np.testing.assert_equal(asdict(train(recipe, epochs=5, n_stages=n_stages)), asdict(whole))
+        cut = train(recipe, model=model, epochs=5, n_stages=n_stages)
+        np.testing.assert_equal(asdict(cut), asdict(whole))
 
 
 def test_training_reads_and_changes_no_global_random_state():
