@@ -7,8 +7,9 @@ from leadwise.tasks.diagnosis.learners import Boosting
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import Protocol, Size
 
-# As accurate as the published 256 bins in cross-validation on PTB-XL, in under a third of the time.
-_COARSE_BINS = Boosting(bins=32)
+# Leads repeat each other, so a tree needs few of the inputs. In cross-validation on PTB-XL this was
+# as accurate as the published learner, in a fraction of the time.
+_LEAN = Boosting(column_share=0.2, bins=64)
 _DEEPER = Boosting(rounds=600, depth=5)
 
 
@@ -16,7 +17,7 @@ _DEEPER = Boosting(rounds=600, depth=5)
 class DiagnosisSettings:
     """How classifiers are trained, scored and probed."""
 
-    boosting: Annotated[Boosting, "The learner of every descriptor group"] = _COARSE_BINS
+    boosting: Annotated[Boosting, "The learner of every descriptor group"] = _LEAN
     baseline_boosting: Annotated[Boosting, "The hand-feature baseline's own learner"] = _DEEPER
     calibrate: Annotated[bool, "Fit each classifier's temperature on the validation split"] = True
     unscale_st: Annotated[bool, "Take graph47's projected ST in mV, not in scaled units"] = True

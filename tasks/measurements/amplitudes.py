@@ -52,11 +52,12 @@ class Waves:
 
         Q comes before the first upward wave and S after it, so a QS complex is all Q.
         """
-        downward = np.minimum(self.qrs_mv, 0)
+        upward = np.where(self.qrs_mv > _LEAST_WAVE_MV, self.qrs_mv, 0)
+        downward = np.where(self.qrs_mv < -_LEAST_WAVE_MV, self.qrs_mv, 0)
         return {
-            "q_mv": (downward * self._before_r).min(axis=-1),
-            "r_mv": self.qrs_mv.max(axis=-1),
-            "s_mv": (downward * ~self._before_r).min(axis=-1),
+            "q_mv": np.where(self._before_r, downward, 0).min(axis=-1),
+            "r_mv": upward.max(axis=-1),
+            "s_mv": np.where(self._before_r, 0, downward).min(axis=-1),
             "st_mv": self.st_mv,
             "t_mv": signed_peak(self.t_mv),
         }

@@ -17,7 +17,7 @@ _BETWEEN_MS = _TIME_MS[1:] - _STEP_MS / 2
 class BoundaryRules:
     """The thresholds that turn a fit into boundaries. Sizes and speeds are norms over the leads."""
 
-    p_onset_share: float = 0.15  # Of the P wave's greatest size.
+    p_onset_share: float = 0.2  # Of the P wave's greatest size.
     p_offset_delays: float = 0.9  # Interatrial delays after the left atrium's peak.
     qrs_share: float = 0.04  # Of the QRS's greatest speed, at both ends.
     t_offset_share: float = 0.3  # Of the T wave's greatest speed.
