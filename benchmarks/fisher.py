@@ -1,4 +1,4 @@
-"""Fisher blocks of 400 records, against `vmap(jacfwd)` and an einsum, in float64 on one thread.
+"""Each model's Fisher blocks, against `vmap(jacfwd)` and an einsum, in float64 on one thread.
 
 Ours gives all 64 blocks between leads. The peer is asked only for each lead's own block.
 The time does not depend on the values, so the lead field and the parameters are random.
@@ -14,7 +14,7 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_ROWS
 from leadwise.tasks.observability.fisher import pooled_blocks
 from leadwise.tasks.surrogate.trained import Trained
-from tests.support.surrogates import random_parameters, untrained
+from tests.support.surrogates import MODELS, random_parameters, untrained
 
 N_RECORDS = 400
 # The peer's fastest, of sizes from 4 to 100.
@@ -29,14 +29,13 @@ def autodiff_blocks(trained: Trained, parameters: Floats) -> Floats:
     return np.asarray(total / len(parameters))
 
 
-def main() -> None:
-    trained = untrained()
+def time_blocks(trained: Trained) -> None:
     parameters = random_parameters(trained.model, N_RECORDS)
     weight = np.full(N_RECORDS, 1 / N_RECORDS)
     own_blocks = np.einsum("llpq->lpq", pooled_blocks(trained, parameters, weight))
     np.testing.assert_allclose(own_blocks, autodiff_blocks(trained, parameters), atol=1e-8)
     report(
-        f"Fisher blocks of {N_RECORDS} records",
+        f"Fisher blocks of {N_RECORDS} {trained.model.name} records",
         ours_s=best_seconds(lambda: pooled_blocks(trained, parameters, weight), repeats=10),
         peer="vmap(jacfwd) and einsum",
         peer_s=best_seconds(lambda: autodiff_blocks(trained, parameters)),
@@ -47,4 +46,5 @@ def main() -> None:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        main()
+        for model in MODELS:
+            time_blocks(untrained(model))

@@ -11,8 +11,9 @@ from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.beats.shard import Roster
 from leadwise.tasks.diagnosis.descriptors import Descriptors, Group, take_all
 from leadwise.tasks.diagnosis.learners import Learner, Linear, Trees
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
-MIN_CLASS_RECORDS = 10
+MIN_CLASS_RECORDS = LEAST_RECORDS
 
 DescribedShards = Sequence[tuple[Descriptors, Roster]]
 

@@ -1,6 +1,8 @@
 """How tightly some named sets of leads pin each parameter down, under unit white noise.
 
-Unit noise has an SD of one interquartile range of its lead.
+Unit noise has an SD of one interquartile range of its lead. A shared parameter's bound allows for
+each record's nuisances, as the lead search does. A nuisance's own bound uses no prior, which would
+otherwise pass for information.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,12 +11,13 @@ from typing import Annotated
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
 from leadwise.tasks.observability.criteria import cramer_rao_bounds, effective_rank
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import pooled_blocks, record_matrices
 from leadwise.tasks.observability.search import Pooling
+from leadwise.tasks.observability.shared import Nuisances, PooledInformation
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.trained import Trained
@@ -37,7 +40,8 @@ class SetBounds:
     leads: str
     n_records: int
     crb: Floats  # (n_parameters,), in half-ranges.
-    effective_rank: float
+    seen: Bools  # (n_parameters,): false for those that belong to a lead outside the set.
+    effective_rank: float  # Among the shared parameters.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,26 +64,33 @@ def bound_named_sets(trained: Trained, design: Design, *, ridge: float) -> list[
     """Return each named set's bounds under both poolings; none if the design is empty."""
     if not len(design):
         return []
-    results = []
+    nuisances, results = Nuisances(trained.model), []
     for name, leads in NAMED_SETS.items():
         precision = _unit_precision(trained, leads)
-        by_record = record_matrices(trained, design.parameters, precision[None])[:, 0]
-        poolings: dict[Pooling, tuple[Floats, Floats]] = {
-            "pooled": (np.ones(1), np.tensordot(design.weight, by_record, axes=1)[None]),
-            "per_record": (design.weight, by_record),
+        whole = record_matrices(trained, design.parameters, precision[None])[:, 0]
+        both = (whole, nuisances.marginalise(whole))
+        poolings: dict[Pooling, tuple[Floats, Sequence[Floats]]] = {
+            "pooled": (np.ones(1), [np.tensordot(design.weight, x, axes=1)[None] for x in both]),
+            "per_record": (design.weight, both),
         }
-        results += [
-            SetBounds(
-                model=trained.model,
-                seed=trained.seed,
-                pooling=pooling,
-                leads=name,
-                n_records=len(design),
-                crb=weight @ cramer_rao_bounds(fisher, ridge),
-                effective_rank=float(weight @ effective_rank(fisher)),
+        seen = np.ones(len(trained.model.parameters), dtype=bool)
+        seen[nuisances.own] = precision.diagonal()[nuisances.lead] > 0
+        for pooling, (weight, (fisher, shared)) in poolings.items():
+            crb = weight @ cramer_rao_bounds(fisher, ridge)
+            if len(nuisances.own):
+                crb[nuisances.shared] = weight @ cramer_rao_bounds(shared, ridge)
+            results.append(
+                SetBounds(
+                    model=trained.model,
+                    seed=trained.seed,
+                    pooling=pooling,
+                    leads=name,
+                    n_records=len(design),
+                    crb=crb,
+                    seen=seen,
+                    effective_rank=float(weight @ effective_rank(shared)),
+                )
             )
-            for pooling, (weight, fisher) in poolings.items()
-        ]
     return results
 
 
@@ -105,14 +116,17 @@ def list_bounds(bounds: Sequence[SetBounds]) -> list[ParameterBound]:
 
 
 def summarise_bounds(bounds: Sequence[SetBounds]) -> list[Estimate]:
-    """Return each set's effective rank, and its mean bound in each group of parameters."""
+    """Return each set's effective rank, and its mean bound in each group of parameters.
+
+    A group's mean leaves out the parameters of unseen leads. `all` is of the shared parameters.
+    """
     rows = []
     for each in bounds:
-        groups = np.array([parameter.group for parameter in each.model.parameters])
-        means = {group: each.crb[groups == group].mean() for group in groups.tolist()}
+        groups = np.array([parameter.group for parameter in each.model.parameters])[each.seen]
+        means = {group: each.crb[each.seen][groups == group].mean() for group in groups.tolist()}
+        means["all"] = each.crb[Nuisances(each.model).shared].mean()
         figures = {("effective_rank", str(each.pooling)): each.effective_rank} | {
-            (f"mean_crb_{each.pooling}", group): float(mean)
-            for group, mean in (means | {"all": each.crb.mean()}).items()
+            (f"mean_crb_{each.pooling}", group): float(mean) for group, mean in means.items()
         }
         rows += [
             Estimate(
@@ -134,15 +148,16 @@ def find_weak_directions(trained: Trained, design: Design, *, leads: str) -> Flo
 
     The shape is (n_parameters, n_parameters), or (0, n_parameters) if the design is empty.
     """
-    (fisher,) = pooled_fisher(trained, design, [NAMED_SETS[leads]])
+    blocks = pooled_blocks(trained, design.parameters, design.weight)
+    fisher = np.tensordot(_unit_precision(trained, NAMED_SETS[leads]), blocks)
     directions = np.linalg.eigh(fisher).eigenvectors.T
     return directions if len(design) else directions[:0]
 
 
 def pooled_fisher(trained: Trained, design: Design, lead_sets: Iterable[Sequence[str]]) -> Floats:
-    """Return each set's mean Fisher matrix, (n_sets, n_parameters, n_parameters)."""
-    precisions = np.stack([_unit_precision(trained, leads) for leads in lead_sets])
-    return np.tensordot(precisions, pooled_blocks(trained, design.parameters, design.weight))
+    """Return each set's mean information on the shared parameters, (n_sets, n_shared, n_shared)."""
+    pooled = PooledInformation(trained, design)
+    return np.stack([pooled.under_white_noise(_unit_precision(trained, x)) for x in lead_sets])
 
 
 def _unit_precision(trained: Trained, leads: Sequence[str]) -> Floats:

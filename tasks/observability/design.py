@@ -9,11 +9,9 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Roster
 from leadwise.tasks.seeding import random_stream
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 from leadwise.tasks.surrogate.trained import Fit
 from leadwise.tasks.terms import Split
-
-# A smaller class would weigh as much as a large one, and so hand the result to a few records.
-_FEWEST_IN_CLASS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,15 +48,16 @@ def draw_design(
 ) -> Design:
     """Draw records of each class from a split's shards, without replacement.
 
-    Classes with under ten records are left out. If that leaves none, as with no labels, the draw
-    is from all records. Smaller limits give a subset of what larger ones give.
+    Classes with under ten records are left out, as they would hand the result to a few records.
+    If that leaves fewer than two there is nothing to balance, and the draw is from all records.
+    Smaller limits give a subset of what larger ones give.
     """
     split = rosters[0].split
     labels = [label for roster in rosters for label in roster.label]
     order = random_stream(seed, "design", split).permutation(len(labels))
     counts = Counter(label for label in labels if label is not None)
-    classes = sorted(label for label, count in counts.items() if count >= _FEWEST_IN_CLASS)
-    if classes:
+    classes = sorted(label for label, count in counts.items() if count >= LEAST_RECORDS)
+    if len(classes) >= 2:
         each = min(records_per_class, max(1, max_records // len(classes)))
         strata = [[row for row in order if labels[row] == label][:each] for label in classes]
     else:

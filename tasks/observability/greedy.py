@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_LEADS, lead_set_name
 from leadwise.tasks.observability.criteria import LOG_DET, log_det
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import LeadSet, pooled_block_stack
 from leadwise.tasks.observability.noise import UNIT_NOISE, NoiseModel
 from leadwise.tasks.observability.search import TRIPLES, Search
+from leadwise.tasks.observability.shared import PooledInformation
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.trained import Trained
 from leadwise.tasks.terms import Split
@@ -53,10 +52,7 @@ def search_greedily(
     """Return a path of four leads for each noise model; none if either split is empty."""
     if not len(selection) or not len(test):
         return []
-    choosing, scoring = (
-        pooled_block_stack(trained, design.parameters, design.weight)
-        for design in (selection, test)
-    )
+    choosing, scoring = PooledInformation(trained, selection), PooledInformation(trained, test)
     steps = []
     for noise in noise_models:
         path = greedy_path(partial(_score, choosing, noise=noise, ridge=ridge), _LONGEST_PATH)
@@ -83,8 +79,8 @@ def weigh_contributions(
     if not selection.n_records or not len(test):
         return []
     optimum = TRIPLES[selection.scores[0, :, LOG_DET].argmax()]
-    blocks = pooled_block_stack(trained, test.parameters, test.weight)
-    whole = _score(blocks, optimum, UNIT_NOISE, ridge)
+    pooled = PooledInformation(trained, test)
+    whole = _score(pooled, optimum, UNIT_NOISE, ridge)
     return [
         Estimate(
             experiment="lead_contribution",
@@ -92,12 +88,14 @@ def weigh_contributions(
             seed=trained.seed,
             item=lead,
             metric="log_det_lost",
-            value=whole - _score(blocks, [x for x in optimum if x != lead], UNIT_NOISE, ridge),
+            value=whole - _score(pooled, [x for x in optimum if x != lead], UNIT_NOISE, ridge),
             n_records=len(test),
         )
         for lead in optimum
     ]
 
 
-def _score(blocks: Floats, leads: Sequence[str], noise: NoiseModel, ridge: float) -> float:
-    return log_det(LeadSet(leads, [noise]).fisher(blocks), ridge).item()
+def _score(
+    pooled: PooledInformation, leads: Sequence[str], noise: NoiseModel, ridge: float
+) -> float:
+    return log_det(pooled.fisher(leads, [noise]), ridge).item()

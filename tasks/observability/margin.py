@@ -13,8 +13,10 @@ from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import record_matrices
 from leadwise.tasks.observability.noise import UNIT_NOISE, NoiseModel
 from leadwise.tasks.observability.search import CLINICAL, TRIPLES, Search
+from leadwise.tasks.observability.shared import Nuisances
 from leadwise.tasks.statistics.bootstrap import Resampled, Statistic, bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.withholding import fill_row
 from leadwise.tasks.surrogate.trained import Trained
 
 
@@ -50,6 +52,7 @@ def bootstrap_margins(
 
     Every resample keeps the triple that the whole selection split chose.
     """
+    marginalise = Nuisances(trained.model).marginalise
     rows = []
     for noise, scores in zip(noise_models, selection.scores[..., LOG_DET], strict=True):
         blank = Estimate(
@@ -65,8 +68,8 @@ def bootstrap_margins(
             rows.append(blank)
             continue
         pair = np.stack([noise.lead_precision(TRIPLES[i]) for i in (scores.argmax(), CLINICAL)])
-        fisher = record_matrices(
-            trained, test.parameters, pair, autocorrelated=noise.autocorrelated
+        fisher = marginalise(
+            record_matrices(trained, test.parameters, pair, autocorrelated=noise.autocorrelated)
         )
         log_det_of = _pooled_log_det if selection.pooling == "pooled" else _mean_log_det
         both = resampling.apply(log_det_of(fisher, ridge), test)
@@ -81,7 +84,9 @@ def count_winners(
     if not len(selection):
         return []
     alone = np.stack([UNIT_NOISE.lead_precision([lead]) for lead in INDEPENDENT_LEADS])
-    by_lead = record_matrices(trained, selection.parameters, alone)
+    # With independent noise each lead's nuisances cost that lead alone, so the leads still add.
+    marginalise = Nuisances(trained.model).marginalise
+    by_lead = marginalise(record_matrices(trained, selection.parameters, alone))
     holds = np.array([np.isin(INDEPENDENT_LEADS, leads) for leads in TRIPLES], dtype=float)
 
     def winner(weights: Floats) -> Floats:
@@ -89,18 +94,19 @@ def count_winners(
         return np.array([log_det(fisher, ridge).argmax() for fisher in by_triple])
 
     triples, wins = np.unique(resampling.apply(winner, selection).draws, return_counts=True)
-    return [
-        Estimate(
+    rows = []
+    for triple, n_wins in zip(triples.tolist(), wins.tolist(), strict=True):
+        blank = Estimate(
             experiment="selection_stability",
             model=trained.model.name,
             seed=trained.seed,
             item=lead_set_name(TRIPLES[triple]),
             metric="win_share",
-            value=n_wins / resampling.draws,
+            value=None,
             n_records=len(selection),
         )
-        for triple, n_wins in zip(triples.tolist(), wins.tolist(), strict=True)
-    ]
+        rows.append(fill_row(blank, n_wins / resampling.draws))
+    return rows
 
 
 def _why_no_margin(selection: Search, test: Design) -> str | None:

@@ -1,4 +1,4 @@
-"""Score every triple of independent leads under every noise model."""
+"""Score every triple of independent leads under every noise model, on the shared parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_LEADS
 from leadwise.tasks.observability.criteria import criteria
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import LeadSet, pooled_block_stack, record_block_stacks
+from leadwise.tasks.observability.fisher import LeadSet, record_block_stacks
 from leadwise.tasks.observability.noise import NoiseModel
+from leadwise.tasks.observability.shared import Nuisances, PooledInformation
 from leadwise.tasks.surrogate.trained import Trained
 from leadwise.tasks.terms import Split
 
@@ -41,8 +42,8 @@ def search_pooled(
     trained: Trained, design: Design, noise_models: Sequence[NoiseModel], *, ridge: float
 ) -> Search:
     """Return the scores of the design's mean Fisher matrices."""
-    blocks = pooled_block_stack(trained, design.parameters, design.weight)
-    scores = [criteria(LeadSet(leads, noise_models).fisher(blocks), ridge) for leads in TRIPLES]
+    pooled = PooledInformation(trained, design)
+    scores = [criteria(pooled.fisher(leads, noise_models), ridge) for leads in TRIPLES]
     return _search(trained, design, noise_models, "pooled", np.stack(scores, axis=1))
 
 
@@ -56,14 +57,16 @@ def score_single_records(
 ) -> Floats:
     """Return (n_records, n_noise_models, n_triples, 3) for a (start, stop) slice of the design."""
     parameters = design.parameters[slice(*rows)]
+    marginalise = Nuisances(trained.model).marginalise
     lead_sets = [LeadSet(leads, noise_models) for leads in TRIPLES]
     scores = np.empty((len(parameters), len(noise_models), len(TRIPLES), 3))
     for record, blocks in zip(scores, record_block_stacks(trained, parameters), strict=True):
         # A direction that eight leads do not see is seen by no three, whatever the noise.
-        all_leads = blocks[0].trace()
+        all_leads = marginalise(blocks[0].trace())
         singular = bool(np.linalg.matrix_rank(all_leads, hermitian=True) < len(all_leads))
         for triple, lead_set in enumerate(lead_sets):
-            record[:, triple] = criteria(lead_set.fisher(blocks), ridge, singular=singular)
+            fisher = marginalise(lead_set.fisher(blocks))
+            record[:, triple] = criteria(fisher, ridge, singular=singular)
     return scores
 
 

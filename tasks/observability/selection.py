@@ -38,7 +38,7 @@ class _Context:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredLeadSet(_Context):
-    """A lead set, scored by its Fisher matrix plus the ridge. Tied sets share the better rank."""
+    """A lead set, scored on the parameters that all leads share. Ties take the better rank."""
 
     n_leads: Annotated[int, "Leads in the set"]
     split: Annotated[Split, "The split of the records"]

@@ -49,5 +49,5 @@ def observability_settings(protocol: Protocol, size: Size) -> ObservabilitySetti
             resample="record",
         )
     if size == "quick":
-        settings = replace(settings, max_records=48, max_single_records=8, draws=50)
+        settings = replace(settings, max_records=48, max_single_records=12, draws=50)
     return settings

@@ -14,6 +14,7 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.withholding import fill_row
 
 # Weights (n_draws, n_records) to figures (n_draws, ...), NaN where a resample has no such figure.
 Statistic = Callable[[Floats], Floats]
@@ -70,7 +71,7 @@ class Resampled:
         seed: int | None = None,
         null_because: str | None = None,
     ) -> Estimate:
-        """Return one figure's row: NULL if there is no figure, or a reason to withhold it."""
+        """Return one figure's row: NULL with no figure, too few records, or a reason given."""
         return self.fill(
             Estimate(
                 experiment=experiment,
@@ -84,14 +85,9 @@ class Resampled:
         )
 
     def fill(self, blank: Estimate) -> Estimate:
-        """Return a row that names one figure with the figure in it, unless the row says why not."""
+        """Return a row that names one figure with the figure in it, unless it is withheld."""
         row = replace(blank, n_records=self.n_records)
-        if row.null_because:
-            return row
-        if not np.isfinite(self.value):
-            return replace(row, null_because="the records do not give a value")
-        low, high = self.interval()
-        return replace(row, value=float(self.value), low=low, high=high)
+        return fill_row(row, float(self.value), *self.interval())
 
 
 def patient_weights(

@@ -9,8 +9,9 @@ from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.statistics.averages import mean_of
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS, fill_row
 
-LEAST_RECORDS = 10
+__all__ = ["LEAST_RECORDS", "Figures", "estimates", "mean_over"]
 
 Figures = Mapping[str, Resampled | float]
 
@@ -33,29 +34,18 @@ def estimates(
     """
     rows = []
     for metric, figure in figures.items():
-        count = figure.n_records if isinstance(figure, Resampled) else n_records
-        too_few = count is not None and count < LEAST_RECORDS
-        reason = f"there are under {LEAST_RECORDS} records" if too_few else null_because
-        value = float(figure.value if isinstance(figure, Resampled) else figure)
-        if np.isinf(value):
-            reason = reason or "too few calibration records make it infinite"
-        elif np.isnan(value):
-            reason = reason or "the records do not give a value"
-        interval = figure.interval() if isinstance(figure, Resampled) and not reason else None
-        low, high = interval or (None, None)
+        blank = Estimate(
+            experiment=experiment,
+            model=model,
+            seed=seed,
+            item=" / ".join(item),
+            metric=metric,
+            value=None,
+            n_records=n_records,
+            null_because=null_because,
+        )
         rows.append(
-            Estimate(
-                experiment=experiment,
-                model=model,
-                seed=seed,
-                item=" / ".join(item),
-                metric=metric,
-                value=None if reason else value,
-                low=low,
-                high=high,
-                n_records=count,
-                null_because=reason,
-            )
+            figure.fill(blank) if isinstance(figure, Resampled) else fill_row(blank, float(figure))
         )
     return rows
 

@@ -13,6 +13,7 @@ from leadwise.tasks.statistics.averages import mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.seeds import seed_spread
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 from leadwise.tasks.surrogate.metrics import Reconstruction
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
 
@@ -20,7 +21,6 @@ _MEDIANS = (
     *("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse"),
     *("correlation", "p_correlation", "st_error_mv"),
 )
-_FEWEST_RECORDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class ExampleBeat:
 
 def too_few(n_records: int) -> str | None:
     """Return why a figure of so few test records is withheld, if it is."""
-    return f"under {_FEWEST_RECORDS} test records" if n_records < _FEWEST_RECORDS else None
+    return f"under {LEAST_RECORDS} test records" if n_records < LEAST_RECORDS else None
 
 
 def summarise_redrawing(

@@ -23,7 +23,7 @@ def core_rows(cohort, **changes):
     diagnosis = replace(
         settings.diagnosis, boosting=_STUMPS, baseline_boosting=_STUMPS, draws=20, contrast_draws=20
     )
-    observability = replace(settings.observability, max_records=4, max_single_records=1, draws=5)
+    observability = replace(settings.observability, max_records=10, max_single_records=1, draws=5)
     settings = replace(
         settings, **recipes, diagnosis=diagnosis, observability=observability, **changes
     )

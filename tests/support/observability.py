@@ -34,3 +34,18 @@ def stacked_fisher(jacobian, leads, noise):
     covariance = np.kron(noise.lead_covariance[np.ix_(rows, rows)], in_time)
     stacked = jacobian[:, rows].reshape(len(jacobian), len(covariance), -1)
     return stacked.mT @ np.linalg.inv(covariance) @ stacked
+
+
+def belongs_to_one_lead(model):
+    return np.isin([each.group for each in model.parameters], ("st_level", "baseline", "pickup"))
+
+
+def plainly_marginalised(fisher, model):
+    """Return the shared parameters' precision, as the inverse of their block of the covariance."""
+    own = belongs_to_one_lead(model)
+    # Unit precision on the shared parameters lets the matrix be inverted, and is taken off again.
+    prior = np.ones(len(own))
+    for slot in np.flatnonzero(own):
+        prior[slot] = (model.half_range[slot] / model.parameters[slot].spread) ** 2
+    covariance = np.linalg.inv(fisher + np.diag(prior))[..., ~own, :][..., ~own]
+    return np.linalg.inv(covariance) - np.eye(sum(~own))

@@ -60,9 +60,9 @@ def parameter_tiers(results: Results) -> Blocks:
 @section("What do fewer leads lose?", "effective_rank")
 def fewer_leads(results: Results) -> Blocks:
     yield Note(
-        "The effective rank counts the directions, among the parameters, over which the "
-        "information is spread. The set of 12 leads counts III, aVR, aVL and aVF as observations, "
-        "though they hold nothing that I and II do not."
+        "The effective rank counts the directions, among the parameters that all leads share, "
+        "over which the information is spread. The set of 12 leads counts III, aVR, aVL and aVF as "
+        "observations, though they hold nothing that I and II do not."
     )
     ranks = results.estimates("effective_rank").where(item=_SETS, metric=POOLINGS)
     caption = "Effective rank of the Fisher information on test records."
@@ -73,8 +73,8 @@ def fewer_leads(results: Results) -> Blocks:
     means = bounds.where(item=_SETS, experiment=_MEAN_BOUNDS, metric="all")
     plot = dot_plot(means, panel="experiment", x_label=_BOUND_LABEL, log=True)
     caption = (
-        "The mean Cramér–Rao bound from each set of leads. A parameter that belongs to an unseen "
-        "lead, as some of dipole's do, is held only by the ridge, and dominates the mean."
+        "The mean Cramér–Rao bound from each set of leads, over the parameters that all leads "
+        "share. Those that belong to one lead, as some of dipole's do, are left out."
     )
     yield Figure("bounds by lead set", caption, plot)
 

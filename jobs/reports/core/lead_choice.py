@@ -65,8 +65,11 @@ class _Choices:
 def lead_ranking(results: Results) -> Blocks:
     yield Note(
         "Each triple of the eight independent leads is scored by D, the log determinant of the "
-        "Fisher information that it carries on a surrogate's parameters. Pooled scores are of the "
-        "mean information over records; per-record scores ask what one patient's beat gives. "
+        "Fisher information that it carries on the parameters that all leads share. A lead's own "
+        "parameters, such as dipole's ST levels, baselines and pickups, count as unknowns of each "
+        "record, and earn nothing. Pooled scores are of the mean information over records; "
+        "per-record scores ask what one patient's beat gives, and for dipole favour I, II and V2, "
+        "whose pickup it takes as known. "
         "D can be compared within one surrogate and noise model only. Unit noise is white, and "
         "as large in each lead as that lead's interquartile range."
     )
@@ -200,6 +203,8 @@ def _best(choices: _Choices, model: str, figures: Estimates) -> str:
 
 
 def _rivals(best: Row, wins: Estimates) -> str:
+    if reason := next((each.null_because for each in wins if each.null_because), None):
+        return f" How sure that choice is cannot be told: {reason} to choose on."
     rivals: list[Estimate] = [each for each in wins if each.item != best.leads]
     if 1 - sum(each.value for each in rivals) >= _CLEAR_WIN_SHARE:
         return ""

@@ -111,6 +111,16 @@ def test_a_triple_that_resamples_often_overturn_is_no_clear_winner(tmp_path, row
     assert text.count("no clear winner: V9+V8+V7 wins 40% of resamples") == 1
 
 
+def test_a_choice_made_on_too_few_records_is_not_called_sure(tmp_path, rows):
+    withheld = {"value": None, "null_because": "there are under 10 records"}
+    estimates = [
+        replace(row, **withheld) if row.metric == "win_share" else row for row in rows["estimates"]
+    ]
+
+    with results_of(tmp_path, rows | {"estimates": estimates}) as results:
+        assert "under 10 records to choose on" in words(lead_choice.lead_ranking(results))
+
+
 def test_comparable_figures_are_counted_with_those_that_agree(tmp_path, rows):
     first, second, barred = rows["comparison"][:3]
     sound = {"comparable": True, "not_comparable_because": None}

@@ -21,10 +21,10 @@ from tests.support.surrogates import (
     untrained,
 )
 
-TINY = ObservabilitySettings(max_records=2, max_single_records=1, draws=3)
+TINY = ObservabilitySettings(max_records=10, max_single_records=1, draws=3)
 
 
-def run(*, seeds=(42,), settings=TINY, n_validation=4, n_test=4, test_seed=0):
+def run(*, seeds=(42,), settings=TINY, n_validation=10, n_test=10, test_seed=0):
     """Return the rows and the weak directions of an unlabelled cohort, with random fits."""
     sizes = {"train": (12, 1), "validation": (n_validation, 2), "test": (n_test, test_seed)}
     sharded = sharded_cohort(*(synthetic_shard(s, *size, classes=()) for s, size in sizes.items()))
@@ -87,7 +87,7 @@ def test_changing_test_records_changes_nothing_selected(five_seeds):
     def scored(rows, split):
         return [row for row in rows[ScoredLeadSet] if (row.split, row.seed) == (split, 42)]
 
-    (rows, directions), (other_rows, other_directions) = five_seeds, run(n_test=7, test_seed=9)
+    (rows, directions), (other_rows, other_directions) = five_seeds, run(n_test=13, test_seed=9)
 
     assert selected(rows) == selected(other_rows)
     assert scored(rows, "validation") == scored(other_rows, "validation")

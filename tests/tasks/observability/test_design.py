@@ -40,6 +40,12 @@ def test_with_no_labels_all_records_may_be_drawn(n_records, expected):
     assert design.weight * expected == pytest.approx(np.ones(expected))
 
 
+def test_one_class_among_unlabelled_records_does_not_stand_for_them_all():
+    design = draw(["A"] * 10 + [None] * 500)
+
+    assert design.weight == pytest.approx(np.full(50, 1 / 50))
+
+
 def test_a_smaller_design_lies_within_a_larger_one_of_the_same_seed():
     small = set(draw(LABELS, max_records=10).record_id)
 

@@ -6,9 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from leadwise.tasks.leads import INDEPENDENT_LEADS, INDEPENDENT_ROWS
+from leadwise.tasks.leads import INDEPENDENT_LEADS, INDEPENDENT_ROWS, LEADS
 from leadwise.tasks.observability import fisher
-from leadwise.tasks.observability.bounds import TWELVE, bound_named_sets, find_weak_directions
+from leadwise.tasks.observability.bounds import (
+    TWELVE,
+    bound_named_sets,
+    find_weak_directions,
+    pooled_fisher,
+)
 from leadwise.tasks.observability.criteria import cramer_rao_bounds
 from leadwise.tasks.observability.search import (
     TRIPLES,
@@ -16,7 +21,14 @@ from leadwise.tasks.observability.search import (
     search_per_record,
     search_pooled,
 )
-from tests.support.observability import RIDGE, noise_models_of, random_design, stacked_fisher
+from tests.support.observability import (
+    RIDGE,
+    belongs_to_one_lead,
+    noise_models_of,
+    plainly_marginalised,
+    random_design,
+    stacked_fisher,
+)
 from tests.support.surrogates import MODELS, autodiff_jacobian, untrained
 
 
@@ -36,6 +48,10 @@ def case(request):
 
 def assert_same_matrices(actual, expected):
     np.testing.assert_allclose(actual, expected, atol=1e-10 * np.abs(expected).max())
+
+
+def plain_bounds(matrices):
+    return np.linalg.inv(matrices + RIDGE * np.eye(matrices.shape[-1])).diagonal(0, 1, 2) ** 0.5
 
 
 def plain_criteria(matrix):
@@ -98,7 +114,8 @@ def test_both_searches_match_plain_eigenvalues(case):
 
     for row, noise in enumerate(case.noise_models):
         triple = 9 * row
-        matrices = stacked_fisher(case.eight, TRIPLES[triple], noise)
+        whole = stacked_fisher(case.eight, TRIPLES[triple], noise)
+        matrices = plainly_marginalised(whole, case.trained.model)
         of_mean = plain_criteria(np.tensordot(case.design.weight, matrices, axes=1))
         mean_of = case.design.weight @ [plain_criteria(matrix) for matrix in matrices]
         np.testing.assert_allclose(pooled.scores[row, triple], of_mean, rtol=1e-4)
@@ -108,13 +125,19 @@ def test_both_searches_match_plain_eigenvalues(case):
 def test_the_twelve_lead_figures_count_the_derived_leads(case):
     matrices = np.einsum("nltp,nltq->npq", case.twelve, case.twelve)
     mean = np.tensordot(case.design.weight, matrices, axes=1)
-    ridge = RIDGE * np.eye(len(mean))
+    shared = plainly_marginalised(matrices, case.trained.model)
+    shared_mean = np.tensordot(case.design.weight, shared, axes=1)
+    own = belongs_to_one_lead(case.trained.model)
 
     bounds = bound_named_sets(case.trained, case.design, ridge=RIDGE)
     directions = find_weak_directions(case.trained, case.design, leads=TWELVE)
 
     pooled, per_record = (each.crb for each in bounds if each.leads == TWELVE)
-    own = [np.linalg.inv(matrix + ridge).diagonal() ** 0.5 for matrix in matrices]
-    np.testing.assert_allclose(pooled, np.linalg.inv(mean + ridge).diagonal() ** 0.5, rtol=1e-4)
-    np.testing.assert_allclose(per_record, case.design.weight @ own, rtol=1e-4)
+    for actual, whole, marginal, weight in (
+        (pooled, mean[None], shared_mean[None], np.ones(1)),
+        (per_record, matrices, shared, case.design.weight),
+    ):
+        np.testing.assert_allclose(actual[own], (weight @ plain_bounds(whole))[own], rtol=1e-4)
+        np.testing.assert_allclose(actual[~own], weight @ plain_bounds(marginal), rtol=1e-4)
+    assert_same_matrices(pooled_fisher(case.trained, case.design, [LEADS])[0], shared_mean)
     assert_same_matrices(directions @ mean @ directions.T, np.diag(np.linalg.eigvalsh(mean)))

@@ -32,7 +32,7 @@ def trained():
 
 @pytest.fixture(scope="module")
 def design(trained):
-    return random_design(trained.model, 6)
+    return random_design(trained.model, 10)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +101,16 @@ def test_the_margin_is_the_clinical_triples_loss_with_an_interval(trained, desig
 
     assert row.value == pytest.approx(clinical.loss_to_optimum)
     assert 0 < row.low < row.high
+
+
+def test_nine_records_give_no_margin_and_no_win_share(trained, design, pooled):
+    nine = design.take(list(range(9)))
+
+    wins = count_winners(trained, nine, ridge=RIDGE, resampling=RESAMPLING)
+
+    assert {
+        (row.value, row.low, row.null_because) for row in (margin(trained, pooled, nine), *wins)
+    } == {(None, None, "there are under 10 records")}
 
 
 def test_resamples_keep_a_patients_records_together(trained, design, pooled):

@@ -4,6 +4,7 @@ import pytest
 from leadwise.tasks.statistics.averages import correlation_of, mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap, patient_weights
 from leadwise.tasks.statistics.contrasts import benjamini_hochberg, contrast_estimates
+from leadwise.tasks.statistics.rows import estimates
 
 NAMES = {"experiment": "test", "item": "all", "metric": "figure"}
 
@@ -78,14 +79,27 @@ def test_copies_of_a_patients_record_do_not_narrow_the_interval():
 
 
 @pytest.mark.parametrize("statistic", [mean_of, median_of])
-@pytest.mark.parametrize("values", [[], [np.nan, np.nan]])
+@pytest.mark.parametrize("values", [[], [np.nan] * 10])
 def test_no_values_give_null_with_the_reason(statistic, values):
-    patient_id = ["a", "b"][: len(values)]
+    patient_id = list("abcdefghij")[: len(values)]
 
     row = bootstrap(statistic(np.array(values)), patient_id, draws=5).estimate(**NAMES)
 
     assert (row.value, row.low, row.high) == (None, None, None)
     assert row.null_because
+
+
+@pytest.mark.parametrize(("n_records", "reason"), [(9, "there are under 10 records"), (10, None)])
+def test_a_figure_needs_ten_records_however_its_row_is_made(n_records, reason):
+    mean = bootstrap(mean_of(np.arange(n_records)), list("abcdefghij")[:n_records], draws=20)
+
+    rows = [
+        mean.estimate(**NAMES),
+        *estimates("test", ["all"], {"resampled": mean, "plain": 4.5}, n_records=n_records),
+    ]
+
+    assert {(row.value, row.null_because) for row in rows} == {(None if reason else 4.5, reason)}
+    assert (rows[0].low is None) == bool(reason)
 
 
 def test_a_paired_difference_is_tighter_than_its_terms():
@@ -108,7 +122,7 @@ def test_benjamini_hochberg_matches_a_worked_example_and_skips_nan():
 def test_contrasts_are_adjusted_within_their_family():
     def difference(share_below_zero):
         draws = np.where(np.arange(100) < 100 * share_below_zero, -1.0, 1.0)
-        return Resampled(value=np.array(1.0), draws=draws, n_records=9)
+        return Resampled(value=np.array(1.0), draws=draws, n_records=10)
 
     rows = contrast_estimates(
         {"clear": difference(0.02), "unclear": difference(0.3)}, experiment="test", metric="gain"
