@@ -80,6 +80,7 @@ _DEVICE_CASES = {
     "AT/recalibrated": "target recalibrated",
 }
 _FIRST_VERSION = "first version"
+_CHAPMAN_RECORDS = 45_152
 
 
 def compare_recoverability(
@@ -89,19 +90,22 @@ def compare_recoverability(
     *,
     reference_class: str | None,
     chapman: str | None,
+    n_chapman_records: int,
 ) -> list[Comparison]:
     """Return a row for every published figure.
 
     Args:
         chapman: The name of the external cohort that is Chapman's, if one is.
     """
-    return compare(paper, _Pairing(reference_class, chapman).pair, estimates, departures)
+    pairing = _Pairing(reference_class, chapman, n_chapman_records >= _CHAPMAN_RECORDS)
+    return compare(paper, pairing.pair, estimates, departures)
 
 
 @dataclass(frozen=True)
 class _Pairing:
     reference_class: str | None
     chapman: str | None
+    chapman_is_whole: bool
 
     def pair(self, figure: Published) -> Ours | NotComputed:
         parts = [_spell(part) for part in figure.row.split("/")]
@@ -138,6 +142,8 @@ class _Pairing:
                 return Ours("device_shift", item, metric, differs_because=because)
             case "basis_transfer", _:
                 return self._pair_transfer(figure, parts, metric)
+            case "reconstructor_ranking", [_, _, "unet"]:
+                return _ours("reconstructor_ranking", parts, f"{metric}_mean")
             case "physical_dipole", [segment]:
                 return _ours("angles_to_dower", [segment, "12 leads"], metric)
         return _ours(_SAME_ITEMS[figure.topic], parts, metric)
@@ -151,7 +157,8 @@ class _Pairing:
         match parts:
             case ["normal" | "all" as records, segment]:
                 item = [segment, "all" if records == "all" else "reference class", self.chapman]
-                return _ours(experiment, item, metric)
+                part = None if self.chapman_is_whole else "the external cohort is part of Chapman's"
+                return replace(_ours(experiment, item, metric), differs_because=part)
             case [_, leads, _]:
                 experiment = "directions_by_cohort_first_version"
                 item = [leads, "own cohort" if own else self.chapman]

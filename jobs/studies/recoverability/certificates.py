@@ -30,7 +30,7 @@ def wave_marks(plan: Plan) -> object:
 
 def near_rank_three(plan: Plan) -> Iterator[object]:
     for label in (None, *plan.sampler.cohort.classes):
-        sample = plan.draw(300, *TRAINING, label=label)
+        sample = plan.pure(300, *TRAINING, label=label)
         yield steps.measure_rank_three(
             sample.strips,
             sample.marks,
@@ -42,7 +42,8 @@ def near_rank_three(plan: Plan) -> Iterator[object]:
 
 def directions_seen(plan: Plan) -> object:
     sets = plan.settings.with_own_sets(LEAD_I, THREE_SPANNING, THREE_CHEST, THREE_LIMB, LIMB)
-    return _count_directions(plan, plan.usual(300, *TRAINING), sets, "directions_seen")
+    sample = plan.pure(300, *TRAINING, label=plan.sampler.usual_label)
+    return _count_directions(plan, sample, sets, "directions_seen")
 
 
 def lead_identifiability(plan: Plan) -> Iterator[object]:

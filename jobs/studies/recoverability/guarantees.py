@@ -54,7 +54,7 @@ def device_shift(plan: Plan) -> object:
 
 
 def interval_coverage(plan: Plan) -> object:
-    settings, fit = plan.settings, plan.usual(2000, "fit")
+    settings, fit = plan.settings, plan.pure(2000, "fit", label=plan.sampler.usual_label)
     samples = fit, plan.usual(500, "tune"), plan.draw(500, "calibrate"), plan.draw(1000, "test")
     groups = []
     for leads in settings.with_own_sets(THREE_SPANNING, FIVE_SPANNING):

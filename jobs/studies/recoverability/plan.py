@@ -31,6 +31,10 @@ class Plan:
         at_most = min(count, self.settings.max_records or count)
         return self.sampler.draw(*roles, at_most=at_most, label=label, where=where)
 
+    def pure(self, count: int, *roles: Role, label: str | None) -> Sample:
+        """Draw records that have `label` and no other; any records, if it is None."""
+        return self.draw(count, *roles, where=lambda record: label in (None, record.label))
+
     def usual(self, count: int, *roles: Role) -> Sample:
         """Draw from the classes that the protocol fits on."""
         return self.draw(count, *roles, label=self.sampler.usual_label)

@@ -64,12 +64,12 @@ class Sampler:
         label: str | None = None,
         where: Callable[[Record], bool] = lambda _: True,
     ) -> Sample:
-        """Return up to `at_most` usable records of these roles, of one class if `label` is set."""
+        """Return up to `at_most` usable records of these roles, that have `label` if it is set."""
         eligible = (
             record
             for record in self._records
             if self._roles[record.patient_id] in roles
-            and label in (None, record.label)
+            and label in (None, *record.labels)
             and where(record)
         )
         records = tuple(islice(eligible, at_most + int(at_most * _SPARE_SHARE) + 1))

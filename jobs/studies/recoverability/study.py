@@ -60,12 +60,14 @@ def study(core: Core, externals: list[Cohort], settings: RecoverabilitySettings)
     calls = list(_experiments(plan, others, settings))
 
     usual = replace(default_settings(core.protocol, core.size), parts=settings.parts)
+    chapman = next((name for name, cohort in named.items() if _is_chapman(cohort)), None)
     comparison = steps.compare_recoverability(
         RECOVERABILITY,
         estimates_among(calls),
         core.departures(own_settings_unchanged=settings == usual),
         reference_class=core.cohort.reference_class,
-        chapman=next((name for name, cohort in named.items() if _is_chapman(cohort)), None),
+        chapman=chapman,
+        n_chapman_records=len(named[chapman].records) if chapman else 0,
     )
     return [core.sharded.records, *calls, comparison]
 

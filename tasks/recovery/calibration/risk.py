@@ -23,4 +23,10 @@ def risk_threshold(
 
 def flag_threshold_mv(faithful_energy_mv: Floats, alpha: float) -> float:
     """Return the energy above which at most `alpha` of exchangeable faithful cases are flagged."""
-    return max(conformal_quantile(faithful_energy_mv, alpha), _LEAST_FLAG_MV)
+    known_mv = faithful_energy_mv[~np.isnan(faithful_energy_mv)]
+    return max(conformal_quantile(known_mv, alpha), _LEAST_FLAG_MV)
+
+
+def exceeds(values: Floats, threshold: float) -> Floats:
+    """Return 1 or 0 for each value; NaN if it is unknown, or if no threshold could be set."""
+    return np.where(np.isnan(values) | np.isinf(threshold), np.nan, values > threshold)

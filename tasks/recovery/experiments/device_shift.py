@@ -14,7 +14,7 @@ from leadwise.tasks.recovery.calibration.conformal import (
 )
 from leadwise.tasks.recovery.calibration.mondrian import Bounds
 from leadwise.tasks.recovery.calibration.patients import set_apart
-from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
+from leadwise.tasks.recovery.calibration.risk import exceeds, flag_threshold_mv
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import THREE_SPANNING
@@ -86,7 +86,7 @@ def shift_device(source: Levels, target: Levels, alpha: float) -> list[Estimate]
         ("target as is", calibration, target),
         ("target recalibrated", recalibration, target_rest),
     ):
-        flagged = test.energy_mv > flag_threshold_mv(known.energy_mv, alpha)
+        flagged = exceeds(test.energy_mv, flag_threshold_mv(known.energy_mv, alpha))
         figures: Figures = {
             **_coverage(test, conformal_quantile(known.bounds.excess, alpha)),
             "flag_rate": mean_over(flagged, test.patient_id),

@@ -6,7 +6,7 @@ import numpy as np
 
 from leadwise.tasks.leads import LEADS, lead_set_name
 from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
-from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
+from leadwise.tasks.recovery.calibration.risk import exceeds, flag_threshold_mv
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import CHEST, HEADLINE_TARGETS, missing_from, rows_of
 from leadwise.tasks.recovery.reconstructors.linear import Ridge
@@ -109,7 +109,7 @@ def assess_reconstructors(
     targets, rows = missing_from(ols.leads), []
     for index, segment in enumerate(SEGMENTS):
         usual_mv = calibration["ols"].record_energy_mv(targets)[:, index]
-        threshold_mv = flag_threshold_mv(usual_mv[~np.isnan(usual_mv)], alpha)
+        threshold_mv = flag_threshold_mv(usual_mv, alpha)
         for method, scores in test.items():
             known_mv = calibration[method].record_rmse_mv(targets)[:, index]
             bound_mv = conformal_quantile(known_mv[~np.isnan(known_mv)], alpha)
@@ -119,8 +119,8 @@ def assess_reconstructors(
                 **_record_figures(scores, index),
                 "rmse_over_ols_mv": mean_over(rmse_mv - ols_mv, patients),
                 "rmse_bound_mv": bound_mv,
-                "bound_coverage": mean_over(rmse_mv <= bound_mv, patients, ~np.isnan(rmse_mv)),
-                "flag_rate": mean_over(energy_mv > threshold_mv, patients, ~np.isnan(energy_mv)),
+                "bound_coverage": mean_over(1 - exceeds(rmse_mv, bound_mv), patients),
+                "flag_rate": mean_over(exceeds(energy_mv, threshold_mv), patients),
             }
             item = lead_set_name(ols.leads), segment, method
             rows += estimates("own_reconstructor", item, figures, n_records=len(known_mv))

@@ -7,7 +7,7 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.recovery.calibration.patients import set_apart
-from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv, risk_threshold
+from leadwise.tasks.recovery.calibration.risk import exceeds, flag_threshold_mv, risk_threshold
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import CHEST, LIMB, rows_of
@@ -55,7 +55,7 @@ class StReadings:
 
     @property
     def faithful(self) -> Bools:
-        return np.asarray((self.positive == self.called) & ~np.isnan(self.energy_mv))
+        return np.asarray(self.positive == self.called)
 
 
 def read_st(
@@ -183,13 +183,14 @@ def _flag_figures(test: StReadings, calibration: StReadings | None, alpha: float
         spent = np.zeros(len(patients), dtype=bool)
         faithful_mv = calibration.energy_mv[calibration.faithful]
     threshold_mv = flag_threshold_mv(faithful_mv, alpha)
-    flagged = test.energy_mv > threshold_mv
+    flagged = exceeds(test.energy_mv, threshold_mv)
+    counted = np.nansum if np.isfinite(threshold_mv) else np.sum
     return {
         "flag_threshold_mv": threshold_mv,
         "false_flag_rate": mean_over(flagged, patients, test.faithful & ~spent),
         "wrong_flag_rate": mean_over(flagged, patients, test.called != test.positive),
-        "n_false_events_flagged": float(np.sum(flagged & test.called & ~test.positive)),
-        "n_missed_events_flagged": float(np.sum(flagged & test.positive & ~test.called)),
+        "n_false_events_flagged": float(counted(flagged[test.called & ~test.positive])),
+        "n_missed_events_flagged": float(counted(flagged[test.positive & ~test.called])),
     }
 
 

@@ -4,7 +4,7 @@ An estimate is boiled down to a few sums for each record, segment and lead. Ever
 or pooled over a resample of records, follows from those.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import Leads, rows_of
 from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
+from leadwise.tasks.recovery.reconstructors.linear import Linear
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
 
 _NO_VARIATION_MV = 1e-12
+_SUMS = ("error", "energy", "off_dipole", "on_dipole")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +81,18 @@ def score_reconstructor(
 ) -> Scores:
     """Hide all but `leads`, reconstruct, and score against the bases that `moments` give."""
     observed = observe_strips(strips, leads, lent_marks)
-    estimate_mv = reconstructor.reconstruct(observed)
-    return score_estimate(estimate_mv, observed, strips, marks, moments, least_samples)
+    if not (isinstance(reconstructor, Linear) and (observed.segments.sum(axis=1) > 1).any()):
+        estimate_mv = reconstructor.reconstruct(observed)
+        return score_estimate(estimate_mv, observed, strips, marks, moments, least_samples)
+    # Where spans overlap, one segment's map would overwrite another's, so each has a turn on top.
+    parts = []
+    for alone in np.eye(len(SEGMENTS), dtype=bool)[..., None]:
+        on_top = observed.segments & (alone | ~(observed.segments & alone).any(1, keepdims=True))
+        estimate_mv = reconstructor.reconstruct(replace(observed, segments=on_top))
+        seen = replace(observed, segments=observed.segments & alone)
+        scored = replace(marks, segments=marks.segments & alone)
+        parts.append(score_estimate(estimate_mv, seen, strips, scored, moments, least_samples))
+    return replace(parts[0], **{name: sum(getattr(each, name) for each in parts) for name in _SUMS})
 
 
 def score_estimate(
@@ -141,9 +153,7 @@ def energy_sums(
 
 
 def _scored_samples(segments: Bools, segment: str, least_samples: int) -> Bools:
-    """Where spans overlap, a sample counts for the later segment, whose map has the last word."""
-    index = SEGMENTS.index(segment)
-    inside = segments[:, index] & ~segments[:, index + 1 :].any(axis=1)
+    inside = segments[:, SEGMENTS.index(segment)]
     return np.asarray(inside & (inside.sum(axis=1, keepdims=True) >= least_samples))
 
 

@@ -116,6 +116,8 @@ def test_a_noisier_device_loses_coverage_and_recalibration_restores_it():
     # The inputs did not shift, so weighting them repairs nothing.
     assert found["target weighted", "coverage"] < 0.7
     assert found["target weighted", "infinite_share"] == 0
+    too_few, _ = levels(0.1, "a").split(12)
+    assert values(shift_device(too_few, levels(5, "b"), 0.1))["target as is", "flag_rate"] is None
 
 
 def test_tree_intervals_cover_on_average_and_show_the_class_that_they_fail():

@@ -80,6 +80,7 @@ def test_a_dipolar_estimate_has_no_off_dipole_energy_even_where_spans_overlap(le
     for lent in (None, stretched):
         scores = score_reconstructor(method, strips, stretched, lent, moments, leads)
         assert np.nanmax(scores.record_energy_mv(missing_from(leads))) < 1e-9
+        np.testing.assert_array_equal(scores.error[..., 0, 0], stretched.segments.sum(axis=2))
         assert not np.nanmax(np.abs(scores.record_correlation(missing_from(leads))))
 
 
