@@ -92,7 +92,8 @@ def score_reconstructor(
         seen = replace(observed, segments=observed.segments & alone)
         scored = replace(marks, segments=marks.segments & alone)
         parts.append(score_estimate(estimate_mv, seen, strips, scored, moments, least_samples))
-    return replace(parts[0], **{name: sum(getattr(each, name) for each in parts) for name in _SUMS})
+    sums = {name: np.sum([getattr(each, name) for each in parts], axis=0) for name in _SUMS}
+    return replace(parts[0], **sums)
 
 
 def score_estimate(
