@@ -24,7 +24,8 @@ from leadwise.tasks.recovery.reconstructors.scores import energy_sums, root_mean
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.rows import LEAST_RECORDS, Figures, estimates, mean_over
+from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
 _ST, _V4 = SEGMENTS.index("ST"), LEADS.index("V4")
 _N_TO_RECALIBRATE = 300

@@ -17,7 +17,8 @@ from leadwise.tasks.recovery.reconstructors.observing import observe_strips
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.rows import LEAST_RECORDS, estimates, mean_over
+from leadwise.tasks.statistics.rows import estimates, mean_over
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
 _LEAST_SAMPLES = 8
 
