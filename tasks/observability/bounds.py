@@ -163,4 +163,4 @@ def pooled_fisher(trained: Trained, design: Design, lead_sets: Iterable[Sequence
 def _unit_precision(trained: Trained, leads: Sequence[str]) -> Floats:
     """Return the (8, 8) precision that independent unit noise on any of the 12 leads amounts to."""
     seen = trained.decoder().twelve_from_eight.numpy()[[LEADS.index(lead) for lead in leads]]
-    return seen.T @ seen
+    return np.asarray(seen.T @ seen)

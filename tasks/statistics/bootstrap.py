@@ -33,9 +33,8 @@ class Resampled:
 
     def __getitem__(self, index: int | tuple[int, ...]) -> "Resampled":
         path = index if isinstance(index, tuple) else (index,)
-        return Resampled(
-            value=np.asarray(self.value[path]), draws=self.draws[:, *path], n_records=self.n_records
-        )
+        draws = np.moveaxis(self.draws, 0, -1)[path]
+        return replace(self, value=np.asarray(self.value[path]), draws=np.moveaxis(draws, -1, 0))
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         """Return the paired difference of two results that share their resamples."""
