@@ -3,6 +3,7 @@
 Each check reads one shard, and gives medians over its records with patient-clustered intervals.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, product
@@ -80,7 +81,7 @@ def check_st_shifts(trained: Trained, beats: Beats, roster: Roster) -> list[Esti
 
 def _spread_sample(beats: Beats, roster: Roster, most: int) -> tuple[Beats, Sequence[str]]:
     """Return at most so many beats, evenly spaced through the shard, and their patients."""
-    rows = slice(None, None, (len(beats.record_id) - 1) // most + 1 or 1)
+    rows = slice(None, None, max(1, math.ceil(len(beats.record_id) / most)))
     sample = replace(beats, record_id=beats.record_id[rows], beat_mv=beats.beat_mv[rows])
     return sample, roster.patient_id[rows]
 

@@ -4,6 +4,7 @@ Beats are (n_records, 12, n_samples) in mV, with NaN in missing leads. Parameter
 (n_records, n_parameters), each in its own unit.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -57,12 +58,12 @@ def parameter_sd(trained: Trained, beat_mv: Floats, parameters: Floats) -> Float
     batches = _posteriors(trained, _scaled(trained, beat_mv), position.atanh().float())
     variance = [each.covariance(latent).diagonal(dim1=1, dim2=2) for each, latent in batches]
     position_sd = torch.cat(variance).sqrt() * (1 - position.square())
-    return trained.model.half_range * position_sd.numpy()
+    return np.asarray(trained.model.half_range * position_sd.numpy())
 
 
 def learn_prior(trained: Trained, data: TrainingSet, *, refinement_steps: int) -> Trained:
     """Return a model that is ready to refine: its prior is the spread of its training fits."""
-    beats = data.train[:: -(-len(data.train) // _PRIOR_RECORDS)]
+    beats = data.train[:: math.ceil(len(data.train) / _PRIOR_RECORDS)]
     latent = _fitted_latent(trained, beats, refinement_steps).double().numpy()
     share = len(latent) / (len(latent) + _STATED_PRIOR_RECORDS)
     prior = Prior(
@@ -78,11 +79,9 @@ def _scaled(trained: Trained, beat_mv: Floats) -> Floats:
             f"The beats have shape {beat_mv.shape}. Give (n_records, {len(LEADS)}, {N_SAMPLES}), "
             "with NaN in missing leads."
         )
-    seen = np.isfinite(beat_mv).all(axis=2, keepdims=True)
-    if not seen.any(axis=1).all():
-        raise InputError(
-            f"Beat {seen.any(axis=1).argmin()} has no whole lead. Give at least one without NaN."
-        )
+    seen = np.asarray(np.isfinite(beat_mv).all(axis=2, keepdims=True))
+    if len(empty := np.flatnonzero(seen.sum(axis=1) == 0)):
+        raise InputError(f"Beat {empty[0]} has no whole lead. Give at least one without NaN.")
     return np.where(seen, trained.scaler.scale(beat_mv), np.nan).astype(np.float32)
 
 
@@ -108,4 +107,5 @@ def _posteriors(
 
 
 def _in_units(trained: Trained, latent: Tensor) -> Floats:
-    return trained.model.midpoint + trained.model.half_range * latent.double().tanh().numpy()
+    position: Floats = latent.double().tanh().numpy()
+    return trained.model.midpoint + trained.model.half_range * position

@@ -119,11 +119,9 @@ class Graph47(Surrogate):
         square = latent.square()
         # The time constants weigh 4 and 6 where the rest weigh 1.
         weighted = square.sum() + 3 * square[:, _TAU_DEP].sum() + 5 * square[:, _TAU_REP].sum()
-        st_shift = _PARAMETERS[_ST_SHIFT.start].high * position[:, _ST_SHIFT]
+        st_shift: Tensor = _PARAMETERS[_ST_SHIFT.start].high * position[:, _ST_SHIFT]
         near_bound = (position.abs() - 0.9).relu()
-        return (
-            weighted.mul(0.1 / latent.numel()) + st_shift.abs().mean() + near_bound.square().mean()
-        )
+        return 0.1 * weighted / latent.numel() + st_shift.abs().mean() + near_bound.square().mean()
 
     def field_penalty(self, field: Mapping[str, Tensor]) -> Tensor:
         matrix = field["leads"] @ field["nodes"]
