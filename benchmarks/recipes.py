@@ -1,11 +1,11 @@
 """CPU time in which the fast recipe reaches the published recipe's best validation NRMSE.
 
-Both train `graph47` on the same beats, on one thread. The published recipe is judged after its
-150 epochs, and again near its plateau, as a small cohort gives it few steps in an epoch. It is
-charged only for the epochs up to its best.
+Both train `graph47` on the same beats, on one thread. A small cohort gives the published recipe
+few steps in an epoch, and its patience may end it before it has learned. So it is judged as it
+is, and also with no early stop after 150 and 240 epochs. It is charged only up to its best epoch.
 
-The published run takes about eight minutes, so its curve is kept under `build/`. A later run
-repeats the first stage, which times an epoch afresh and shows whether the curve still holds.
+That run takes about eight minutes, so its curve is kept under `build/`. A later run repeats the
+first 30 epochs, which times them afresh and shows whether the curve still holds.
 """
 
 import json
@@ -36,9 +36,10 @@ from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.evaluate import evaluate
 
 SEED = 42
-PLATEAU_EPOCHS = 400
+LONGER_EPOCHS = 240
 STAGE_EPOCHS = 10
-FAST_EPOCHS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90, 128, 180)
+CHECKED_EPOCHS = 30  # The lead field has learned for ten of them.
+FAST_EPOCHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90, 128, 180)
 CURVE = Path("build/published_curve.json")
 
 
@@ -46,6 +47,14 @@ class Progress(NamedTuple):
     n_epochs: int
     best_epoch: int
     best_nrmse: float
+
+    def is_close_to(self, other: "Progress") -> bool:
+        return self[:2] == other[:2] and math.isclose(self[2], other[2], rel_tol=1e-3)
+
+    @property
+    def ends_published_run(self) -> bool:
+        idle_epochs = self.n_epochs - self.best_epoch
+        return idle_epochs >= PUBLISHED.patience or self.n_epochs == PUBLISHED.epochs
 
 
 def training_set(folder: Path) -> TrainingSet:
@@ -56,24 +65,27 @@ def training_set(folder: Path) -> TrainingSet:
 
 
 def published_curve(data: TrainingSet) -> tuple[list[Progress], float]:
-    """Return the progress after each stage, and the CPU seconds of an epoch."""
-    n_stages = PLATEAU_EPOCHS // STAGE_EPOCHS
-    recipe = replace(PUBLISHED, epochs=PLATEAU_EPOCHS, patience=PLATEAU_EPOCHS, n_stages=n_stages)
-    kept = [Progress(*each) for each in json.loads(CURVE.read_text())] if CURVE.exists() else []
+    """Return the progress after each stage, and the least CPU seconds of an epoch."""
+    n_stages = LONGER_EPOCHS // STAGE_EPOCHS
+    recipe = replace(PUBLISHED, epochs=LONGER_EPOCHS, n_stages=n_stages)
+    kept = json.loads(CURVE.read_text()).get(repr(PUBLISHED), []) if CURVE.exists() else []
+    kept = [Progress(*each) for each in kept]
     state = start_training(data, model=Graph47(), seed=SEED, recipe=recipe)
     curve, stage_s = [], []
     for stage in range(n_stages):
-        start = time.process_time()
-        state = train_stage(state, data, recipe=recipe, stage=stage)
+        end, start = STAGE_EPOCHS * (stage + 1), time.process_time()
+        while state.n_epochs_done < end:
+            state = train_stage(state, data, recipe=recipe, stage=stage)
+            curve.append(Progress(state.n_epochs_done, state.best.epoch, state.best.nrmse))
+            if state.n_epochs_done - state.best.epoch >= recipe.patience:
+                recipe = replace(recipe, patience=LONGER_EPOCHS)
         stage_s.append(time.process_time() - start)
-        curve.append(Progress(state.n_epochs_done, state.best.epoch, state.best.nrmse))
-        if len(kept) == n_stages and math.isclose(
-            kept[0].best_nrmse, curve[0].best_nrmse, rel_tol=1e-3
-        ):
-            return kept, stage_s[0] / STAGE_EPOCHS
-        print(f"published recipe: {curve[-1]}, {sum(stage_s):.0f} s", flush=True)
+        print(f"published recipe: {curve[-1]}", flush=True)
+        if end == CHECKED_EPOCHS and any(curve[-1].is_close_to(each) for each in kept):
+            curve += [each for each in kept if each.n_epochs > end]
+            break
     CURVE.parent.mkdir(exist_ok=True)
-    CURVE.write_text(json.dumps(curve))
+    CURVE.write_text(json.dumps({repr(PUBLISHED): curve}))
     return curve, min(stage_s) / STAGE_EPOCHS
 
 
@@ -93,7 +105,9 @@ def compare(data: TrainingSet) -> None:
     curve, epoch_s = published_curve(data)
     runs = ((epochs, *fast_run(data, epochs)) for epochs in FAST_EPOCHS)
     epochs, error, seconds = next(runs)
-    for peer in (each for each in curve if each.n_epochs in (PUBLISHED.epochs, PLATEAU_EPOCHS)):
+    stop = next(each for each in curve if each.ends_published_run)
+    longer = (each for each in curve if each.n_epochs in (PUBLISHED.epochs, LONGER_EPOCHS))
+    for peer in dict.fromkeys([stop, *longer]):
         while error > peer.best_nrmse:
             epochs, error, seconds = next(runs, (epochs, -math.inf, math.inf))
         report(

@@ -20,6 +20,7 @@ from leadwise.tasks.graph_surrogate import (
     recovery_multiplier,
     resnet_baseline,
     scales,
+    selected_triple,
     subsets,
     twins,
     variant_scores,
@@ -63,6 +64,7 @@ check_structure = task(variant_scores.check_structure)
 summarise_structure = task(variant_scores.summarise_structure, table="estimates")
 score_av_delay = task(variant_scores.score_av_delay, table="estimates")
 
+pick_triple = task(selected_triple.pick_triple)
 realign_shard = task(realignment.realign_shard)
 rescale_for = task(lead_encoders.rescale_for)
 start_lead_encoder = task(lead_encoders.start_lead_encoder)

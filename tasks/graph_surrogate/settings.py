@@ -9,12 +9,19 @@ from leadwise.tasks.graph_surrogate.catalogue import NAMES
 from leadwise.tasks.graph_surrogate.free_fit import FreeFitSettings
 from leadwise.tasks.graph_surrogate.recovery_multiplier import MultiplierSettings
 from leadwise.tasks.graph_surrogate.resnet_baseline import ResNetSettings
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.leads import lead_set_name
+from leadwise.tasks.observability.search import TRIPLES
+from leadwise.tasks.recovery.experiments.settings import parse_lead_set
 from leadwise.tasks.recovery.networks.checks import require_positive
+from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.terms import Protocol, Size
 
-# The paper's own draw, repeats and all.
-_RANDOM_TRIPLES = (
+_RANDOM_TRIPLES = tuple(
+    lead_set_name(TRIPLES[index])
+    for index in random_stream(42, "random triples").choice(len(TRIPLES), 10, replace=False)
+)
+# The paper drew with replacement.
+_PUBLISHED_TRIPLES = (
     *("I+V4+V6", "I+V4+V6", "V2+V4+V5", "II+V2+V3", "II+V1+V2"),
     *("V1+V2+V5", "I+II+V1", "I+V5+V6", "I+V4+V6", "V2+V4+V6"),
 )
@@ -47,6 +54,7 @@ class ReducedLeadSettings:
     random_triples: Annotated[tuple[str, ...], "Sets whose mean shows what chance would pick"] = (
         _RANDOM_TRIPLES
     )
+    try_selected: Annotated[bool, "Also try the triple that each model's own search picks"] = True
     single_lead: Annotated[str, "The lead whose encoder is varied"] = "II"
     realign: Annotated[bool, "Find the beats on each set's own leads, not on all twelve"] = True
     gentle_start: Annotated[bool, "Start each encoder's last layer small"] = True
@@ -56,11 +64,7 @@ class ReducedLeadSettings:
     def __post_init__(self) -> None:
         require_positive(self)
         for name in (*self.lead_sets, *self.contrasted, *self.random_triples, self.single_lead):
-            leads = name.split("+")
-            if not set(leads) <= set(LEADS) or len(set(leads)) < len(leads):
-                raise InputError(
-                    f"{name!r} is not a set of leads. Join some of {', '.join(LEADS)} with +."
-                )
+            parse_lead_set(name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +108,8 @@ _PUBLISHED = GraphSettings(
     prior_from="all",
     external_floor=1e-12,
     reduced_leads=ReducedLeadSettings(
+        random_triples=_PUBLISHED_TRIPLES,
+        try_selected=False,
         realign=False,
         gentle_start=False,
         training=Budget(epochs=80, max_steps=40_000, batch_size=128, n_stages=8, patience=15),
@@ -130,7 +136,7 @@ def graph_settings(protocol: Protocol, size: Size) -> GraphSettings:
         free_fit=FreeFitSettings(max_steps=300),
         reduced_leads=replace(
             leads,
-            random_triples=_RANDOM_TRIPLES[1:3],
+            random_triples=leads.random_triples[1:3],
             training=replace(leads.training, max_steps=steps, n_stages=1),
             single_lead_training=replace(leads.single_lead_training, max_steps=steps, n_stages=1),
         ),

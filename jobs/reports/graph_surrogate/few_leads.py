@@ -33,6 +33,7 @@ def reduced_leads(results: Results) -> Blocks:
     )
     found = results.estimates("reduced_leads")
     random, control = results.estimates("random_triples"), results.estimates("teacher_control")
+    yield from _selected(results, found)
     yield from stalls(Estimates((*found, *random, *control)))
     order = sorted(found.distinct("item"), key=lambda item: (item != _TWELVE, "+" not in item))
     shown = columns(found, _SCORES, first=order)
@@ -59,6 +60,21 @@ def single_lead(results: Results) -> Blocks:
     yield runs_table(
         "single lead", "Test records, with each encoder of one lead.", shown, "encoder"
     )
+
+
+def _selected(results: Results, found: Estimates) -> Blocks:
+    if found.where(item="selected triple") and results.has("lead_choices"):
+        choices = results.rows(
+            """
+            FROM lead_choices WHERE rule = 'd_optimal' AND noise_model = 'identity'
+                AND pooling = 'pooled' AND seed = ? ORDER BY model
+            """,
+            found[0].seed,
+        )
+        yield Note(
+            f"The selected triple is {listed(f'{row.leads} for {row.model}' for row in choices)}: "
+            "the best by pooled D under unit noise. The paper picked I+V1+V4 on its test fold."
+        )
 
 
 def _controls(random: Estimates, control: Estimates) -> Blocks:

@@ -1,7 +1,7 @@
 """What the study's experiments share. Equal calls are one task, however often they are made."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from leadwise.jobs.steps import graph_surrogate as steps
@@ -22,6 +22,7 @@ from leadwise.tasks.leads import LEADS
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.terms import Split
 
+Leads = tuple[str, ...] | Call[tuple[str, ...]]
 Parts = Iterator[object]
 Rows = Call[list[Estimate]]
 Sample = tuple[Call[Beats], Call[Roster]]
@@ -80,6 +81,22 @@ class Plan:
         settings = self.core.settings.diagnosis
         return Diagnosis(sharded=self.sharded, classes=self.classes, settings=settings)
 
+    @functools.cached_property
+    def seen_by(self) -> Callable[[Leads], "Plan"]:
+        """Gives the plan for a device with some leads. Each names every file, so it is kept."""
+        return functools.cache(self._realigned)
+
+    def _realigned(self, leads: Leads) -> "Plan":
+        if not self.settings.reduced_leads.realign:
+            return self
+        sources, settings = self.core.cohort.sources, self.core.settings.beats
+        shards = []
+        for shard in self.sharded.shards:
+            own = {record.record_id: sources[record.record_id] for record in shard.records}
+            beats = steps.realign_shard(shard.beats, own, leads=leads, settings=settings)
+            shards.append(replace(shard, beats=beats))
+        return replace(self, sharded=replace(self.sharded, shards=tuple(shards)))
+
     def analysis(self, fitted: FittedSurrogate) -> Analysis:
         return Analysis(self.core.sharded, fitted, self.core.settings.observability)
 
@@ -121,7 +138,7 @@ class Plan:
         heading: Heading,
         fitted: FittedSurrogate,
         *,
-        scored_leads: Sequence[str] = LEADS,
+        scored_leads: Leads = LEADS,
         describer: Describer | None = None,
     ) -> "Judged":
         """Return a run's training outcome, its redrawing and its classifiers' scores."""

@@ -44,6 +44,7 @@ TINY = SMALL_CORE | {
     "reduced_leads.single_lead_training.max_steps": 2,
 }
 WELL, ILL = "well / fit", "ill"
+KNOWN = {}
 
 
 def synthetic(folder, n_records, label_of, seed=0, **settings):
@@ -64,10 +65,10 @@ def lay_out(cohort, externals=(), **changes):
 
 
 def tables_of(parts):
-    known, tables = {}, defaultdict(list)
+    tables = defaultdict(list)
     for call in calls_among(parts):
         if call.task.table:
-            tables[call.task.table] += evaluate(call, known)
+            tables[call.task.table] += evaluate(call, KNOWN)
     return {name: rows for name, rows in tables.items() if rows}
 
 
@@ -127,7 +128,21 @@ def test_an_external_cohort_is_scored_on_the_classes_of_its_label_map(tables, ex
     assert figures["external_counts", None, "synthetic clinic / kept", "n"].value == n_kept < 50
     auroc = figures["external_cohorts", "dipole", "synthetic clinic / measurements", "macro_auroc"]
     assert auroc.n_records == n_kept
-    assert auroc.value > 0.5
+
+
+def test_our_own_test_records_score_abroad_as_at_home_unless_their_labels_are_swapped(cohort):
+    test = tuple(record for record in cohort.records if record.split == "test")
+    swapped = tuple(replace(r, labels=(ILL if r.label == WELL else WELL,)) for r in test)
+    copies = [replace(cohort, name=n, records=r) for n, r in (("copy", test), ("swapped", swapped))]
+
+    calls = calls_among(lay_out(cohort, copies, experiments="external_cohorts"))
+
+    scores = evaluate([call for call in calls if call.task.name == "score_calls"], KNOWN)
+    auroc = {r.item: r.value for rows in scores for r in rows if r.metric == "macro_auroc"}
+    at_home = auroc["copy / same classes at home / measurements"]
+    assert auroc["copy / measurements"] == pytest.approx(at_home)
+    assert auroc["swapped / measurements"] == pytest.approx(1 - at_home)
+    assert at_home > 0.6
 
 
 def test_every_published_figure_has_one_row_and_none_is_comparable(tables):
@@ -192,7 +207,7 @@ def test_the_published_protocol_trains_its_own_network_on_beats_aligned_on_all_l
     ("setting", "message"),
     [
         ({"experiments": "reduced_lead"}, "Did you mean reduced_leads"),
-        ({"reduced_leads.lead_sets": "I+V9"}, r"'I\+V9' is not a set of leads"),
+        ({"reduced_leads.lead_sets": "I+V9"}, "V9"),
         ({"target_recalls": "90"}, "Give shares"),
         ({"multiplier.pulse": 0}, "pulse is 0"),
     ],

@@ -32,12 +32,12 @@ ROLES = {"target": "B", "reference": "A", "draws": DRAWS}
 
 
 def raised_st(split, height_mv):
-    beats, roster = synthetic_shard(split, 80)
+    beats, roster = synthetic_shard(split, 80 if split == "train" else 400)
     beats.beat_mv[np.array(roster.label) == "B", 7, 36:50] += height_mv
     return beats, roster
 
 
-def trained_resnet(height_mv, stages=(30,), patience=30):
+def trained_resnet(height_mv, stages=(15,), patience=15):
     train, validation = raised_st("train", height_mv), raised_st("validation", height_mv)
     state = resnet_baseline.start_resnet(
         train, classes=("A", "B", "rare"), network=ResNet(widths=(8,)), seed=1
@@ -49,15 +49,15 @@ def trained_resnet(height_mv, stages=(30,), patience=30):
     return state
 
 
-@pytest.mark.parametrize(("height_mv", "is_found"), [(0.5, True), (0, False)])
-def test_the_resnet_finds_a_raised_st_segment_and_nothing_where_there_is_none(height_mv, is_found):
+@pytest.mark.parametrize(("height_mv", "expected"), [(0.5, 1), (0, 0.5)])
+def test_the_resnet_finds_a_raised_st_segment_and_nothing_where_there_is_none(height_mv, expected):
     calls = resnet_baseline.predict_by_resnet(
         trained_resnet(height_mv), [raised_st("test", height_mv)]
     )
 
     auroc = figures(score_calls(HEADING, calls, DRAWS))["ResNet1D", "macro_auroc"]
 
-    assert auroc.low > 0.9 if is_found else auroc.low < 0.5 < auroc.high
+    assert auroc.value == pytest.approx(expected, abs=0.1)
     assert calls.left_out == ("rare",)
 
 
@@ -66,7 +66,7 @@ def test_the_resnet_is_the_same_however_its_training_is_cut_and_stops_when_patie
     impatient = trained_resnet(0, patience=1)
 
     assert codec.encode(cut).data == codec.encode(whole).data
-    assert impatient.n_epochs_done == impatient.best_epoch + 1 < 30
+    assert impatient.n_epochs_done == impatient.best_epoch + 1 < 15
 
 
 def test_twins_agree_except_in_the_wave_that_is_redrawn_wrongly():

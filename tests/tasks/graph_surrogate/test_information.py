@@ -8,6 +8,7 @@ from leadwise.tasks.diagnosis.descriptors import Group
 from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.graph_surrogate import information
 from leadwise.tasks.graph_surrogate.direction_probes import (
+    compare_refitted_calls,
     correlate_refits_by_tier,
     probe_directions,
 )
@@ -23,7 +24,14 @@ from leadwise.tasks.observability.noise import NoiseSums
 from leadwise.tasks.observability.tiers import ParameterTier
 from leadwise.tasks.surrogate.graph47 import Graph47, group_columns
 from tests.support.diagnosis import BOOSTING, roster_of
-from tests.support.graph_surrogate import DRAWS, HEADING, design_of, drawn_shard, values
+from tests.support.graph_surrogate import (
+    DRAWS,
+    HEADING,
+    design_of,
+    drawn_shard,
+    noisy_predictions,
+    values,
+)
 from tests.support.surrogates import random_parameters, untrained
 
 NAMES = Graph47().parameter_names
@@ -62,6 +70,16 @@ def test_a_step_flips_calls_where_the_classifier_looks_and_changes_the_fit_where
     weak, strong = probe(hidden), probe(plain)
     assert weak["", "nrmse_change"] < strong["", "nrmse_change"] / 5
     assert weak["ST", "flip_rate"] > 0.1 > strong["ST", "flip_rate"] == 0
+
+
+def test_calls_agree_with_a_refit_that_keeps_them_and_not_with_one_that_turns_them():
+    before = noisy_predictions(3)
+    turned = replace(before, probability=before.probability[:, ::-1])
+
+    same, other = (values(compare_refitted_calls(HEADING, before, p, 9)) for p in (before, turned))
+
+    assert (same["toy", "decision_agreement"], other["toy", "decision_agreement"]) == (1, 0)
+    assert other["toy", "macro_auroc"] < 0.1 < 0.9 < same["toy", "macro_auroc"]
 
 
 def test_a_tier_whose_parameters_the_refit_scrambles_loses_its_correlation():
