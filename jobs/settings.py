@@ -154,12 +154,11 @@ def _checked(given: object, hint: Any, key: str) -> object:
         elif isinstance(given, int | float):
             value = [given]
     # Where text is allowed, "none" may be a class's name.
-    if type(None) in choices and given in (
-        [""] if str in choices else ["", "none", "None", "null"]
-    ):
+    no_value = [""] if str in choices else ["", "none", "None", "null"]
+    if type(None) in choices and given in no_value:
         value = None
-    items = given if isinstance(given, list | tuple) else [given]
-    if bool not in choices and any(isinstance(item, bool) for item in items):
+    parts = given if isinstance(given, list | tuple) else [given]
+    if bool not in choices and any(isinstance(part, bool) for part in parts):
         raise InputError(f"{key} cannot be {given!r}. It is not a yes-or-no setting.")
     try:
         return TypeAdapter(hint, config=_CHECKS).validate_python(value)

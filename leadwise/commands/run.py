@@ -15,7 +15,9 @@ from leadwise.commands.options import (
 
 
 def run(
-    study: Annotated[str, Argument(help="core, or a .py file that defines `study`.")],
+    study: Annotated[
+        str, Argument(help="core, graph-surrogate, recoverability, or a .py file of yours.")
+    ],
     cohort: Annotated[Path | None, Option(help="A folder of recordings, or a manifest.")] = None,
     external: Annotated[
         list[Path] | None, Option(help="Another cohort to test on. May be repeated.")
