@@ -141,7 +141,7 @@ class _Runner:
 
     def report(self, status: RunStatus) -> list[TaskRun]:
         """Write down where the run stands."""
-        began = time.monotonic()
+        began, cpu_s = time.monotonic(), time.thread_time()
         if self._plan:
             self._plan.results.commit()
         tasks = self._plan.task_runs() if self._plan else []
@@ -149,8 +149,8 @@ class _Runner:
             self.run, status=status, seconds=began - self._started, revision=self.run.revision + 1
         )
         save_run(self._store, self.run, tasks)
-        now = time.monotonic()
-        self._next_report = now + max(_REPORT_EVERY_S, (now - began) / _REPORTING_SHARE)
+        cpu_s = time.thread_time() - cpu_s
+        self._next_report = time.monotonic() + max(_REPORT_EVERY_S, cpu_s / _REPORTING_SHARE)
         return tasks
 
     def _compute(self, plan: Plan) -> bool:
