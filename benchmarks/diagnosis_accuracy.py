@@ -77,12 +77,11 @@ def print_trials(title: str, trials: Sequence[Trial]) -> None:
     predictions, probes = zip(*trials, strict=True)
     cards = {parts[0].group: Scorecard(pool(parts)) for parts in zip(*predictions, strict=True)}
     aurocs = [card.resample(card.macro_auroc, SETTINGS.contrast_draws) for card in cards.values()]
-    print(f"{title}, {aurocs[0].n_records} records: macro-AUROC; measurements' lead; calibration")
+    print(f"{title}, {aurocs[0].n_records} records")
     for (group, card), auroc in zip(cards.items(), aurocs, strict=True):
         error = float(card.resample(card.calibration_error, 1).value)
-        print(
-            f"  {group:28} {with_interval(auroc)}; {with_interval(aurocs[0] - auroc)}; {error:.3f}"
-        )
+        behind = "" if auroc is aurocs[0] else f", behind by {with_interval(aurocs[0] - auroc)}"
+        print(f"  {group:28} calibration error {error:.3f}, AUROC {with_interval(auroc)}{behind}")
     for rows in zip(*probes, strict=True):
         mean = np.average([row.value for row in rows], weights=[row.n_records for row in rows])
         print(f"  {rows[0].item:28} {rows[0].metric} {mean:.4f}", flush=True)

@@ -41,6 +41,8 @@ CANDIDATES = {
     "p_offset_delays": ((0.3, 0.5, 0.7, 0.9, 1.1, 1.3), "p_offset_ms"),
     "t_offset_share": ((0.1, 0.2, 0.25, 0.3, 0.35, 0.5), "qt_ms"),
 }
+# Chosen by the fewest records whose PR is wrongly given or wrongly NULL.
+P_MATCH_CANDIDATES = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 FIGURES = (*INTERVALS, "p_onset_ms", "p_offset_ms", "qrs_onset_ms", "qrs_offset_ms", "t_offset_ms")
 
 
@@ -97,7 +99,10 @@ class Ludb:
                 column(self.measure(each), figure) - self.reference[figure] for each in trials
             ]
             rules = trials[np.nanmean(np.square(errors)[:, records], axis=1).argmin()]
-        return rules
+        trials = [replace(rules, least_p_match=candidate) for candidate in P_MATCH_CANDIDATES]
+        null = np.isnan([column(self.measure(each), "pr_ms") for each in trials])
+        wrong = null != np.isnan(self.reference["pr_ms"])
+        return trials[wrong[:, records].sum(axis=1).argmin()]
 
     def cross_validate(self) -> list[Measurement]:
         fold = np.arange(len(self.names)) % N_FOLDS

@@ -17,7 +17,11 @@ def test_intervals_agree_with_cardiologists_even_from_a_quickly_trained_model(re
     rows = ludb.measure(BoundaryRules())
 
     for name, greatest_sd_ms in GREATEST_SD_MS.items():
-        error_ms = (column(rows, name) - ludb.reference[name])[np.isfinite(ludb.reference[name])]
-        assert np.isfinite(error_ms).mean() >= 0.95
-        assert abs(np.nanmean(error_ms)) <= 10
-        assert np.nanstd(error_ms, ddof=1) <= greatest_sd_ms
+        ours, theirs = column(rows, name), ludb.reference[name]
+        both = np.isfinite(ours - theirs)
+        assert both.sum() >= 0.95 * np.isfinite(theirs).sum()
+        assert abs(np.mean((ours - theirs)[both])) <= 10
+        assert np.std((ours - theirs)[both], ddof=1) <= greatest_sd_ms
+        assert np.corrcoef(ours[both], theirs[both])[0, 1] >= 0.8
+    # A floor for this small model, which withholds 11 of 15. The benchmark scores the full one.
+    assert np.isnan(column(rows, "pr_ms")[np.isnan(ludb.reference["pr_ms"])]).mean() >= 0.7
