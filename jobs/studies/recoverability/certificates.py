@@ -71,7 +71,7 @@ def basis_transfer(plan: Plan, externals: dict[str, Plan]) -> Iterator[object]:
     yield _count_directions(plan, own, sets, "directions_by_cohort", "own cohort")
     for name, external in externals.items():
         labels: dict[str, str | None] = {"all": None}
-        if reference in external.sampler.cohort.classes:
+        if any(reference in record.labels for record in external.sampler.cohort.records):
             labels["reference class"] = reference
         for records, label in labels.items():
             pair = plan.draw(1500, *TRAINING, label=label), external.draw(350, *ROLES, label=label)
