@@ -10,33 +10,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leadwise import Core, task
-from leadwise.jobs.studies.recoverability.own import Bench
-from leadwise.tasks.arrays import Floats
-from leadwise.tasks.recovery.lead_sets import rows_of
-from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
-from leadwise.tasks.recovery.strips.strips import Strips
+import leadwise
+from leadwise import Bench, Core, Observed, Reconstructor, Strips, task
 
 LEADS = ("I", "II", "V2")
 LAGS = (-4, -2, -1, 0, 1, 2, 4)  # Samples, at 100 Hz.
 
 
-def lagged(signal_mv: Floats) -> Floats:
+def lagged(signal_mv: np.ndarray) -> np.ndarray:
     """Return (n_records, n_leads * n_lags, n_samples)."""
     return np.hstack([np.roll(signal_mv, lag, axis=2) for lag in LAGS])
 
 
 @dataclass(frozen=True)
 class LaggedRegression(Reconstructor):
-    weights: Floats  # (12, n_leads * n_lags).
+    weights: np.ndarray  # (12, n_leads * n_lags).
 
-    def reconstruct(self, observed: Observed) -> Floats:
+    def reconstruct(self, observed: Observed) -> np.ndarray:
         return self.weights @ lagged(observed.signal_mv)
 
 
 @task
 def fit_lagged_regression(strips: Strips) -> LaggedRegression:
-    inputs = lagged(strips.signal_mv[:, rows_of(LEADS)])
+    inputs = lagged(strips.signal_mv[:, [leadwise.LEADS.index(lead) for lead in LEADS]])
     gram = (inputs @ inputs.mT).sum(axis=0, dtype=float)
     across = (strips.signal_mv @ inputs.mT).sum(axis=0, dtype=float)
     return LaggedRegression(across @ np.linalg.pinv(gram))

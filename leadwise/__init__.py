@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from leadwise.jobs.launch import RunFailedError as RunFailedError
     from leadwise.jobs.launch import run as run
     from leadwise.jobs.studies.core import Core as Core
+    from leadwise.jobs.studies.recoverability.own import Bench as Bench
     from leadwise.orchestrator.task import Call as Call
     from leadwise.orchestrator.task import Skipped as Skipped
     from leadwise.orchestrator.task import task as task
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from leadwise.tasks.leads import LEADS as LEADS
     from leadwise.tasks.recordings.read import read_recording as read_recording
     from leadwise.tasks.recordings.recording import ReadOptions as ReadOptions
+    from leadwise.tasks.recovery.reconstructors.interface import Observed as Observed
+    from leadwise.tasks.recovery.reconstructors.interface import Reconstructor as Reconstructor
+    from leadwise.tasks.recovery.strips.strips import Strips as Strips
     from leadwise.tasks.seeding import random_stream as random_stream
     from leadwise.tasks.statistics.estimate import Estimate as Estimate
     from leadwise.tasks.surrogate.trained import redraw_mv as redraw_mv
@@ -35,6 +39,10 @@ _MODULES = {
     "random_stream": "tasks.seeding",
     "Estimate": "tasks.statistics.estimate",
     "redraw_mv": "tasks.surrogate.trained",
+    "Bench": "jobs.studies.recoverability.own",
+    "Observed": "tasks.recovery.reconstructors.interface",
+    "Reconstructor": "tasks.recovery.reconstructors.interface",
+    "Strips": "tasks.recovery.strips.strips",
 }
 
 

@@ -12,6 +12,7 @@ from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
 from leadwise.commands.synthesize import synthesize
+from leadwise.orchestrator.local_ray import RayStartError
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
 
@@ -30,6 +31,6 @@ for command in (run, status, sql, report, inspect, fetch, synthesize, gc):
 def main() -> None:
     try:
         app(prog_name="leadwise")
-    except (InputError, UsageError, StoreError) as error:
+    except (InputError, UsageError, StoreError, RayStartError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, StoreError) else 2)
+        sys.exit(2 if isinstance(error, InputError | UsageError) else 1)

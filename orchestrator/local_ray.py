@@ -18,6 +18,10 @@ from leadwise.storage.errors import UsageError
 _LONGEST_TEMPORARY_FOLDER = 30
 
 
+class RayStartError(RuntimeError):
+    """Local Ray could not be started."""
+
+
 def connect(local_cpus: int | None) -> None:
     """Use the Ray that this process has, else the cluster in `RAY_ADDRESS`, else a local one."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
@@ -27,21 +31,20 @@ def connect(local_cpus: int | None) -> None:
         return
     with stay_on_this_machine() as true_home:
         import ray
-        from ray._private.utils import get_num_cpus
 
-        # Ray counts a container's quota, but not the cores that Slurm or taskset allows.
-        allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        too_long = (
-            len(os.environ.get("RAY_TMPDIR", tempfile.gettempdir())) > _LONGEST_TEMPORARY_FOLDER
-        )
-        ray.init(
-            address="local",
-            num_cpus=local_cpus or max(1, min(int(get_num_cpus()), allowed)),
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            runtime_env={"env_vars": {"HOME": true_home}},
-            _temp_dir=f"/tmp/ray-{os.getuid()}" if too_long else None,
-        )
+        try:
+            ray.init(
+                address="local",
+                num_cpus=local_cpus or _usable_cpus(),
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                runtime_env={"env_vars": {"HOME": true_home}},
+                _temp_dir=_short_temporary_folder(),
+            )
+        except Exception as error:  # Ray's timeout is a bare Exception.
+            raise RayStartError(
+                f"Local Ray did not start: {error}\nOn a busy machine, run the command again."
+            ) from error
     atexit.register(ray.shutdown)  # Before the stand-in home is removed.
 
 
@@ -66,6 +69,20 @@ def stay_on_this_machine() -> Iterator[str]:
         yield true_home
     finally:
         os.environ["HOME"] = true_home
+
+
+def _usable_cpus() -> int:
+    """Ray counts a container's quota, but not the cores that Slurm or taskset allows."""
+    from ray._private.utils import get_num_cpus
+
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, min(int(get_num_cpus()), allowed))
+
+
+def _short_temporary_folder() -> str | None:
+    """Return a folder for Ray's sockets, or None if its usual one will do."""
+    usual = os.environ.get("RAY_TMPDIR", tempfile.gettempdir())
+    return f"/tmp/ray-{os.getuid()}" if len(usual) > _LONGEST_TEMPORARY_FOLDER else None
 
 
 def _join(address: str) -> None:
