@@ -2,7 +2,7 @@
 
 Both train `graph47` on the same beats, on one thread. A small cohort gives the published recipe
 few steps in an epoch, and its patience may end it before it has learned. So it is judged as it
-is, and also with no early stop after 150 and 240 epochs. It is charged only up to its best epoch.
+is, and also after 150 and 240 epochs with no early stop, when it is charged only up to its best.
 
 That run takes about eight minutes, so its curve is kept under `build/`. A later run repeats the
 first 30 epochs, which times them afresh and shows whether the curve still holds.
@@ -114,7 +114,7 @@ def compare(data: TrainingSet) -> None:
             f"fast recipe, {epochs} epochs to NRMSE {error:.3f}",
             ours_s=seconds,
             peer=f"published, {peer.best_nrmse:.3f} at epoch {peer.best_epoch} of {peer.n_epochs}",
-            peer_s=epoch_s * peer.best_epoch,
+            peer_s=epoch_s * (peer.n_epochs if peer is stop else peer.best_epoch),
             target=100,
         )
 

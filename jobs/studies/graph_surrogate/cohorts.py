@@ -86,7 +86,7 @@ def external_cohorts(plan: Plan, externals: dict[str, Cohort]) -> Parts:
         for locked in plan.locked:
             fitted = fitted_to(sharded, locked.model, locked.seed, locked.trained)
             yield from _redraw_abroad(replace(plan, sharded=scored), name, fitted)
-            yield from _classify_abroad(plan, name, locked, fitted, sharded, common)
+            yield from _classify_abroad(plan, name, locked, fitted, classed, common)
 
 
 def papers_externals(externals: dict[str, Cohort]) -> dict[str, str]:
@@ -123,12 +123,12 @@ def _classify_abroad(
     name: str,
     locked: FittedSurrogate,
     fitted: FittedSurrogate,
-    external: ShardedCohort,
+    there: ShardedCohort,
     classes: tuple[str, ...],
 ) -> Parts:
     """Score the classes that the external cohort has enough of, there and on our test records."""
     diagnosis, heading = plan.diagnosis, heading_of("external_cohorts", locked, name)
-    there, here = (relabelled(s, partial(_class_among, classes)) for s in (external, plan.sharded))
+    here = relabelled(plan.sharded, partial(_class_among, classes))
     sides = {
         heading: list(
             zip(diagnosis.described(fitted), (s.roster for s in there.shards), strict=True)

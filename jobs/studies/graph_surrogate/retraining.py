@@ -77,10 +77,10 @@ def _ablations(plan: Plan) -> Iterator[tuple[str, tuple[Graph47, Recipe]]]:
     recipe = plan.core.settings.graph47
     for rank in plan.settings.lead_field_ranks:
         # Under early stopping a field of full rank is slow to settle, so the paper gave it longer.
-        longer = {}
+        own = recipe
         if rank >= _FULL_RANK and recipe.patience:
-            longer = {"epochs": recipe.epochs * 8 // 3, "patience": 2 * recipe.patience}
-        yield f"rank {rank}", (variants.OtherRank(rank=rank), Recipe(**vars(recipe) | longer))
+            own = replace(recipe, epochs=recipe.epochs * 8 // 3, patience=2 * recipe.patience)
+        yield f"rank {rank}", (variants.OtherRank(rank=rank), own)
     yield "no prior", (Graph47(), replace(recipe, parameter_penalty=0.0))
     yield "naive limbs", (variants.NaiveLimbs(), recipe)
     yield "free limbs", (variants.FreeLimbs(), recipe)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
+from typing import Any
 
 from leadwise.jobs.steps import graph_surrogate as steps
 from leadwise.jobs.studies import core as core_study
@@ -82,7 +83,7 @@ def _skip(name: str, plan: Plan) -> Parts:
 def _compare(plan: Plan, parts: object, externals: dict[str, Cohort]) -> object:
     core, calls = plan.core, calls_among(parts)
     usual = replace(graph_settings(core.protocol, core.size), experiments=plan.settings.experiments)
-    tables = {
+    tables: dict[str, Any] = {
         table: [call for call in calls if call.task.table == table]
         for table in (each.name for each in fields(OtherTables))
     }
