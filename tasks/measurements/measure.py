@@ -74,7 +74,7 @@ def measure_beats(
     """Measure (n_records, 12, n_samples) beats, NaN in missing leads, at their fits' boundaries."""
     boundaries = find_boundaries(trained, parameters, rules)
     redrawn_mv = redraw_mv(trained, parameters)
-    missing = ~np.isfinite(beat_mv).all(axis=2)
+    missing = np.asarray(~np.isfinite(beat_mv).all(axis=2))
     waves = Waves(np.where(missing[..., None], redrawn_mv, beat_mv), boundaries)
     times_ms = {
         name: getattr(boundaries, name) for name in (*_BOUNDARIES, "pr_ms", "qrs_ms", "qt_ms")
@@ -89,6 +89,7 @@ def measure_beats(
     rows = []
     for record, name in enumerate(record_id):
         because = NO_P_WAVE if not has_p[record] else P_BEFORE_WINDOW if early[record] else None
+        figures[record].update(dict.fromkeys(_NEED_P if because else ()))
         rows.append(
             Measurement(
                 model=trained.model.name,
@@ -97,7 +98,7 @@ def measure_beats(
                 pr_null_because=because,
                 redrawn_leads=tuple(compress(LEADS, missing[record])),
                 amplitudes=amplitudes[record],
-                **figures[record] | dict.fromkeys(_NEED_P if because else ()),
+                **figures[record],
             )
         )
     return rows

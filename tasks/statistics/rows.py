@@ -9,9 +9,7 @@ from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.statistics.averages import mean_of
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.withholding import LEAST_RECORDS, fill_row
-
-__all__ = ["LEAST_RECORDS", "Figures", "estimates", "mean_over"]
+from leadwise.tasks.statistics.withholding import fill_row
 
 Figures = Mapping[str, Resampled | float]
 
