@@ -1,7 +1,8 @@
 """Our diffusion sampler beside the published one, on one small model that is trained here.
 
 The peer takes all 200 steps, with a conditioned and an unconditioned pass in each. A sampler could
-lower its RMSE by drawing less variety, so the spread between draws is printed too.
+lower its RMSE by drawing less variety, so the spread between draws must match too. The model
+predicts velocity, as all quick ones do.
 """
 
 import os
@@ -15,6 +16,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_seconds, report
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
@@ -26,6 +28,8 @@ from leadwise.tasks.recovery.networks.training import Training, finish_network, 
 from leadwise.tasks.recovery.reconstructors.observing import observe
 from leadwise.tasks.recovery.strips.reading import read_strip
 from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.statistics.averages import mean_of
+from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from leadwise.tasks.terms import Split
 
@@ -45,6 +49,19 @@ def strips_of(cohort: Cohort, split: Split, at_most: int) -> Strips:
         device=unknown,
         signal_mv=np.array(list(usable.values())),
     )
+
+
+def check_alike(draws_mv: dict[str, Floats], true_mv: Floats, patients: tuple[str, ...]) -> None:
+    """Fail if our RMSE is clearly higher, or if our draws vary by a tenth more or less."""
+    rmse_mv, spread_mv = {}, {}
+    for name, drawn_mv in draws_mv.items():
+        rmse_mv[name] = np.sqrt(np.mean((drawn_mv.mean(axis=0) - true_mv) ** 2, axis=(1, 2)))
+        spread_mv[name] = np.sqrt(drawn_mv.var(axis=0, ddof=1).mean())
+        print(f"{name}: RMSE {rmse_mv[name].mean():.4f} mV; draws' SD {spread_mv[name]:.4f} mV")
+    low, high = bootstrap(mean_of(rmse_mv["ours"] - rmse_mv["published"]), patients).interval()
+    print(f"RMSE, ours less published: {low:+.4f} to {high:+.4f} mV")
+    np.testing.assert_array_less(low, 0)
+    np.testing.assert_allclose(spread_mv["ours"], spread_mv["published"], rtol=0.1)
 
 
 def main(scratch: Path) -> None:
@@ -70,13 +87,7 @@ def main(scratch: Path) -> None:
         ours_s = best_seconds(partial(draw, "ours"), repeats=2)
         peer_s = best_seconds(partial(draw, "published"), repeats=1)
 
-    rmse_mv = {}
-    for name, drawn_mv in draws_mv.items():
-        error_mv = drawn_mv.mean(axis=0) - true_mv[:, targets]
-        rmse_mv[name] = np.sqrt(np.mean(error_mv**2, axis=(1, 2))).mean()
-        spread_mv = np.sqrt(drawn_mv.var(axis=0, ddof=1).mean())
-        print(f"{name}: RMSE {rmse_mv[name]:.4f} mV; SD between draws {spread_mv:.4f} mV")
-    np.testing.assert_array_less(rmse_mv["ours"], 1.05 * rmse_mv["published"])
+    check_alike(draws_mv, true_mv[:, targets], test.patient_id)
     report(
         f"{len(true_mv)} records drawn twice in {samplers['ours'].n_steps} steps",
         ours_s=ours_s,

@@ -67,9 +67,9 @@ def guidance(results: Results) -> Blocks:
         "guidance",
         "The same figures, and ridge's.",
         found.where(metric=_GUIDANCE_SCORES),
-        rows=("model", "item"),
+        rows=lambda each: f"{parts(0, 1, 2)(each).rstrip(' ·')} · {each.model}",
         columns=lambda each: each.metric,
-        heading=("Method", "Observed leads"),
+        heading="Observed leads and method",
     )
 
 

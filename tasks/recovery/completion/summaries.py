@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads import lead_set_name
+from leadwise.tasks.recovery.calibration.patients import set_apart
 from leadwise.tasks.recovery.completion import trials
 from leadwise.tasks.recovery.completion.calibration import Promises
 from leadwise.tasks.recovery.completion.evidence import PARTS, Accuracy, Evidence, joined
@@ -69,7 +70,8 @@ def check_many_calibrations(
     """
     pooled = joined(parts)
     half = len(pooled.patient_id) // 2
-    splits = trials.random_splits(pooled.patient_id, min(half, n_calibrating or half), n_splits)
+    at_most = min(half, n_calibrating or half)
+    splits = np.array([set_apart(pooled.patient_id, at_most, seed) for seed in range(n_splits)])
     return _check(pooled, splits, (lead_set_name(leads), patients), promises)
 
 

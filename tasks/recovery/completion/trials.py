@@ -1,4 +1,7 @@
-"""Calibrate on some patients and test on the others, many times over."""
+"""Calibrate on some patients and test on the others, many times over.
+
+`splits` is (n_splits, n_records), true where a record calibrates.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +13,6 @@ from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.recovery.completion.bands import FACTORS, by_patient, choose_factors
 from leadwise.tasks.recovery.completion.evidence import OLS_SPREAD_MV, PARTS, Evidence
 from leadwise.tasks.recovery.completion.st_answer import ANSWERS, answer_st, st_threshold
-from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.statistics.averages import ratio
 
 
@@ -23,15 +25,6 @@ class BandTrials:
 
     coverage: Floats
     width_mv: Floats
-
-
-def random_splits(patient_id: Sequence[str], n_calibrating: int, n_splits: int) -> Bools:
-    """Return (n_splits, n_records): whole patients, of up to `n_calibrating` records, calibrate."""
-    _, patient, sizes = np.unique(
-        np.asarray(patient_id, dtype=str), return_inverse=True, return_counts=True
-    )
-    orders = [random_stream(42, "split", i).permutation(len(sizes)) for i in range(n_splits)]
-    return np.array([np.isin(patient, o[sizes[o].cumsum() <= n_calibrating]) for o in orders])
 
 
 def try_our_bands(evidence: Evidence, splits: Bools, alpha: float) -> BandTrials:

@@ -83,7 +83,9 @@ def retrain_guidance(by_seed: Sequence[GuidedScores], ridge: Scores) -> list[Est
     mean, sd = estimates(
         "guidance_over_seeds", item, overall, model="diffusion", n_records=n_records
     )
-    if mean.value is not None and len(values) > 1:
+    if len(values) < 2:
+        sd = replace(sd, value=None, null_because="a spread needs two seeds")
+    elif mean.value is not None:
         reach = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
         mean = replace(mean, low=mean.value - reach, high=mean.value + reach)
     return [*rows, mean, sd]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recovery.completion import bands, trials
+from leadwise.tasks.recovery.completion import bands
 from leadwise.tasks.recovery.completion.calibration import Promises, calibrate, complete_leads
 from leadwise.tasks.recovery.completion.evidence import fit_ols, gather_evidence
 from leadwise.tasks.recovery.completion.st_answer import (
@@ -98,6 +98,18 @@ def test_recalibration_restores_coverage_on_a_device_with_noisy_chest_leads():
     assert 0.88 < after < 0.93
 
 
+def test_hidden_leads_and_their_marks_change_no_band_and_no_st_score():
+    (strips, _), (other, other_marks) = unseen_sample(11), unseen_sample(12)
+    swapped = replace(
+        strips, signal_mv=np.hstack([strips.signal_mv[:, :6], other.signal_mv[:, 6:]])
+    )
+    found = gather_evidence(small_completer(), fit_ols(fit_strips()), swapped, other_marks, LIMB)
+    np.testing.assert_array_equal(found.st_score, evidence(11).st_score)
+    np.testing.assert_allclose(
+        found.spread_sum_mv.sum(axis=2), evidence(11).spread_sum_mv.sum(axis=2), rtol=1e-5
+    )
+
+
 def test_a_combination_of_leads_can_be_calibrated():
     calibration = calibrated(unseen_sample(), ("V2-V1", "III"), coverage=0.8)
     assert (calibration.factors > 0).tolist() == [lead != 2 for lead in range(12)]
@@ -126,13 +138,6 @@ def test_a_patient_counts_once_however_many_records_they_have():
 
     assert factor(np.arange(30)) == pytest.approx(errors[27, 0], rel=0.03)
     assert factor(np.r_[np.arange(30), [0] * 100]) == factor(np.arange(30))
-
-
-def test_random_splits_keep_a_patient_on_one_side():
-    splits = trials.random_splits([str(index // 3) for index in range(60)], 31, 20)
-    assert (splits.sum(axis=1) == 30).all()
-    assert (splits[:, ::3].repeat(3, axis=1) == splits).all()
-    assert len(np.unique(splits, axis=0)) > 15
 
 
 @pytest.mark.parametrize("skill", [-1, 0, 1])

@@ -48,6 +48,7 @@ def test_the_interval_over_seeds_is_students():
         stats.ttest_1samp(values, 0).confidence_interval()
     )
     assert sd.value == pytest.approx(np.std(values))
+    assert summaries.retrain_guidance([scores(0)[0]], scores(0)[1])[-1].value is None
 
 
 def test_realism_compares_amplitudes_as_scipy_does():

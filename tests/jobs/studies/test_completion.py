@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import pytest
+
+from leadwise.jobs.studies.core import Core, core_settings
+from leadwise.jobs.studies.recoverability.completion import completion_experiments, default_rivals
+from leadwise.jobs.studies.recoverability.networks import trained
+from leadwise.jobs.studies.recoverability.samples import open_sampler
+from leadwise.orchestrator.task import Skipped
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.recovery.completion.completer import Completer
+from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
+from leadwise.tasks.recovery.completion.settings import CompletionSettings
+from leadwise.tasks.recovery.strips.settings import StripSettings, strip_settings
+from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
+from tests.support.evaluate import evaluate
+
+SETTINGS = CompletionSettings(recipe=CompleterRecipe(width=8, epochs=1), n_folds=2)
+
+
+@pytest.fixture(scope="module")
+def core(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    write_synthetic_cohort(folder, 30, seed=0)
+    cohort = open_cohort(folder, CohortSettings())
+    # Patients with several records are what a split by record would get wrong.
+    records = [replace(r, patient_id=f"{r.split}{i % 7}") for i, r in enumerate(cohort.records)]
+    cohort = replace(cohort, records=tuple(records))
+    return Core(cohort, core_settings("default", "quick"), "default", "quick")
+
+
+def input_of(call, name):
+    (found,) = call.arguments[name].externals
+    return found
+
+
+def training_strips(finished):
+    return input_of(input_of(finished, "training"), "strips")
+
+
+def test_cross_validation_scores_each_record_once_and_never_a_patient_it_trained_on(core):
+    *_, summary = completion_experiments(open_sampler(core, StripSettings()), {}, SETTINGS)
+    known, scored = {}, []
+    for fold in summary.inputs:
+        calls = training_strips(input_of(fold, "completer")), input_of(fold, "strips")
+        fit, test = evaluate(calls, known)
+        assert not set(fit.patient_id) & set(test.patient_id)
+        scored += test.record_id
+    assert sorted(scored) == sorted([*fit.record_id, *test.record_id])
+    rows = {(row.model, row.metric): row for row in evaluate(summary, known)}
+    ours_mv, ols_mv = (rows[model, "median_rmse_mv"].value for model in ("ours", "ols"))
+    gain = rows["ours", "rmse_gain"]
+    assert gain.low < gain.value == pytest.approx(1 - ours_mv / ols_mv)
+
+
+def test_the_completer_trains_on_no_calibration_or_test_patient(core):
+    completer = default_rivals(open_sampler(core, StripSettings()), SETTINGS).completer
+    patients = evaluate(training_strips(completer)).patient_id
+    assert {patient.rstrip("0123456789") for patient in patients} == {"train"}
+
+
+def test_a_longer_run_shares_the_stages_of_a_shorter_one():
+    short, long = (input_of(trained(Completer(), None, epochs), "training") for epochs in (70, 80))
+    assert input_of(long, "training").id == short.id
+
+
+def test_unfiltered_strips_are_skipped_with_the_reason(core):
+    (skipped,) = completion_experiments(
+        open_sampler(core, strip_settings("published")), {}, SETTINGS
+    )
+    assert isinstance(skipped, Skipped)
+    assert "protocol=default" in skipped.because
