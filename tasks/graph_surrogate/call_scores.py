@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean, stdev
 
 import numpy as np
 
@@ -56,8 +57,8 @@ def average_runs(heading: Heading, runs: Sequence[Sequence[Estimate]]) -> list[E
     """Return the mean and SD of the runs' macro-AUROC, over the runs that have one."""
     figures = [row for rows in runs for row in rows if row.metric == "macro_auroc"]
     values = [row.value for row in figures if row.value is not None]
-    mean = np.mean(values) if values else np.nan
-    sd = np.std(values, ddof=1) if len(values) > 1 else np.nan
+    mean = fmean(values) if values else np.nan
+    sd = stdev(values) if len(values) > 1 else np.nan
     because = None if values else figures[0].null_because
     counts = {"n_runs": len(figures), "n_runs_averaged": len(values)}
     return heading.rows({"macro_auroc": mean, "sd_of_runs": sd}, None, because) + heading.rows(

@@ -73,4 +73,4 @@ def _decide(predictions: Predictions, target: str, threshold: float) -> Floats:
     """Return (n_records, n_classes), 1 for the class called and 0 for the others."""
     score, column = predictions.probability.copy(), predictions.classes.index(target)
     score[:, column] = np.where(score[:, column] >= threshold, np.inf, -np.inf)
-    return np.eye(len(predictions.classes))[score.argmax(axis=1)]
+    return np.asarray(np.eye(len(predictions.classes))[score.argmax(axis=1)])

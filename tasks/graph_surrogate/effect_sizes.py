@@ -7,11 +7,12 @@ from typing import Annotated
 import numpy as np
 from scipy.stats import kruskal
 
+from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS, DescribedShards
 from leadwise.tasks.diagnosis.descriptors import Descriptors
 from leadwise.tasks.graph_surrogate.heading import Heading
 from leadwise.tasks.graph_surrogate.subsets import Labelled
-from leadwise.tasks.statistics.bootstrap import bootstrap
+from leadwise.tasks.statistics.bootstrap import Statistic, bootstrap
 from leadwise.tasks.statistics.contrasts import benjamini_hochberg
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.ranking import auroc_of
@@ -93,9 +94,9 @@ def size_effects(
     for other in (name for name in classes if name != reference):
         pair = np.isin(records.label, [other, reference])
         values = records.values[pair]
-        auroc = auroc_of(values, np.broadcast_to(records.label[pair, None] == other, values.shape))
+        statistic = _cliffs_delta_of(values, records.label[pair] == other)
         patients = records.patient_id[pair].tolist()
-        delta = bootstrap(lambda w, auroc=auroc: 2 * auroc(w) - 1, patients, draws=draws)
+        delta = bootstrap(statistic, patients, draws=draws)
         small = [name for name in (other, reference) if name not in enough]
         because = f"{small[0]} has under {MIN_CLASS_RECORDS} test records" if small else None
         for column, name in enumerate(names):
@@ -132,6 +133,11 @@ def list_quartiles(
             for name, percentiles in zip(names, by_name, strict=True)
         ]
     return rows
+
+
+def _cliffs_delta_of(values: Floats, in_class: Bools) -> Statistic:
+    auroc = auroc_of(values, np.broadcast_to(in_class[:, None], values.shape))
+    return lambda weights: 2 * auroc(weights) - 1
 
 
 def _common_classes(records: Labelled, classes: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +58,7 @@ class LeadRecipe(Recipe):
 def lead_recipe(recipe: Recipe, leads: tuple[str, ...], *, teacher: bool) -> LeadRecipe:
     """Return a recipe for an encoder of `leads`. With the teacher it is scored on all twelve."""
     assert isinstance(recipe.encoder, ProjectedMlp | ResNet)
-    changes = {
+    changes: dict[str, Any] = {
         "encoder": OnLeads(architecture=recipe.encoder, leads=leads),
         "scored_leads": LEADS if teacher else leads,
         "frozen_epochs": sys.maxsize,

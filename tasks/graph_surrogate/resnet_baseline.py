@@ -121,7 +121,7 @@ def train_resnet(
 def predict_by_resnet(state: Baseline, shards: Sequence[Sample]) -> Predictions:
     """Return the best state's calls on every record. With no classes there are no calls."""
     shards = shards if state.classes else []
-    probability = [np.empty((0, len(state.classes)))]
+    probability: list[Floats] = [np.empty((0, len(state.classes)))]
     for beats, _ in shards:
         scaled = torch.tensor(state.scaler.scale(beats.beat_mv))
         probability.append(_probabilities(state.module(state.best_weights), scaled))

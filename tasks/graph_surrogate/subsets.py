@@ -66,7 +66,8 @@ def take_every_other(beats: Beats, *, first: int) -> Beats:
 
 def roster_of_sample(sample: Beats | Design, rosters: Sequence[Roster]) -> Roster:
     """Return who is in a sample that was drawn from the shards of `rosters`."""
-    patient, label = {}, {}
+    patient: dict[str, str] = {}
+    label: dict[str, str | None] = {}
     for roster in rosters:
         patient.update(zip(roster.record_id, roster.patient_id, strict=True))
         label.update(zip(roster.record_id, roster.label, strict=True))

@@ -74,8 +74,9 @@ def score_av_delay(
     calls = predictions.calls
     right = np.array([calls[row] == predictions.label[row] for row in rows], dtype=float)
     recall = bootstrap(mean_of(right), [predictions.patient_id[row] for row in rows], draws=draws)
-    figures = {"av_delay_sd_ms": float(sd_ms), "recall_first_degree_block": recall}
-    return heading.rows(figures, len(records.values))
+    return heading.rows(
+        {"av_delay_sd_ms": float(sd_ms), "recall_first_degree_block": recall}, len(records.values)
+    )
 
 
 def _edge_delays_ms(trained: Trained, parameters: Floats) -> Floats:

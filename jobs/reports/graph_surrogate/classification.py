@@ -152,13 +152,13 @@ def _boxes(results: Results, seed: int | None) -> Blocks:
         by_descriptor, palette = grouped(own, "descriptor"), colours(list(grouped(own, "label")))
         canvas, axes = panels(len(by_descriptor), height_in=0.8 + 0.2 * len(palette), across=4)
         for index, (ax, (name, boxes)) in enumerate(zip(axes, by_descriptor.items(), strict=True)):
+            ax.use_sticky_edges = False
             for place, box in enumerate(boxes):
                 ax.plot([box.p5, box.p95], [place] * 2, color=palette[box.label], linewidth=0.8)
                 ax.barh(place, box.p75 - box.p25, 0.6, box.p25, color=palette[box.label], alpha=0.4)
                 ax.plot([box.median] * 2, [place - 0.3, place + 0.3], color=palette[box.label])
             ax.set_yticks(range(len(boxes)), [box.label * (index % 4 == 0) for box in boxes])
             ax.set(xlabel=name.replace(", ", ",\n"), ylim=(len(boxes) - 0.5, -0.5))
-            ax.use_sticky_edges = False
         caption = f"{model}'s descriptors by class: median, quartiles, 5th and 95th percentiles."
         yield Figure(f"descriptors by class {model}", caption, canvas)
 
