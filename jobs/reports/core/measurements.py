@@ -27,7 +27,7 @@ _QUARTILES = """
 def measurements(results: Results) -> Blocks:
     yield Note(
         "Wave boundaries come from the dipole fit, and are common to all leads. QT is not "
-        "corrected for heart rate. The table `measurements` has each record's values, with axes "
+        "corrected for heart rate. The table measurements has each record's values, with axes "
         "and amplitudes."
     )
     rows = results.rows(_QUARTILES, _FEWEST_IN_CLASS)
