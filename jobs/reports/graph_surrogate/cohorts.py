@@ -112,6 +112,8 @@ def _external_information(found: Estimates) -> Blocks:
 
 
 def _external_calls(found: Estimates) -> Blocks:
+    # A class that is not scored abroad is left out at home, which needs no reason of its own.
+    found = Estimates(each for each in found if each.is_known or _AT_HOME not in each.item)
     recalls = sorted({e.metric for e in found if e.metric.startswith("recall_") and e.is_known})
     wanted = {"AUROC, main": AUROC, "AUROC, parameters": BARE_AUROC}
     wanted |= {f"Recall, {name.removeprefix('recall_')}": (BARE, name) for name in recalls}

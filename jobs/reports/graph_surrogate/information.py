@@ -131,7 +131,8 @@ def recovery_multiplier(results: Results) -> Blocks:
     nodes = [replace(each, item=each.metric.removeprefix("share_fired_")) for each in fired]
     caption = "The share of records in which each node fires."
     yield pivot("nodes fired", caption, nodes, columns="model", heading="node")
-    if effects := results.estimates("recovery_effects").where(metric=["cliffs_delta", "p_value"]):
+    names = {"cliffs_delta": "Cliff's δ", "p_value": "p"}
+    if effects := results.estimates("recovery_effects").where(metric=names):
         caption = "Cliff's δ against the reference class, and Kruskal and Wallis's test."
         yield pivot("multiplier effects", caption, effects, heading="compared")
     if not any(each.value for each in fired.known()):
