@@ -50,7 +50,7 @@ def _qt_ms(magnitude: Floats) -> Floats:
     span = magnitude[:, 45:80]
     settled = span <= rest + 0.1 * (span.max(axis=1, keepdims=True) - rest)
     _, end = stops_around(span.argmax(axis=1), settled)
-    return SAMPLE_MS * (np.minimum(45 + end, 79) - 25)
+    return np.asarray(SAMPLE_MS * (np.minimum(45 + end, 79) - 25))
 
 
 HAND_FEATURES = Group(name="hand features", descriptors=tuple(hand_features(NO_BEATS)))

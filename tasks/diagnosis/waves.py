@@ -46,7 +46,7 @@ def qrs_duration_ms(beat_mv: Floats) -> Floats:
     magnitude = np.linalg.norm(beat_mv[..., _QRS_SPAN], axis=1)
     low = magnitude <= 0.15 * magnitude.max(axis=1, keepdims=True)
     before, after = stops_around(magnitude.argmax(axis=1), low)
-    return SAMPLE_MS * (after.clip(max=low.shape[1] - 1) - before.clip(min=0))
+    return np.asarray(SAMPLE_MS * (after.clip(max=low.shape[1] - 1) - before.clip(min=0)))
 
 
 def stops_around(start: Ints, stop: Bools) -> tuple[Ints, Ints]:

@@ -33,4 +33,4 @@ class Trace:
         before, after = (
             np.take_along_axis(self._fine_mv, whole.astype(int) + step, axis=-1) for step in (0, 1)
         )
-        return before + fraction.astype(np.float32) * (after - before)
+        return np.asarray(before + fraction.astype(np.float32) * (after - before))
