@@ -59,7 +59,12 @@ def test_ctrl_c_keeps_what_finished_and_status_shows_a_live_run(tmp_path):
     (tmp_path / "hold-11").touch()
 
     with subprocess.Popen(
-        [*LEADWISE, *toy.arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*LEADWISE, *toy.arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A test run in the background ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as driver:
         wait_until(lambda: len(toy.committed()) >= 11)
         assert "running" in leadwise("status", "--store", toy.store).stdout.splitlines()[0]

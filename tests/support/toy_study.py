@@ -30,7 +30,8 @@ def draw(item: int, settings: Settings):
     with (folder / "log").open("a") as log:
         print(item, os.getpid(), file=log)
     time.sleep(settings.seconds)
-    while (folder / f"hold-{item}").exists():
+    give_up = time.monotonic() + 300  # A test that fails leaves its gate shut.
+    while (folder / f"hold-{item}").exists() and time.monotonic() < give_up:
         time.sleep(0.02)
     if (folder / f"raise-{item}").exists():
         raise ValueError("told to")
