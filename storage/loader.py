@@ -113,7 +113,7 @@ def _insert(connection: DuckDBPyConnection, layout: str, tables: dict[str, pa.Ta
     connection.register("incoming", pa.concat_tables(keyed).combine_chunks())
     name = f"stored.{identifier(layout)}"
     comments = {field.name: field.metadata[b"comment"].decode() for field in schema}
-    columns = ", ".join(map(_finite, schema))
+    columns = ", ".join(map(_as_stored, schema))
     connection.execute(
         f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0;"
         + views.comment_on("TABLE", name, schema.metadata[b"comment"].decode(), comments)
@@ -121,14 +121,14 @@ def _insert(connection: DuckDBPyConnection, layout: str, tables: dict[str, pa.Ta
     )
 
 
-def _finite(field: pa.Field) -> str:
+def _as_stored(field: pa.Field) -> str:
     """Return a column with NaN and infinities as NULL, since they poison `avg` and pass `>`."""
     name = identifier(field.name)
     if pa.types.is_floating(field.type):
         return f"CASE WHEN isfinite({name}) THEN {name} END"
     if pa.types.is_list(field.type) and pa.types.is_floating(field.type.value_type):
-        return f"[CASE WHEN isfinite(x) THEN x END FOR x IN {name}]"
-    return name
+        name = f"[CASE WHEN isfinite(x) THEN x END FOR x IN {name}]"
+    return views.padded(name) if pa.types.is_list(field.type) else name
 
 
 def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> None:
@@ -138,14 +138,20 @@ def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> N
         json.dumps(getattr(run, column)) if kind == "JSON" else getattr(run, column)
         for column, kind, _ in RUN_TABLES["runs"][1]
     ]
-    connection.execute(f"INSERT INTO stored.runs VALUES ({', '.join('?' * len(values))})", values)
+    places = [
+        views.padded(f"${number}::{kind}") if kind.endswith("]") else f"${number}"
+        for number, (_, kind, _) in enumerate(RUN_TABLES["runs"][1], start=1)
+    ]
+    connection.execute(f"INSERT INTO stored.runs VALUES ({', '.join(places)})", values)
     for variant, settings in run.variants.items():
         for setting, value in settings.items():
             row = [run.run_id, variant, setting, value]
             connection.execute("INSERT INTO stored.variants VALUES (?, ?, ?, ?)", row)
     connection.register("incoming", tasks)
     connection.execute(
-        "INSERT INTO stored.task_runs BY NAME SELECT ? AS run_id, * FROM incoming", [run.run_id]
+        "INSERT INTO stored.task_runs BY NAME "
+        f"SELECT ? AS run_id, * REPLACE ({views.padded('variants')} AS variants) FROM incoming",
+        [run.run_id],
     )
     connection.execute(
         f"""

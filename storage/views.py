@@ -4,7 +4,7 @@ Nothing here uses syntax newer than DuckDB 1.0, so that any later version reads 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -42,6 +42,18 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def padded(column: str) -> str:
+    """Return SQL for a list as it is stored, with NULLs in front.
+
+    DuckDB 1.0 cannot read a column in which a later version wrote only empty or NULL lists.
+    """
+    return f"CASE WHEN {column} IS NULL THEN [NULL] ELSE list_concat([NULL, NULL], {column}) END"
+
+
+def _unpadded(column: str) -> str:
+    return f"CASE WHEN len({column}) > 1 THEN {column}[3:] END"
+
+
 def comment_on(kind: str, name: str, comment: str, columns: Mapping[str, str]) -> str:
     """Return the statements that describe a table or view, and its columns."""
     statements = [f"COMMENT ON {kind} {name} IS {literal(comment)};"]
@@ -68,10 +80,12 @@ def create_schema(connection: DuckDBPyConnection) -> None:
     for name, (comment, columns) in RUN_TABLES.items():
         definition = ", ".join(f"{identifier(column)} {kind}" for column, kind, _ in columns)
         comments = {column: text for column, _, text in columns}
+        lists = _restore_lists({column for column, kind, _ in columns if kind.endswith("]")})
         connection.execute(f"CREATE TABLE stored.{name} ({definition})")
         for schema, condition in (("history", "true"), ("main", _PLAIN_FILTERS[name])):
             connection.execute(
-                f"CREATE VIEW {schema}.{name} AS SELECT * FROM stored.{name} WHERE {condition};"
+                f"CREATE VIEW {schema}.{name} AS "
+                f"SELECT * {lists} FROM stored.{name} WHERE {condition};"
                 + comment_on("VIEW", f"{schema}.{name}", comment, comments)
             )
 
@@ -112,6 +126,15 @@ def show_only(connection: DuckDBPyConnection, run_id: str) -> None:
         )
 
 
+def _restore_lists(columns: set[str], as_text: Container[str] = ()) -> str:
+    """Return the clause that follows `SELECT *` to show stored lists as they were."""
+    restored = [
+        f"({_unpadded(identifier(c))}){'::VARCHAR' if c in as_text else ''} AS {identifier(c)}"
+        for c in sorted(columns)
+    ]
+    return f"REPLACE ({', '.join(restored)})" if restored else ""
+
+
 class _Catalogue:
     """The comments on the stored tables, which views do not inherit."""
 
@@ -132,10 +155,7 @@ class _Catalogue:
     def _select(self, layout: str, layouts: Sequence[str]) -> str:
         """Select a layout's rows. A list becomes text if its column is no list in another."""
         plain = {c for other in layouts for c in self._columns[other].keys() - self._lists[other]}
-        casts = [
-            f"{name}::VARCHAR AS {name}" for name in map(identifier, self._lists[layout] & plain)
-        ]
-        replacing = f"REPLACE ({', '.join(casts)})" if casts else ""
+        replacing = _restore_lists(self._lists[layout], as_text=plain)
         return f"SELECT * {replacing} FROM stored.{identifier(layout)}"
 
     def view(self, schema: str, table: str, layouts: Sequence[str]) -> str:

@@ -160,6 +160,25 @@ def test_a_copy_of_the_file_stands_alone_in_the_oldest_format(store, tmp_path):
     assert int.from_bytes(copy.read_bytes()[12:20], "little") == 64  # DuckDB 1.0's storage version.
 
 
+@dataclass(frozen=True)
+class Flags:
+    flags: tuple[str, ...] | None
+
+
+@task(table="flags")
+def flag() -> list[Flags]:
+    return [Flags(None), Flags(()), Flags(("a", "b"))]
+
+
+def test_lists_come_back_whole_though_none_is_stored_empty_for_duckdb_1_0(store):
+    run_calls(store, flag(), notes=["a note"])
+    ((layout,),) = query(store, "SELECT layout FROM stored.layouts")
+
+    assert query(store, "SELECT flags FROM flags ORDER BY 1") == [([],), (["a", "b"],), (None,)]
+    assert query(store, "SELECT notes, variants FROM runs, task_runs") == [(["a note"], None)]
+    assert query(store, f"SELECT min(len(flags)) FROM stored.{layout}") == [(1,)]
+
+
 def test_users_tables_survive_even_under_a_name_that_a_study_then_uses(store):
     run_calls(store, explode())
     with duckdb.connect(store / "results.duckdb") as connection:
