@@ -50,7 +50,6 @@ class Results:
     def __init__(self, store: Store) -> None:
         self.entries: dict[str, Entry] = {}
         self.packs: dict[Path, list[Entry]] = {}
-        self.n_damaged = 0
         self.store = store
         self._pack_of: dict[str, Path] = {}
         self._pending: dict[str, bytes] = {}
@@ -122,13 +121,10 @@ class Results:
         with contextlib.suppress(FileNotFoundError):
             columns = _read_columns(pack, Entry._fields)
         self.packs[pack] = list(map(Entry._make, zip(*columns, strict=True)))
-        self.n_damaged += not columns
         for entry in self.packs[pack]:
             if not entry.file or sizes.get(entry.file) == entry.n_bytes:
                 self.entries[entry.key] = entry
                 self._pack_of[entry.key] = pack
-            else:
-                self.n_damaged += 1
 
 
 def _size(path: Path) -> int:
