@@ -7,7 +7,7 @@ from typing import Annotated
 import torch
 
 from leadwise.tasks.beats.shard import Beats
-from leadwise.tasks.recovery.networks.checks import require_positive
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.losses import nrmse

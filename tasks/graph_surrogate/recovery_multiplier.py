@@ -12,10 +12,10 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.beats.shard import Roster
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.diagnosis.descriptors import Descriptors
 from leadwise.tasks.graph_surrogate.heading import Heading
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.recovery.networks.checks import require_positive
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.graph47 import NODES, group_columns
 

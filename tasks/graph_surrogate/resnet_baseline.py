@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS, class_codes
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.leads import LEADS
-from leadwise.tasks.recovery.networks.checks import require_positive
 from leadwise.tasks.seeding import stream_seed
 from leadwise.tasks.statistics.ranking import auroc_of
 from leadwise.tasks.surrogate.encoders import ResNet

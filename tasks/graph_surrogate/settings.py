@@ -4,6 +4,7 @@ import difflib
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.graph_surrogate.catalogue import NAMES
 from leadwise.tasks.graph_surrogate.free_fit import FreeFitSettings
@@ -12,7 +13,6 @@ from leadwise.tasks.graph_surrogate.resnet_baseline import ResNetSettings
 from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.observability.search import TRIPLES
 from leadwise.tasks.recovery.experiments.settings import parse_lead_set
-from leadwise.tasks.recovery.networks.checks import require_positive
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.terms import Protocol, Size
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from leadwise.tasks.recovery.networks.checks import require_positive
+from leadwise.tasks.checks import require_positive
 
 
 @dataclass(frozen=True, kw_only=True)

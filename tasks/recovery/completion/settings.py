@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recovery.completion.calibration import Promises
 from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
-from leadwise.tasks.recovery.networks.checks import require_positive
 from leadwise.tasks.terms import Size
 
 

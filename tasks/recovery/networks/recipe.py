@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.leads import LEADS
-from leadwise.tasks.recovery.networks.checks import require_positive
 
 # Samples of one lead that pass through a network at a time, outside training.
 _BATCH_SAMPLES = {"cpu": 8_000, "cuda": 256_000}

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recovery.networks.checks import require_positive
 
 N_STEPS = 200
 

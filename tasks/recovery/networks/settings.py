@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from leadwise.tasks.recovery.networks.checks import require_positive
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.recovery.networks.diffusion import Prediction
 from leadwise.tasks.recovery.networks.recipe import Recipe
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, Sampling

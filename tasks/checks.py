@@ -1,4 +1,4 @@
-"""The check that the networks' settings share."""
+"""The check that settings share."""
 
 from typing import Any
 
