@@ -1,7 +1,8 @@
 """Estimate each record's parameters, and their uncertainty, from whichever leads it holds.
 
-Beats are (n_records, 12, n_samples) in mV, with NaN in missing leads. Parameters are
-(n_records, n_parameters), each in its own unit.
+Beats are (n_records, 12, n_samples) in mV, with NaN in missing leads. Given `combinations`,
+(n_combinations, 8), they have a further row for each. Parameters are (n_records, n_parameters),
+each in its own unit.
 """
 
 import math
@@ -16,7 +17,12 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats
 from leadwise.tasks.beats.window import N_SAMPLES
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.surrogate.combinations import (
+    NO_COMBINATIONS,
+    fill_twelve,
+    scaled_rows,
+    widen_scaler,
+)
 from leadwise.tasks.surrogate.posterior import Posterior
 from leadwise.tasks.surrogate.refinement import refine
 from leadwise.tasks.surrogate.trained import BATCH_SIZE, Fit, Prior, Trained
@@ -43,22 +49,52 @@ def refit_shard(trained: Trained, beats: Beats) -> Fit:
     return Fit(record_id=beats.record_id, parameters=_in_units(trained, latent))
 
 
-def fit_beats(trained: Trained, beat_mv: Floats, *, n_steps: int | None = None) -> Floats:
+def fit_beats(
+    trained: Trained,
+    beat_mv: Floats,
+    *,
+    combinations: Floats = NO_COMBINATIONS,
+    n_steps: int | None = None,
+) -> Floats:
     """Return the encoder's estimate after `n_steps` of refinement; by default, the recipe's."""
     n_steps = trained.refinement_steps if n_steps is None else n_steps
-    return _in_units(trained, _fitted_latent(trained, _scaled(trained, beat_mv), n_steps))
+    scaled = _scaled(trained, beat_mv, combinations)
+    return _in_units(trained, _fitted_latent(trained, scaled, n_steps, combinations))
 
 
-def parameter_sd(trained: Trained, beat_mv: Floats, parameters: Floats) -> Floats:
+def parameter_sd(
+    trained: Trained, beat_mv: Floats, parameters: Floats, *, combinations: Floats = NO_COMBINATIONS
+) -> Floats:
     """Return the posterior SD of each fitted parameter, in its own unit.
 
     It follows the record's own residual and leads, and is the prior's where they say nothing.
     """
-    position = trained.position(parameters).clamp(-1 + 1e-6, 1 - 1e-6)
-    batches = _posteriors(trained, _scaled(trained, beat_mv), position.atanh().float())
-    variance = [each.covariance(latent).diagonal(dim1=1, dim2=2) for each, latent in batches]
-    position_sd = torch.cat(variance).sqrt() * (1 - position.square())
+    position = _inner_position(trained, parameters)
+    batches = _covariances(trained, beat_mv, position, combinations)
+    variance = torch.cat([covariance.diagonal(dim1=1, dim2=2) for covariance in batches])
+    position_sd = variance.sqrt() * (1 - position.square())
     return np.asarray(trained.model.half_range * position_sd.numpy())
+
+
+def draw_parameters(
+    trained: Trained,
+    beat_mv: Floats,
+    parameters: Floats,
+    normal: Floats,
+    *,
+    combinations: Floats = NO_COMBINATIONS,
+) -> Floats:
+    """Return (n_draws, n_records, n_parameters) from each fit's posterior.
+
+    All records share the standard `normal` draws, (n_draws, n_parameters), so what a record gets
+    does not depend on the others.
+    """
+    position = _inner_position(trained, parameters)
+    steps = [
+        torch.tensor(normal) @ torch.linalg.cholesky(covariance).mT
+        for covariance in _covariances(trained, beat_mv, position, combinations)
+    ]
+    return _in_units(trained, position.atanh() + torch.cat(steps).swapaxes(0, 1))
 
 
 def learn_prior(trained: Trained, data: TrainingSet, *, refinement_steps: int) -> Trained:
@@ -73,37 +109,61 @@ def learn_prior(trained: Trained, data: TrainingSet, *, refinement_steps: int) -
     return replace(trained, prior=prior, refinement_steps=refinement_steps)
 
 
-def _scaled(trained: Trained, beat_mv: Floats) -> Floats:
-    if beat_mv.shape[1:] != (len(LEADS), N_SAMPLES):
+def _scaled(trained: Trained, beat_mv: Floats, combinations: Floats = NO_COMBINATIONS) -> Floats:
+    scaler = widen_scaler(trained.scaler, combinations)
+    if beat_mv.shape[1:] != (n_rows := len(scaler.iqr_mv), N_SAMPLES):
         raise InputError(
-            f"The beats have shape {beat_mv.shape}. Give (n_records, {len(LEADS)}, {N_SAMPLES}), "
+            f"The beats have shape {beat_mv.shape}. Give (n_records, {n_rows}, {N_SAMPLES}), "
             "with NaN in missing leads."
         )
     seen = np.asarray(np.isfinite(beat_mv).all(axis=2, keepdims=True))
     if len(empty := np.flatnonzero(seen.sum(axis=1) == 0)):
         raise InputError(f"Beat {empty[0]} has no whole lead. Give at least one without NaN.")
-    return np.where(seen, trained.scaler.scale(beat_mv), np.nan).astype(np.float32)
+    return np.where(seen, scaler.scale(beat_mv), np.nan).astype(np.float32)
 
 
-def _fitted_latent(trained: Trained, beats: Floats, n_steps: int) -> Tensor:
-    network, filled = trained.network(), torch.tensor(trained.lead_moments.fill(beats))
-    latent = torch.cat([network(batch) for batch in filled.split(BATCH_SIZE)])
-    return _refined(trained, beats, latent, n_steps) if n_steps else latent
+def _fitted_latent(
+    trained: Trained, beats: Floats, n_steps: int, combinations: Floats = NO_COMBINATIONS
+) -> Tensor:
+    filled = fill_twelve(trained.lead_moments, scaled_rows(trained.scaler, combinations), beats)
+    network = trained.network()
+    latent = torch.cat([network(batch) for batch in torch.tensor(filled).split(BATCH_SIZE)])
+    return _refined(trained, beats, latent, n_steps, combinations) if n_steps else latent
 
 
-def _refined(trained: Trained, beats: Floats, start: Tensor, n_steps: int) -> Tensor:
-    batches = _posteriors(trained, beats, start)
+def _refined(
+    trained: Trained,
+    beats: Floats,
+    start: Tensor,
+    n_steps: int,
+    combinations: Floats = NO_COMBINATIONS,
+) -> Tensor:
+    batches = _posteriors(trained, beats, start, combinations)
     return torch.cat([refine(posterior, latent, n_steps) for posterior, latent in batches])
 
 
+def _covariances(
+    trained: Trained, beat_mv: Floats, position: Tensor, combinations: Floats
+) -> Iterator[Tensor]:
+    scaled = _scaled(trained, beat_mv, combinations)
+    for posterior, latent in _posteriors(trained, scaled, position.atanh().float(), combinations):
+        yield posterior.covariance(latent)
+
+
 def _posteriors(
-    trained: Trained, beats: Floats, latent: Tensor
+    trained: Trained, beats: Floats, latent: Tensor, combinations: Floats
 ) -> Iterator[tuple[Posterior, Tensor]]:
     decoder = trained.decoder().float()
+    rows = torch.tensor(scaled_rows(trained.scaler, combinations)).float()
     for batch, part in zip(
         torch.tensor(beats).split(BATCH_SIZE), latent.split(BATCH_SIZE), strict=True
     ):
-        yield Posterior(decoder, trained.prior, batch), part
+        yield Posterior(decoder, trained.prior, batch, rows if len(combinations) else None), part
+
+
+def _inner_position(trained: Trained, parameters: Floats) -> Tensor:
+    """Return positions just short of their bounds, where latents are finite."""
+    return trained.position(parameters).clamp(-1 + 1e-6, 1 - 1e-6)
 
 
 def _in_units(trained: Trained, latent: Tensor) -> Floats:

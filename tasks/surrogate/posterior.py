@@ -23,18 +23,23 @@ _NOISE_FLOOR = 0.01
 
 
 class Posterior:
-    """The posterior of each of (n_records, 12, n_samples) scaled beats, NaN in missing leads.
+    """The posterior of each of (n_records, n_rows, n_samples) scaled beats, NaN in missing rows.
 
     It is a function of *latents*, (n_records, n_parameters): the positions before their tanh.
+    The rows are the twelve leads, or else `rows`, (n_rows, 12), gives them from those.
     """
 
-    def __init__(self, decoder: Decoder, prior: Prior, beats: Tensor) -> None:
+    def __init__(
+        self, decoder: Decoder, prior: Prior, beats: Tensor, rows: Tensor | None = None
+    ) -> None:
         self.decoder = decoder
+        self._rows = rows
+        self._rows_from_eight = self._in_rows(decoder.twelve_from_eight)
         self.prior_mean = beats.new_tensor(prior.mean)
         self.prior_precision = beats.new_tensor(np.linalg.inv(prior.covariance))
         self._seen = beats.isfinite().all(2, keepdim=True).to(beats.dtype)
         self._beats = beats.nan_to_num()
-        views = self._seen * decoder.twelve_from_eight
+        views = self._seen * self._rows_from_eight
         self._lead_precision = views.mT @ views
         self._n_effective = _EFFECTIVE_SAMPLES * torch.linalg.matrix_rank(views)
         self._floor = N_SAMPLES * _NOISE_FLOOR**2 * self._seen.sum((1, 2))
@@ -53,9 +58,7 @@ class Posterior:
         jacobian = differentiate(self.decoder, position)
         noise_precision = (self._n_effective / squared_error)[:, None, None]
         information = jacobian.information(noise_precision * self._lead_precision)
-        pull = jacobian.transpose_times(
-            noise_precision * (self.decoder.twelve_from_eight.T @ error)
-        )
+        pull = jacobian.transpose_times(noise_precision * (self._rows_from_eight.T @ error))
         tanh_slope = 1 - position.square()
         information *= tanh_slope[:, None] * tanh_slope[..., None]
         prior_pull = (self.prior_mean - latent) @ self.prior_precision
@@ -69,5 +72,8 @@ class Posterior:
 
     def _errors(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         redrawn = self.decoder(latent.flatten(0, -2).tanh()).unflatten(0, latent.shape[:-1])
-        error = (self._beats - redrawn).mul_(self._seen)
+        error = (self._beats - self._in_rows(redrawn)).mul_(self._seen)
         return error, error.square().sum((-2, -1)) + self._floor
+
+    def _in_rows(self, twelve: Tensor) -> Tensor:
+        return twelve if self._rows is None else self._rows @ twelve

@@ -11,9 +11,16 @@ from leadwise.tasks.beats.shard import Beats, Roster
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.surrogate.checks import check_st_shifts
+from leadwise.tasks.surrogate.combinations import with_combinations
 from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.dipole_recipe import dipole_recipe
-from leadwise.tasks.surrogate.fitting import fit_beats, learn_prior, parameter_sd, refit_shard
+from leadwise.tasks.surrogate.fitting import (
+    draw_parameters,
+    fit_beats,
+    learn_prior,
+    parameter_sd,
+    refit_shard,
+)
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.posterior import Posterior
 from leadwise.tasks.surrogate.recipe import FAST
@@ -109,6 +116,46 @@ def test_a_record_is_fitted_alike_beside_records_with_other_leads(trained):
 
     alone = np.concatenate([fit_beats(trained, pair) for pair in np.split(mixed, 3)])
     assert np.abs((together - alone) / trained.model.half_range).max() < 0.01
+
+
+def only_combinations(beat_mv, combinations):
+    rows_mv = with_combinations(beat_mv, combinations)
+    rows_mv[:, : len(LEADS)] = np.nan
+    return rows_mv
+
+
+def test_a_multiple_of_a_lead_is_fitted_as_that_lead_is(trained):
+    combinations = -2 * TWELVE_FROM_EIGHT[[LEADS.index("V2")]]
+
+    fitted = fit_beats(
+        trained, only_combinations(BEAT_MV[:3], combinations), combinations=combinations
+    )
+
+    apart = fitted - fit_beats(trained, only(BEAT_MV[:3], "V2"))
+    assert np.abs(apart / trained.model.half_range).max() < 0.01
+
+
+def test_a_difference_of_leads_is_redrawn_and_leaves_each_of_them_unsure(dipole):
+    combinations = np.diff(TWELVE_FROM_EIGHT[[LEADS.index("V1"), LEADS.index("V2")]], axis=0)
+    beat_mv = only_combinations(BEAT_MV, combinations)
+
+    parameters = fit_beats(dipole, beat_mv, combinations=combinations)
+
+    error_mv = (with_combinations(redraw_mv(dipole, parameters), combinations) - beat_mv)[:, -1]
+    assert error_mv.std() < 0.02
+    sd = parameter_sd(dipole, beat_mv, parameters, combinations=combinations)
+    sd_with_v2 = parameter_sd(dipole, only(BEAT_MV, "V2"), parameters)
+    assert np.median((sd / sd_with_v2)[:, column("baseline_V2_mv")]) > 1.2
+
+
+def test_draws_spread_as_the_posterior_sd_says(dipole):
+    beat_mv, parameters = BEAT_MV[:2], TRUTH[:2]
+    normal = np.random.default_rng(0).normal(size=(2000, parameters.shape[1]))
+
+    draws = draw_parameters(dipole, beat_mv, parameters, normal)
+
+    ratio = draws.std(axis=0) / parameter_sd(dipole, beat_mv, parameters)
+    assert np.median(ratio) == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("size", [0, 1e-6, 1, 100])
