@@ -1,0 +1,1 @@
+"""The study that scores lead sets for a device."""

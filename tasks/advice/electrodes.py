@@ -1,0 +1,24 @@
+"""The electrodes behind the leads. A driven right-leg one measures nothing, and is left out."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from leadwise.tasks.lead_vectors import lead_vectors
+from leadwise.tasks.leads import INDEPENDENT_LEADS
+
+LIMB_ELECTRODES = ("RA", "LA", "LL")
+CHEST_ELECTRODES = INDEPENDENT_LEADS[2:]
+ELECTRODES = (*LIMB_ELECTRODES, *CHEST_ELECTRODES)
+
+# (8, 9). A chest lead is taken against Wilson's terminal, the mean of the limb electrodes.
+EIGHT_FROM_ELECTRODES = np.eye(8, 9, k=1)
+EIGHT_FROM_ELECTRODES[:2, 0] = -1
+EIGHT_FROM_ELECTRODES[2:, :3] = -1 / 3
+
+
+def electrodes_of(leads: Sequence[str]) -> tuple[str, ...]:
+    """Return the electrodes that some leads are measured between."""
+    weights = lead_vectors(leads) @ EIGHT_FROM_ELECTRODES
+    return tuple(compress(ELECTRODES, np.abs(weights).max(axis=0) > 1e-9))
