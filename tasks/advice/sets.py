@@ -41,3 +41,7 @@ def _derived_sets() -> Iterator[Leads]:
 INDEPENDENT_SETS = tuple(_subsets(INDEPENDENT_LEADS, least=1))
 DERIVED_SETS = tuple(_derived_sets())
 SCORED_SETS = INDEPENDENT_SETS + DERIVED_SETS
+# The completer is slow to score, so of the derived sets it takes the smallest only.
+REBUILT_SETS = INDEPENDENT_SETS + tuple(
+    leads for leads in DERIVED_SETS if len(leads) == 1 or (len(leads) == 2 and leads[-1] in LEADS)
+)
