@@ -4,7 +4,6 @@ Ours is timed from opening the cohort to its rows in DuckDB, with a cold store a
 The loop has no fixed cost, so it is timed on a tenth of the records and scaled up.
 """
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -12,9 +11,9 @@ import neurokit2
 import numpy as np
 import wfdb
 from scipy import signal
-from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, report
+from benchmarks.inputs import benchmark_cohort
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.resources import ResourceSettings
@@ -26,7 +25,6 @@ from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import Recording
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 
 N_RECORDS = 10_000
@@ -35,14 +33,10 @@ PEER_STRIDE = 10
 BAND_PASS = signal.butter(4, (0.5, 40), "bandpass", fs=100, output="sos")
 
 
-def originals(scratch: Path) -> tuple[str, list[Recording]]:
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        folder = Path(real_data) / "ptbxl"
-    else:
-        write_synthetic_cohort(folder := scratch / "synthetic", N_ORIGINALS, seed=0)
-    cohort = open_cohort(folder, CohortSettings())
-    sources = list(cohort.sources.values())[:N_ORIGINALS]
-    return cohort.name, [read_recording(source.files[0], source.options) for source in sources]
+def originals() -> tuple[str, list[Recording]]:
+    with benchmark_cohort(N_ORIGINALS) as cohort:
+        sources = list(cohort.sources.values())[:N_ORIGINALS]
+        return cohort.name, [read_recording(source.files[0], source.options) for source in sources]
 
 
 def write_copies(folder: Path, recordings: list[Recording]) -> list[Path]:
@@ -79,9 +73,9 @@ def peer_beat(header: Path) -> np.ndarray:
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        name, recordings = originals(scratch)
+        name, recordings = originals()
         headers = write_copies(scratch / "cohort", recordings)
-        with threadpool_limits(1):
+        with one_thread():
             peer_beat(headers[0])
             sample_s = best_seconds(lambda: list(map(peer_beat, headers[::PEER_STRIDE])), repeats=1)
         ours_s = best_seconds(lambda: ours(scratch / "cohort", scratch / "store"), repeats=1)

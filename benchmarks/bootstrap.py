@@ -5,9 +5,8 @@ The peer is handed each resample's row indices ready-made. Our time includes dra
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, report
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.statistics.bootstrap import bootstrap, patient_weights
 from leadwise.tasks.statistics.ranking import auroc_of
 
@@ -34,7 +33,7 @@ def main() -> None:
     def peer() -> None:
         results["peer"] = [roc_auc_score(positive[rows], scores[rows]) for rows in indices]
 
-    with threadpool_limits(1):
+    with one_thread():
         ours_s, peer_s = best_seconds(ours), best_seconds(peer, repeats=2)
     np.testing.assert_allclose(results["ours"], results["peer"])
     report(

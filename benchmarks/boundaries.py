@@ -4,18 +4,14 @@ The peer is handed a cleaned lead II and its R peaks, untimed. Ours fits the dip
 and lays the boundaries on every beat. It is timed from beats already found, and from raw signals.
 """
 
-import os
 import warnings
-from pathlib import Path
 
 import neurokit2
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
-from benchmarks.dipoles import benchmark_cohort, trained_dipole
+from benchmarks.inputs import benchmark_cohort, real_data, trained_dipole
 from benchmarks.ludb_intervals import LUDB_OPTIONS
-from benchmarks.timing import best_seconds, report
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.beats.median import MedianBeat, median_beat
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.cohort import Cohort
@@ -32,8 +28,8 @@ RATE_HZ = 500
 
 
 def load_recordings(cohort: Cohort) -> list[Recording]:
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        headers = sorted((Path(real_data) / "ludb").glob("*.hea"))
+    if real := real_data():
+        headers = sorted((real / "ludb").glob("*.hea"))
         recordings = [read_recording(header, LUDB_OPTIONS) for header in headers]
     else:
         sources = cohort.sources.values()
@@ -90,6 +86,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         main()

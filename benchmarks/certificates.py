@@ -4,9 +4,8 @@ Both start from the same QRS samples and the same resamples, and must give the s
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, report
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
@@ -41,7 +40,7 @@ def main() -> None:
             [[getattr(c, name) for c in row] for row in certificates] for name in FIGURES
         ]
 
-    with threadpool_limits(1):
+    with one_thread():
         ours_s, loop_s = best_seconds(ours, repeats=5), best_seconds(loop, repeats=1)
     for fast, plain in zip(found["ours"], found["loop"], strict=True):
         np.testing.assert_allclose(fast, plain, rtol=1e-6, atol=1e-6)

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.inputs import cohort_folder
 from benchmarks.timing import best_seconds, report
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 
 
 def seconds_on(n_cores: int, cohort: Path, store: Path) -> float:
@@ -25,16 +25,11 @@ def seconds_on(n_cores: int, cohort: Path, store: Path) -> float:
     )
 
 
-def main(folder: Path) -> None:
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        cohort = Path(real_data, "ptbxl")
-    else:
-        cohort = folder / "cohort"
-        write_synthetic_cohort(cohort, 1_600, seed=42)
-    one, two = (seconds_on(n, cohort, folder / f"store-{n}") for n in (1, 2))
+def main() -> None:
+    with cohort_folder(1_600) as cohort, tempfile.TemporaryDirectory() as stores:
+        one, two = (seconds_on(n, cohort, Path(stores, str(n))) for n in (1, 2))
     report("core on two cores", ours_s=two, peer="one core", peer_s=one, target=1.7)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    main()

@@ -9,10 +9,9 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
-from benchmarks.dipoles import SEED, benchmark_cohort
+from benchmarks.inputs import SEED, benchmark_cohort
+from benchmarks.timing import one_thread
 from leadwise.jobs.studies.diagnosis import Diagnosis, probe_diagnosis
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.jobs.studies.surrogates import fit_surrogate
@@ -98,6 +97,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         main()

@@ -5,21 +5,15 @@ lower its RMSE by drawing less variety, so the spread between draws must match t
 predicts velocity, as all quick ones do.
 """
 
-import os
-import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, report
+from benchmarks.inputs import benchmark_cohort
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.cohorts.cohort import Cohort
-from leadwise.tasks.cohorts.open import open_cohort
-from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, HEADLINE_TARGETS, rows_of
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, Sampling
@@ -30,7 +24,6 @@ from leadwise.tasks.recovery.strips.reading import read_strip
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import mean_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from leadwise.tasks.terms import Split
 
 GUIDANCE = 2  # At 1 we would also skip the second pass, and be twice as fast again.
@@ -64,13 +57,9 @@ def check_alike(draws_mv: dict[str, Floats], true_mv: Floats, patients: tuple[st
     np.testing.assert_allclose(spread_mv["ours"], spread_mv["published"], rtol=0.1)
 
 
-def main(scratch: Path) -> None:
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        folder = Path(real_data, "ptbxl")
-    else:
-        write_synthetic_cohort(folder := scratch / "cohort", 600, seed=0)
-    cohort = open_cohort(folder, CohortSettings())
-    fit, test = strips_of(cohort, "train", 500), strips_of(cohort, "test", 24)
+def main() -> None:
+    with benchmark_cohort() as cohort:
+        fit, test = strips_of(cohort, "train", 500), strips_of(cohort, "test", 24)
     true_mv = test.signal_mv[..., WINDOW]
     observed, targets = observe(true_mv, FIVE_SPANNING), rows_of(HEADLINE_TARGETS)
     untrained = Diffusion(recipe=network_settings("default", "quick").diffusion.recipe)
@@ -81,8 +70,7 @@ def main(scratch: Path) -> None:
         guided = replace(model, guidance=GUIDANCE, sampling=samplers[name])
         draws_mv[name] = np.array(list(guided.draws(observed)))[:, :, targets]
 
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         model = finish_network(train_network(Training(network=untrained), fit, until_epoch=20))
         ours_s = best_seconds(partial(draw, "ours"), repeats=2)
         peer_s = best_seconds(partial(draw, "published"), repeats=1)
@@ -98,5 +86,4 @@ def main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    main()

@@ -6,16 +6,15 @@
 Each takes a minute or two of one core. Choose designs by the first alone.
 """
 
-import os
 import sys
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
+from benchmarks.inputs import real_data
+from benchmarks.timing import one_thread
 from leadwise.jobs.steps import surrogates as steps
 from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate
@@ -70,15 +69,15 @@ def held_out(cohort: Cohort, folds: tuple[int, ...]) -> ShardedCohort:
     return shard_cohort(replace(cohort, records=records), BeatSettings())
 
 
-def design(real_data: Path) -> None:
-    cohort = open_cohort(real_data / "ptbxl", CohortSettings())
+def design(folder: Path) -> None:
+    cohort = open_cohort(folder / "ptbxl", CohortSettings())
     for folds in HELD_OUT_FOLDS:
         sharded = held_out(cohort, folds)
         show_redrawing(f"PTB-XL folds {folds}", fitted(sharded, SEEDS[0]), sharded)
 
 
-def final(real_data: Path) -> None:
-    sharded = shard_cohort(open_cohort(real_data / "ptbxl", CohortSettings()), BeatSettings())
+def final(folder: Path) -> None:
+    sharded = shard_cohort(open_cohort(folder / "ptbxl", CohortSettings()), BeatSettings())
     seeds = [fitted(sharded, seed) for seed in SEEDS]
     for each in seeds:
         show_redrawing(f"PTB-XL fold 10, seed {each.seed}", each, sharded)
@@ -95,21 +94,19 @@ def final(real_data: Path) -> None:
     r = np.corrcoef(*(fit.parameters.T for fit in pair)).diagonal(len(Dipole.parameters))
     print(f"  refit from a neutral start: median r {np.median(r):.3f}, least {r.min():.3f}")
 
-    chapman = open_cohort(real_data / "chapman", CohortSettings())
+    chapman = open_cohort(folder / "chapman", CohortSettings())
     all_test = tuple(replace(record, split="test") for record in chapman.records)
     external = shard_cohort(replace(chapman, records=all_test), BeatSettings())
     show_redrawing("Chapman, no retraining", seeds[0], external)
 
 
 def main(part: str = "final") -> None:
-    real_data = os.environ.get("LEADWISE_REAL_DATA")
-    parts = {"design": design, "final": final}
-    if not real_data or part not in parts:
+    folder, parts = real_data(), {"design": design, "final": final}
+    if not folder or part not in parts:
         sys.exit("Set LEADWISE_REAL_DATA to a folder of ptbxl and chapman; give design or final.")
-    parts[part](Path(real_data))
+    parts[part](folder)
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         main(*sys.argv[1:])

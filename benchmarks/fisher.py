@@ -6,10 +6,9 @@ The time does not depend on the values, so the lead field and the parameters are
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch.func import jacfwd, vmap
 
-from benchmarks.timing import best_seconds, report
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_ROWS
 from leadwise.tasks.observability.fisher import pooled_blocks
@@ -44,7 +43,6 @@ def time_blocks(trained: Trained) -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         for model in MODELS:
             time_blocks(untrained(model))

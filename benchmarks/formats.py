@@ -1,6 +1,5 @@
 """Reading recordings, beside wfdb and pandas. Run as `python -m benchmarks.formats`."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,11 +7,11 @@ import numpy as np
 import pandas as pd
 import wfdb
 
+from benchmarks.inputs import cohort_folder, real_data
 from benchmarks.timing import best_seconds, report
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import ReadOptions
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 
 N_WFDB_RECORDS = 200
 N_CSV_FILES = 40
@@ -54,15 +53,10 @@ def compare_csv(headers: list[Path], folder: Path, delimiter: str, decimal: str)
 
 
 def main() -> None:
-    with TemporaryDirectory() as scratch:
-        if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-            folders = {
-                "PTB-XL": Path(real_data, "ptbxl", "records100"),
-                "Chapman": Path(real_data, "chapman"),
-            }
-        else:
-            folders = {"synthetic": Path(scratch, "cohort")}
-            write_synthetic_cohort(folders["synthetic"], N_WFDB_RECORDS, seed=0)
+    with cohort_folder(N_WFDB_RECORDS) as cohort, TemporaryDirectory() as scratch:
+        folders = {"synthetic": cohort}
+        if real := real_data():
+            folders = {"PTB-XL": cohort / "records100", "Chapman": real / "chapman"}
         for name, folder in folders.items():
             headers = sorted(folder.rglob("*.hea"))[:N_WFDB_RECORDS]
             compare_wfdb(name, headers)

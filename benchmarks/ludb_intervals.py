@@ -4,7 +4,6 @@ The surrogate is trained on PTB-XL. In the first table each record is measured w
 chosen on the other four fifths of LUDB; the second uses the thresholds that Leadwise ships with.
 """
 
-import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import wfdb
 
-from benchmarks.dipoles import benchmark_cohort, trained_dipole
+from benchmarks.inputs import benchmark_cohort, real_data, trained_dipole
 from leadwise.tasks.beats.median import median_beat
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.leads import LEADS
@@ -133,11 +132,11 @@ def print_errors(title: str, rows: list[Measurement], reference: dict[str, np.nd
 
 
 def main() -> None:
-    if not (real_data := os.environ.get("LEADWISE_REAL_DATA")):
+    if not (real := real_data()):
         print("LUDB intervals: skipped, as LEADWISE_REAL_DATA names no folder of real recordings")
         return
     with benchmark_cohort() as cohort:
-        ludb = Ludb(Path(real_data) / "ludb", trained_dipole(cohort, "full"))
+        ludb = Ludb(real / "ludb", trained_dipole(cohort, "full"))
     print_errors("Cross-validated thresholds", ludb.cross_validate(), ludb.reference)
     print_errors("Shipped thresholds", ludb.measure(BoundaryRules()), ludb.reference)
     print("Best on all of LUDB:", ludb.tune(np.ones(len(ludb.names), dtype=bool)))

@@ -10,32 +10,27 @@ first 30 epochs, which times them afresh and shows whether the curve still holds
 
 import json
 import math
-import os
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import report
+from benchmarks.inputs import SEED, benchmark_cohort
+from benchmarks.timing import one_thread, report
 from leadwise.jobs.steps import surrogates as steps
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.tasks.beats.settings import BeatSettings
-from leadwise.tasks.cohorts.open import open_cohort
-from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.losses import nrmse
 from leadwise.tasks.surrogate.recipe import FAST, PUBLISHED
 from leadwise.tasks.surrogate.training import finish_training, start_training, train_stage
 from leadwise.tasks.surrogate.training_set import TrainingSet
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.evaluate import evaluate
 
-SEED = 42
 LONGER_EPOCHS = 240
 STAGE_EPOCHS = 10
 CHECKED_EPOCHS = 30  # The lead field has learned for ten of them.
@@ -57,8 +52,8 @@ class Progress(NamedTuple):
         return idle_epochs >= PUBLISHED.patience or self.n_epochs == PUBLISHED.epochs
 
 
-def training_set(folder: Path) -> TrainingSet:
-    sharded = shard_cohort(open_cohort(folder, CohortSettings()), BeatSettings())
+def training_set(cohort: Cohort) -> TrainingSet:
+    sharded = shard_cohort(cohort, BeatSettings())
     shards = sharded.of("train") + sharded.of("validation")
     beats = [steps.keep_single_class(shard.beats, shard.roster) for shard in shards]
     return evaluate(steps.gather_training_set(beats, max_records=PUBLISHED.max_records))
@@ -120,14 +115,10 @@ def compare(data: TrainingSet) -> None:
 
 
 def main() -> None:
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        return compare(training_set(Path(real_data) / "ptbxl"))
-    with tempfile.TemporaryDirectory() as folder:
-        write_synthetic_cohort(Path(folder), 600, SEED)
-        return compare(training_set(Path(folder)))
+    with benchmark_cohort() as cohort:
+        compare(training_set(cohort))
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         main()

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
-from benchmarks.dipoles import benchmark_cohort, trained_dipole
-from benchmarks.timing import report
+from benchmarks.inputs import benchmark_cohort, trained_dipole
+from benchmarks.timing import one_thread, report
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.settings import BeatSettings
@@ -93,6 +92,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         main()

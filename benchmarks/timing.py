@@ -1,7 +1,20 @@
 """Time ours beside a peer, in one run, and print the ratio."""
 
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from threadpoolctl import threadpool_limits
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Give the numeric libraries that are loaded one thread, as a task has."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    with threadpool_limits(1):
+        yield
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

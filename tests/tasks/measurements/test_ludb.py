@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.dipoles import trained_dipole
+from benchmarks.inputs import trained_dipole
 from benchmarks.ludb_intervals import GREATEST_SD_MS, Ludb, column
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings

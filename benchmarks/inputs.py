@@ -1,4 +1,4 @@
-"""The cohort and the trained dipole model that benchmarks of measurements and diagnosis share."""
+"""What benchmarks run on: real recordings if there are some, and otherwise synthetic ones."""
 
 import os
 import tempfile
@@ -22,15 +22,26 @@ from tests.support.evaluate import evaluate
 SEED = 42
 
 
+def real_data() -> Path | None:
+    folder = os.environ.get("LEADWISE_REAL_DATA")
+    return Path(folder) if folder else None
+
+
 @contextmanager
-def benchmark_cohort() -> Iterator[Cohort]:
-    """Yield PTB-XL if there are real recordings, and otherwise a synthetic cohort."""
-    if real_data := os.environ.get("LEADWISE_REAL_DATA"):
-        yield open_cohort(Path(real_data) / "ptbxl", CohortSettings())
+def cohort_folder(n_synthetic: int = 600) -> Iterator[Path]:
+    """Yield PTB-XL's folder, or that of a synthetic cohort which lasts as long as the block."""
+    if real := real_data():
+        yield real / "ptbxl"
         return
-    with tempfile.TemporaryDirectory() as folder:
-        write_synthetic_cohort(Path(folder), 600, SEED)
-        yield open_cohort(Path(folder), CohortSettings())
+    with tempfile.TemporaryDirectory() as scratch:
+        write_synthetic_cohort(folder := Path(scratch, "cohort"), n_synthetic, SEED)
+        yield folder
+
+
+@contextmanager
+def benchmark_cohort(n_synthetic: int = 600) -> Iterator[Cohort]:
+    with cohort_folder(n_synthetic) as folder:
+        yield open_cohort(folder, CohortSettings())
 
 
 def trained_dipole(cohort: Cohort, size: Size) -> Trained:
