@@ -14,6 +14,7 @@ from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.observe import observe
 from leadwise.tasks.recordings.recording import Recording
 
 # Of the largest lead's swing. A dead lead may still hold a calibration pulse, or a bit of noise.
@@ -23,10 +24,13 @@ _MOST_MV = 1e12  # Squares would overflow far beyond this.
 
 @dataclass(frozen=True, kw_only=True)
 class MedianBeat:
-    """A median beat and what it came from. Its time `t` lies at `r_time_s + t` in the recording."""
+    """A median beat and what it came from. Its time `t` lies at `r_time_s + t` in the recording.
 
-    beat_mv: Floats  # (12, N_SAMPLES), NaN in a missing lead.
-    filtered_mv: Floats  # (12, n_samples) at `RATE_HZ`, NaN in a missing lead.
+    Its rows are the twelve leads, and then any of the recording's `combinations_mv`.
+    """
+
+    beat_mv: Floats  # (n_rows, N_SAMPLES), NaN in a missing lead.
+    filtered_mv: Floats  # (n_rows, n_samples) at `RATE_HZ`, NaN in a missing lead.
     r_time_s: Floats  # (n_complexes,): every QRS, from the start of the recording.
     used: Bools  # (n_complexes,): those in the median.
 
@@ -41,9 +45,8 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
     """
     if recording.seconds < N_SAMPLES / RATE_HZ:
         raise InputError(f"it lasts {recording.seconds:.2g} s, and a beat needs 1 s. Record more.")
-    leads = recording.leads
-    rows = [LEADS.index(lead) for lead in leads]
-    signal_mv, span_s = recording.signal_mv[rows], (0.0, recording.seconds)
+    held = observe(recording)
+    leads, signal_mv, span_s = held.leads, held.signal_mv, (0.0, recording.seconds)
     if np.abs(signal_mv).max() > _MOST_MV:
         raise InputError("its values are far too large for an ECG. The units are likely wrong.")
     if settings.reject_artefacts:
@@ -64,9 +67,10 @@ def median_beat(recording: Recording, settings: BeatSettings) -> MedianBeat:
     beat_mv = pointwise_median(beats_mv)
     swing_mv = np.ptp(beat_mv, axis=1)
     beat_mv[swing_mv < _DEAD_LEAD_SHARE * swing_mv.max()] = np.nan
+    rows = (*LEADS, *recording.combinations_mv)
     return MedianBeat(
-        beat_mv=_among_twelve(beat_mv, rows),
-        filtered_mv=_among_twelve(filtered_mv, rows),
+        beat_mv=_in_rows(beat_mv, leads, rows),
+        filtered_mv=_in_rows(filtered_mv, leads, rows),
         r_time_s=r_samples / RATE_HZ,
         used=used,
     )
@@ -80,7 +84,7 @@ def _find_beats(filtered_mv: Floats, leads: tuple[str, ...], settings: BeatSetti
     return find_qrs(filtered_mv)
 
 
-def _among_twelve(values: Floats, rows: list[int]) -> Floats:
-    twelve = np.full((len(LEADS), values.shape[1]), np.nan)
-    twelve[rows] = values
-    return twelve
+def _in_rows(values: Floats, leads: tuple[str, ...], rows: tuple[str, ...]) -> Floats:
+    placed = np.full((len(rows), values.shape[1]), np.nan)
+    placed[[rows.index(lead) for lead in leads]] = values
+    return placed
