@@ -7,15 +7,16 @@ from typing import Annotated, Any
 
 from leadwise.jobs import settings as tree
 from leadwise.jobs.study import Study, blame, find_study
+from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.progress import tell
 from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.run import Outcome, preview, refuse_temporary_store, run_graph
+from leadwise.storage.digests import digest
 from leadwise.storage.errors import UsageError
-from leadwise.storage.results import digest
 from leadwise.storage.runs import RunLabel
-from leadwise.storage.store import Store
+from leadwise.storage.store import DEFAULT_STORE, Store
 from leadwise.storage.task_log import TaskRun
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.cohorts.open import open_cohort
@@ -44,24 +45,12 @@ class _OfExternals:
     external: CohortSettings
 
 
-class RunFailedError(RuntimeError):
-    """Some tasks failed. `outcome` holds the rest of the run."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        first = next(task for task in outcome.tasks if task.status == "failed")
-        super().__init__(
-            f"{outcome.counts['failed']} of the tasks of run {outcome.run.run_id} failed. The "
-            f"first was {first.task}({first.arguments}): {first.because}\n{first.traceback or ''}"
-        )
-        self.outcome = outcome
-
-
 def run(
     study: str | Path | Callable[..., object],
     *,
     cohort: str | Path | None = None,
     externals: Sequence[str | Path] = (),
-    store: str | Path = "leadwise-store",
+    store: str | Path = DEFAULT_STORE,
     settings: Mapping[str, object] | None = None,
     sweep: Mapping[str, Sequence[object]] | None = None,
 ) -> Outcome:

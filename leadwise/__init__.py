@@ -4,10 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from leadwise.jobs.launch import RunFailedError as RunFailedError
+    from leadwise.jobs.answers.models import export as export
     from leadwise.jobs.launch import run as run
     from leadwise.jobs.studies.core import Core as Core
     from leadwise.jobs.studies.recoverability.own import Bench as Bench
+    from leadwise.orchestrator.errors import RunFailedError as RunFailedError
     from leadwise.orchestrator.task import Call as Call
     from leadwise.orchestrator.task import Skipped as Skipped
     from leadwise.orchestrator.task import task as task
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `leadwise sql` pays for neither PyTorch nor Ray.
 _MODULES = {
-    "RunFailedError": "jobs.launch",
+    "export": "jobs.answers.models",
+    "RunFailedError": "orchestrator.errors",
     "run": "jobs.launch",
     "Core": "jobs.studies.core",
     "Call": "orchestrator.task",

@@ -4,6 +4,7 @@ import sys
 
 from typer import Typer
 
+from leadwise.commands.export import export
 from leadwise.commands.fetch import fetch
 from leadwise.commands.gc import gc
 from leadwise.commands.inspect import inspect
@@ -12,6 +13,7 @@ from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
 from leadwise.commands.synthesize import synthesize
+from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.local_ray import RayStartError
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
@@ -24,13 +26,13 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, sql, report, inspect, fetch, synthesize, gc):
+for command in (run, status, sql, report, inspect, export, fetch, synthesize, gc):
     app.command()(command)
 
 
 def main() -> None:
     try:
         app(prog_name="leadwise")
-    except (InputError, UsageError, StoreError, RayStartError) as error:
+    except (InputError, UsageError, StoreError, RayStartError, RunFailedError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | UsageError) else 1)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from leadwise.storage.results import digest
+from leadwise.storage.digests import digest
 from leadwise.storage.store import Store, write_durably
 
 # Coarse file systems give a second write within this time the same stamp as the first.

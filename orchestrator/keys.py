@@ -10,7 +10,8 @@ from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.modules import Code
 from leadwise.orchestrator.task import Task, TaskCall
-from leadwise.storage.results import Entry, digest
+from leadwise.storage.digests import digest
+from leadwise.storage.results import Entry
 
 
 class Key(NamedTuple):

@@ -9,7 +9,8 @@ from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.keys import Key, Keys
 from leadwise.orchestrator.reasons import Reasons
 from leadwise.orchestrator.task import TaskCall
-from leadwise.storage.results import Entry, Results, digest
+from leadwise.storage.digests import digest
+from leadwise.storage.results import Entry, Results
 from leadwise.storage.task_log import TaskRun, TaskStatus
 
 
@@ -68,6 +69,14 @@ class Plan:
                 call, "failed", key, because, arguments=arguments, **facts
             )
             self._record_failure(call)
+
+    def sole_results(self) -> dict[str, str]:
+        """Return the digest of the result of each task that has just one call, by its name."""
+        return {
+            call.task.name: self.entries[call.id].digest
+            for call in self._graph.calls.values()
+            if self.totals[call.task.name] == 1 and call.id in self.entries
+        }
 
     def task_runs(self) -> list[TaskRun]:
         rows = dict(self._rows)

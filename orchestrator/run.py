@@ -146,7 +146,11 @@ class _Runner:
             self._plan.results.commit()
         tasks = self._plan.task_runs() if self._plan else []
         self.run = dataclasses.replace(
-            self.run, status=status, seconds=began - self._started, revision=self.run.revision + 1
+            self.run,
+            status=status,
+            seconds=began - self._started,
+            revision=self.run.revision + 1,
+            sole_results=self._plan.sole_results() if self._plan else {},
         )
         save_run(self._store, self.run, tasks)
         cpu_s = time.thread_time() - cpu_s

@@ -13,8 +13,8 @@ from typing import Any, Generic, TypeVar, overload
 
 from leadwise.orchestrator.resources import Resources
 from leadwise.storage import codec
+from leadwise.storage.digests import digest
 from leadwise.storage.errors import UsageError
-from leadwise.storage.results import digest
 from leadwise.storage.rows import RowLayout
 from leadwise.storage.schema import RUN_TABLES
 

@@ -3,11 +3,13 @@
 Equal values give equal bytes, so the bytes can be hashed. Decoding calls no constructor.
 """
 
+import contextlib
 import dataclasses
 import functools
 import json
 import pkgutil
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +35,30 @@ def encode(value: object, external: tuple[type, ...] = ()) -> Encoded:
 
 def decode(data: bytes, local_types: Mapping[str, type], externals: Sequence[object] = ()) -> Any:
     """Decode a value. `local_types` holds, by `type_name`, classes that cannot be imported."""
+    return _decode(data, lambda name, _: find_type(name, local_types), externals)
+
+
+def decode_within(data: bytes, *, package: str) -> Any:
+    """Decode a value that another person or version wrote, importing only from `package`.
+
+    Raises:
+        TypeError: If one of its classes is not there, or now has other fields.
+    """
+
+    def unchanged_type(name: str, fields: Iterable[str]) -> type:
+        if re.fullmatch(rf"{re.escape(package)}[.\w]*:\w+", name):
+            with contextlib.suppress(ImportError, AttributeError):
+                cls = find_type(name, {})
+                if _layout(cls) == (name, tuple(fields)):
+                    return cls
+        raise TypeError(f"{package} has no class like the stored {name}.")
+
+    return _decode(data, unchanged_type, ())
+
+
+def _decode(
+    data: bytes, type_of: Callable[[str, Iterable[str]], type], externals: Sequence[object]
+) -> Any:
     arrays = safetensors.numpy.load(data)
 
     def read(node: Any) -> Any:
@@ -54,7 +80,7 @@ def decode(data: bytes, local_types: Mapping[str, type], externals: Sequence[obj
             case "external", index:
                 return externals[index]
         _, name, fields = node
-        return build(find_type(name, local_types), {k: read(v) for k, v in fields.items()})
+        return build(type_of(name, fields), {k: read(v) for k, v in fields.items()})
 
     return read(json.loads(arrays["tree"].tobytes()))
 

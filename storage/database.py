@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from leadwise.storage import views
 from leadwise.storage.errors import StoreError, UsageError
-from leadwise.storage.runs import Run, list_runs
+from leadwise.storage.runs import Run, list_runs, match_run_id
 from leadwise.storage.store import Store
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
@@ -77,14 +77,7 @@ def write_results(store: Store, run_id: str | None = None) -> Iterator[DuckDBPyC
 def find_run(connection: DuckDBPyConnection, text: str | None) -> str:
     """Return the id of the one run that starts or ends with `text`, or else of the latest."""
     ids = [id_ for (id_,) in connection.execute("SELECT run_id FROM runs ORDER BY 1").fetchall()]
-    if not ids:
-        raise UsageError("The store has no runs. Start one with `leadwise run`.")
-    text = text or ids[-1]
-    matches: list[str] = [id_ for id_ in ids if id_.startswith(text) or id_.endswith(text)]
-    if len(matches) != 1:
-        problem = f"{len(matches)} runs match {text!r}" if matches else f"There is no run {text!r}"
-        raise UsageError(f"{problem}. The latest are: {', '.join((matches or ids)[-5:])}.")
-    return matches[0]
+    return match_run_id(ids, text)
 
 
 def _connect(path: Path, *, read_only: bool) -> DuckDBPyConnection:

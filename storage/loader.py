@@ -9,7 +9,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from leadwise.storage import views
-from leadwise.storage.results import LostResultError, Results, digest
+from leadwise.storage.digests import digest
+from leadwise.storage.results import LostResultError, Results
 from leadwise.storage.rows import flat_table
 from leadwise.storage.runs import Run
 from leadwise.storage.schema import RUN_TABLES

@@ -6,7 +6,6 @@ row. A large one lies in `values/`, under its digest.
 
 import contextlib
 import functools
-import hashlib
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,15 +14,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from leadwise.storage.digests import digest
 from leadwise.storage.rows import PARQUET_MAGIC
 from leadwise.storage.store import Store, write_durably
 
 LARGEST_PACKED_BYTES = 64 * 1024
 FULL_PACK_BYTES = 8 * 1024 * 1024
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 class Entry(NamedTuple):

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Literal
 
 from filelock import BaseFileLock, Timeout
 
+from leadwise.storage.errors import UsageError
 from leadwise.storage.store import Store
 
 RunStatus = Literal["running", "finished", "failed", "interrupted"]
@@ -40,6 +42,8 @@ class Run(RunLabel):
     code_versions: dict[str, str] = field(default_factory=dict)
     library_versions: dict[str, str] = field(default_factory=dict)
     step_codes: list[str] = field(default_factory=list)  # Tells `gc` what a live run may reuse.
+    # The result's digest for each task that was called just once, such as a trained model.
+    sole_results: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def begin(label: RunLabel, **versions: Any) -> "Run":
@@ -68,6 +72,18 @@ def list_runs(store: Store) -> list[Run]:
     """Return the runs, oldest first. One whose driver died is `interrupted`."""
     runs = (_read_run(store, path) for path in sorted(store.runs.glob("*.json")))
     return [run for run in runs if run]
+
+
+def match_run_id(ids: Sequence[str], text: str | None) -> str:
+    """Return the one id that starts or ends with `text`, or else the last."""
+    if not ids:
+        raise UsageError("The store has no runs. Start one with `leadwise run`.")
+    text = text or ids[-1]
+    matches = [id_ for id_ in ids if id_.startswith(text) or id_.endswith(text)]
+    if len(matches) != 1:
+        problem = f"{len(matches)} runs match {text!r}" if matches else f"There is no run {text!r}"
+        raise UsageError(f"{problem}. The latest are: {', '.join((matches or ids)[-5:])}.")
+    return matches[0]
 
 
 def _read_run(store: Store, path: Path) -> Run | None:

@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock
 
 from leadwise.storage.errors import StoreError, UsageError
 
+DEFAULT_STORE = Path("leadwise-store")
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
 

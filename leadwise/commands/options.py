@@ -5,11 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-DEFAULT_STORE = Path("leadwise-store")
+from leadwise.storage.store import DEFAULT_STORE as DEFAULT_STORE
 
 StoreFolder = Annotated[Path, Option("--store", help="The folder that keeps the results.")]
 RunId = Annotated[
     str | None, Option("--run", help="Read this run's results, instead of the latest.")
+]
+ModelFile = Annotated[
+    Path | None, Option("--model", help="Use this file from `leadwise export`, and no store.")
 ]
 Rate = Annotated[
     float | None, Option("--rate", help="Samples a second, for files that do not say.")

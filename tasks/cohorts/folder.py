@@ -1,9 +1,7 @@
 """A folder of recordings, labelled if its headers are in the PhysioNet Challenge's style."""
 
 import math
-import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
@@ -14,12 +12,12 @@ from leadwise.tasks.cohorts.ptbxl import CLASSES, LABEL_TABLE
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.cohorts.snomed import snomed_labels
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recordings.read import SUFFIXES, header_comments, is_recording, recording_files
+from leadwise.tasks.recordings.read import SUFFIXES, header_comments, recording_files
+from leadwise.tasks.recordings.search import recordings_under
 
 _SEXES = {"m": "male", "male": "male", "f": "female", "female": "female"}
 _CODE = re.compile(r"\d{6,18}")
 _PHRASE = re.compile(r"[^\W\d][^,;]*")
-_HIDDEN = (".", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 _NO_PATIENT_IDS = (
     "A folder gives no patient ids, so each record counts as a patient. If some have several "
     "records, list them in a manifest with a patient_id column."
@@ -28,12 +26,7 @@ _NO_PATIENT_IDS = (
 
 def list_folder(folder: Path, settings: CohortSettings) -> Listing:
     """List the recordings in a folder and below it."""
-    paths = list(_recordings_under(folder, seen=set()))
-    if not paths:
-        raise InputError(
-            f"{folder} holds no recordings: no file ends in {', '.join(SUFFIXES)}. "
-            "Name a folder of them, or a manifest."
-        )
+    paths = loose_recordings(folder)
     comments = [_comment_fields(path) for path in paths]
     challenge = any("dx" in fields for fields in comments)
     ids = record_ids([path.relative_to(folder) for path in paths], keep_folders=not challenge)
@@ -56,21 +49,18 @@ def list_folder(folder: Path, settings: CohortSettings) -> Listing:
     )
 
 
-def _recordings_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follow links, and visit each folder once. One that cannot be listed is an error."""
-    seen.add(folder.resolve())
-    with os.scandir(folder) as entries:
-        is_folder = {entry.name: entry.is_dir() for entry in entries}
+def loose_recordings(folder: Path) -> list[Path]:
+    """Return the recordings under a folder that has no table of its own."""
+    paths = list(recordings_under(folder))
     # Read as loose recordings, that cohort would lose its labels and mix its patients.
-    if tables := {LABEL_TABLE, MANIFEST_NAME}.intersection(is_folder):
-        raise InputError(f"{folder} is a cohort with its own {min(tables)}. Name that folder.")
-    for name in sorted(is_folder):
-        path = folder / name
-        if is_folder[name]:
-            if not name.startswith(_HIDDEN) and path.resolve() not in seen:
-                yield from _recordings_under(path, seen)
-        elif is_recording(path):
-            yield path
+    if table := next((path for path in paths if path.name in (LABEL_TABLE, MANIFEST_NAME)), None):
+        raise InputError(f"{table.parent} is a cohort with its own {table.name}. Name that folder.")
+    if not paths:
+        raise InputError(
+            f"{folder} holds no recordings: no file ends in {', '.join(SUFFIXES)}. "
+            "Name a folder of them, or a manifest."
+        )
+    return paths
 
 
 def _snomed_codes(diagnosis: str) -> list[str]:

@@ -1,12 +1,14 @@
 """What a cohort's reader finds, before splits and classes are settled."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.cohort import Detail
+from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import Split
 
 
@@ -32,6 +34,15 @@ class Listing:
     classes: tuple[str, ...] = ()  # The usual ones for this kind of cohort, in order.
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Tell a folder or a table that cannot be read as the user's to mend."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
 
 def record_ids(paths: Sequence[PurePath], *, keep_folders: bool) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from leadwise.tasks.cohorts.classes import choose_classes, choose_roles
 from leadwise.tasks.cohorts.cohort import Cohort, Record
 from leadwise.tasks.cohorts.folder import list_folder
-from leadwise.tasks.cohorts.listing import Entry, Listing
-from leadwise.tasks.cohorts.manifest import MANIFEST_NAME, list_manifest
-from leadwise.tasks.cohorts.ptbxl import LABEL_TABLE, list_ptbxl
+from leadwise.tasks.cohorts.listing import Entry, Listing, reading
+from leadwise.tasks.cohorts.manifest import list_manifest
+from leadwise.tasks.cohorts.own_table import list_own_table
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.cohorts.splits import given_splits, seeded_split
 from leadwise.tasks.errors import InputError
@@ -18,10 +18,8 @@ from leadwise.tasks.terms import SPLITS, Split
 
 def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
     """Open a PTB-XL folder, a Challenge folder, a plain folder of recordings, or a manifest."""
-    try:
+    with reading(path):
         listing = _list(path.expanduser().resolve(), settings)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
     entries = listing.entries
     given = given_splits(entries)
     splits = [given.get(e.patient_id) or seeded_split(e.patient_id, settings) for e in entries]
@@ -63,15 +61,10 @@ def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
 def _list(path: Path, settings: CohortSettings) -> Listing:
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a folder of recordings, or a manifest.")
-    if path.name == LABEL_TABLE:
-        path = path.parent
-    if not path.is_dir():
-        return list_manifest(path, settings.read_options)
-    if (path / MANIFEST_NAME).is_file():
-        return list_manifest(path / MANIFEST_NAME, settings.read_options)
-    if (path / LABEL_TABLE).is_file():
-        return list_ptbxl(path, settings.read_options)
-    return list_folder(path, settings)
+    options = settings.read_options
+    if listing := list_own_table(path, options):
+        return listing
+    return list_folder(path, settings) if path.is_dir() else list_manifest(path, options)
 
 
 def _mapped_labels(entries: Sequence[Entry], label_map: dict[str, str]) -> list[tuple[str, ...]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recordings.limits import check_duration
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
@@ -21,7 +22,7 @@ _N_LIMB_LEADS = 6
 
 @dataclass(frozen=True, kw_only=True)
 class Channel:
-    """One standard lead as a file stores it: mV = (stored − baseline) / units_per_mv."""
+    """One lead as a file stores it: mV = (stored − baseline) / units_per_mv."""
 
     lead: str
     stored: Floats | Ints  # (n_samples,), NaN where the file marks a sample as invalid.
@@ -42,7 +43,7 @@ def fullest(groups: Iterable[list[Channel]]) -> list[Channel]:
 
 def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
     """Scale and order a file's channels, mark dead leads, and derive absent limb leads."""
-    by_lead = _by_lead(channels)
+    by_lead = _without_needless_combinations(_by_lead(channels))
     if max(len(channel.stored) for channel in by_lead.values()) < 2:
         raise InputError("it holds no signal. Export the recording again.")
     _require_rate_and_units(by_lead.values(), options)
@@ -56,7 +57,12 @@ def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
             live.append(row)
         else:
             signal_mv[row] = np.nan
-    if not live:
+    combinations_mv = {}
+    for lead in (lead for lead in by_lead if lead not in LEADS):
+        lead_mv = np.empty(signal_mv.shape[1])
+        if _scale(by_lead[lead], span, options, rate_hz, out=lead_mv):
+            combinations_mv[lead] = lead_mv
+    if not live and not combinations_mv:
         raise InputError("every lead is flat or has long gaps. Export the recording again.")
 
     absent = [row for row in range(_N_LIMB_LEADS) if LEADS[row] not in by_lead]
@@ -66,7 +72,7 @@ def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
         limb_field = TWELVE_FROM_EIGHT[:_N_LIMB_LEADS, :2]
         weights = limb_field[absent] @ np.linalg.inv(limb_field[sources])
         signal_mv[absent] = weights @ signal_mv[sources]
-    return Recording(signal_mv=signal_mv, rate_hz=rate_hz)
+    return Recording(signal_mv=signal_mv, rate_hz=rate_hz, combinations_mv=combinations_mv)
 
 
 def _by_lead(channels: Iterable[Channel]) -> dict[str, Channel]:
@@ -77,6 +83,16 @@ def _by_lead(channels: Iterable[Channel]) -> dict[str, Channel]:
     if not by_lead:
         raise InputError(f"no channel is named as a standard lead. Use {', '.join(LEADS)}.")
     return by_lead
+
+
+def _without_needless_combinations(by_lead: dict[str, Channel]) -> dict[str, Channel]:
+    """Drop channels such as V2-V1 where the standard ones give them."""
+    standard = [lead for lead in by_lead if lead in LEADS]
+    if len(standard) in (0, len(by_lead)):
+        return by_lead
+    adds = undetermined(lead_vectors(standard), lead_vectors(list(by_lead)))
+    pairs = zip(by_lead.items(), adds, strict=True)
+    return {lead: channel for (lead, channel), is_new in pairs if is_new or lead in LEADS}
 
 
 def _require_rate_and_units(channels: Iterable[Channel], options: ReadOptions) -> None:

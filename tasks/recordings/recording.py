@@ -1,7 +1,7 @@
 """The one form that every file format is read into."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Recording:
 
     signal_mv: Floats  # (12, n_samples), in `LEADS` order. A missing lead is all NaN.
     rate_hz: float
+    # Channels such as V2-V1 that show what the standard leads do not, each (n_samples,).
+    combinations_mv: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:

@@ -12,7 +12,7 @@ from leadwise.tasks.recordings.delimited import DELIMITERS, MAX_TITLE_LINES, Tab
 from leadwise.tasks.recordings.formats import csv_notes
 from leadwise.tasks.recordings.formats.csv_samples import is_number, read_columns
 from leadwise.tasks.recordings.limits import MAX_CHANNELS, read_bytes
-from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
+from leadwise.tasks.recordings.spelling import named_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
 _LAYOUT = f"Give each lead a column, under a row of names such as {','.join(LEADS)}."
@@ -21,7 +21,7 @@ _LINES_ABOVE_NUMBERS = re.compile(rf"(?:(?![^\w\n]*\d).*\n){{1,{MAX_TITLE_LINES}
 
 def read_csv(path: Path) -> list[Channel]:
     table, headings = _with_units(_find_samples(decode(read_bytes(path))))
-    leads = {at: lead for at, (name, _) in enumerate(headings) if (lead := standard_lead(name))}
+    leads = {at: lead for at, (name, _) in enumerate(headings) if (lead := named_lead(name))}
     values = read_columns(table, list(leads))
     rate_hz = _rate_hz(table, headings)
     titled_gain = csv_notes.titled_units_per_mv(table.titles)
@@ -51,7 +51,7 @@ def _find_samples(text: str) -> Table:
 
 def _count_leads(cells: Sequence[str]) -> int:
     names = (csv_notes.split_unit(cell)[0] for cell in cells[:MAX_CHANNELS])
-    return sum(standard_lead(name) is not None for name in names)
+    return sum(named_lead(name) is not None for name in names)
 
 
 def _names_leads(cells: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.channels import Channel
 from leadwise.tasks.recordings.limits import check_size, read_bytes
-from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
+from leadwise.tasks.recordings.spelling import named_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def read_edf(path: Path) -> list[Channel]:
             f"the file is truncated: it holds {edf.num_data_records:,} of {promised:,} blocks. "
             "Copy it again."
         )
-    named = [(standard_lead(signal.label), signal) for signal in edf.signals]
+    named = [(named_lead(signal.label), signal) for signal in edf.signals]
     channels = [_channel(lead, signal) for lead, signal in named if lead]
     if edf.reserved.startswith("EDF+D") and _has_breaks(data, edf.data_record_duration):
         raise InputError("the recording has breaks in time. Export one continuous part.")

@@ -9,7 +9,7 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.channels import LEAD_ORDERS, Channel
 from leadwise.tasks.recordings.limits import check_file
-from leadwise.tasks.recordings.spelling import standard_lead
+from leadwise.tasks.recordings.spelling import named_lead
 
 
 def read_npy(path: Path) -> list[Channel]:
@@ -23,7 +23,7 @@ def read_npy(path: Path) -> list[Channel]:
             "Save an array of numbers with numpy.save."
         ) from None
     if array.dtype.names:
-        named = [(standard_lead(name), array[name]) for name in array.dtype.names]
+        named = [(named_lead(name), array[name]) for name in array.dtype.names]
         return [_channel(lead, samples) for lead, samples in named if lead]
 
     if array.ndim != 2 or min(array.shape) not in LEAD_ORDERS:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.limits import MAX_HEADER_BYTES, check_size, read_bytes
-from leadwise.tasks.recordings.spelling import standard_lead, units_per_mv
+from leadwise.tasks.recordings.spelling import named_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -113,5 +113,5 @@ def _parse_signal(number: int, line: str) -> Signal:
         first_value=float(fields["first"] or fields["zero"] or 0),
         units_per_mv=gain or None,
         baseline=float(fields["baseline"] or fields["zero"] or 0),
-        lead=standard_lead(fields["label"] or ""),
+        lead=named_lead(fields["label"] or ""),
     )

@@ -1,0 +1,60 @@
+"""Answers for many recordings: in this process for a few, and on Ray for thousands."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from leadwise.orchestrator.errors import RunFailedError
+from leadwise.tasks.cohorts.inputs import Input
+
+Answer = TypeVar("Answer")
+
+BATCH_SIZE = 64
+# Ray and its workers' imports take about this long to pay for themselves on two cores.
+FAN_OUT_SECONDS = 15.0
+# Answers wait on disk until their wave has been handed on.
+_BATCHES_IN_A_WAVE = 256
+
+
+def in_batches(
+    function: Callable[..., Answer],
+    inputs: Sequence[Input],
+    *,
+    seconds_each: float,
+    **shared: object,
+) -> Iterator[Answer]:
+    """Yield `function(batch, **shared)` for each batch, in order. Ray changes no answer.
+
+    Args:
+        seconds_each: About how long one recording takes on one core.
+    """
+    batches = [list(inputs[at : at + BATCH_SIZE]) for at in range(0, len(inputs), BATCH_SIZE)]
+    if len(inputs) * seconds_each < FAN_OUT_SECONDS:
+        with threadpool_limits(1):  # As in a task.
+            yield from (function(batch, **shared) for batch in batches)
+    else:
+        for at in range(0, len(batches), _BATCHES_IN_A_WAVE):
+            yield from _on_ray(function, batches[at : at + _BATCHES_IN_A_WAVE], shared)
+
+
+def _on_ray(
+    function: Callable[..., Answer], batches: list[list[Input]], shared: dict[str, object]
+) -> Iterator[Answer]:
+    """Run in a store of its own, so that no patient's answer stays behind in the user's."""
+    # A few files would wait longer for these imports than for their answers.
+    from leadwise.orchestrator.graph import Graph
+    from leadwise.orchestrator.run import run_graph
+    from leadwise.orchestrator.task import task
+    from leadwise.storage.runs import RunLabel
+    from leadwise.storage.store import Store
+
+    calls = task(function).map(batches, **shared)
+    with tempfile.TemporaryDirectory(prefix="leadwise-answers-") as folder:
+        label = RunLabel(study=function.__name__)
+        outcome = run_graph(Graph({None: calls}), Store.create(Path(folder)), label)
+        if outcome.run.status == "failed":
+            raise RunFailedError(outcome)
+        yield from map(outcome.value, calls)

@@ -1,0 +1,111 @@
+"""The trained models behind the answers, from the store or from an exported file."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from leadwise.jobs.answers.model_file import Packed, read_model_file, write_model_file
+from leadwise.storage import codec
+from leadwise.storage.errors import UsageError
+from leadwise.storage.lookup import read_by_digest
+from leadwise.storage.runs import Run, list_runs, match_run_id
+from leadwise.storage.store import DEFAULT_STORE, Store
+
+Model = TypeVar("Model")
+
+# Each step that packs a model: the command that it serves, and the study that has the step.
+_STEPS = {
+    "pack_analyzer": ("analyze", "core"),
+    "pack_advice": ("advise", "lead-advice"),
+    "pack_completer": ("complete", "lead-advice"),
+}
+
+
+@dataclass(frozen=True)
+class Loaded(Generic[Model]):
+    value: Model
+    origin: str  # Sentences for the user: which run made it, from what, and any reason for doubt.
+
+
+def load_model(
+    step: str,
+    kind: type[Model],
+    *,
+    store: str | Path = DEFAULT_STORE,
+    run: str | None = None,
+    model: str | Path | None = None,
+) -> Loaded[Model]:
+    """Return what `step` made in the latest finished run that has it, and say which that is."""
+    command, study = _STEPS[step]
+    if model is not None and run is not None:
+        raise UsageError("--run chooses from the store, which --model replaces. Drop one.")
+    if model is None:
+        packed = _from_store(Path(store), step, run)
+        lacking = f"Run {run} made" if run else f"The store in {store} has"
+        fix = f"Run `leadwise run {study} --cohort PATH`, or pass --model FILE."
+    else:
+        packed = read_model_file(Path(model)).get(step)
+        lacking = f"{model} has"
+        fix = f"Run `leadwise run {study} --cohort PATH`, and then `leadwise export` again."
+    if packed is None:
+        raise UsageError(f"{lacking} no model for `{command}`. {fix}")
+    try:
+        value = codec.decode_within(packed.data, package="leadwise.tasks")
+    except TypeError:
+        value = None
+    if not isinstance(value, kind):
+        raise UsageError(f"Another version of Leadwise made the model for `{command}`. {fix}")
+    print(packed.origin, file=sys.stderr)
+    return Loaded(value, packed.origin)
+
+
+def export(
+    file: str | Path, *, store: str | Path = DEFAULT_STORE, run: str | None = None
+) -> dict[str, str]:
+    """Write the trained models to one file, which holds no patient's data.
+
+    Returns:
+        Where each model came from, by the command that it serves.
+    """
+    found = {step: packed for step in _STEPS if (packed := _from_store(Path(store), step, run))}
+    if not found:
+        lacking = f"Run {run} made" if run else f"The store in {store} has"
+        raise UsageError(
+            f"{lacking} no trained model. Run `leadwise run core --cohort PATH` for `analyze`, "
+            "and `lead-advice` for `advise` and `complete`."
+        )
+    write_model_file(Path(file), found)
+    for command, study in (_STEPS[step] for step in _STEPS if step not in found):
+        print(f"There is no model for `{command}`: the study {study} makes it.", file=sys.stderr)
+    return {_STEPS[step][0]: packed.origin for step, packed in found.items()}
+
+
+def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
+    runs = list_runs(Store.open(folder)) if Store(folder).exists else []
+    if run_id is None:
+        chosen = [run for run in runs if run.status == "finished"]
+    else:
+        wanted = match_run_id([run.run_id for run in runs], run_id)
+        chosen = [run for run in runs if run.run_id == wanted]
+    run = next((run for run in reversed(chosen) if step in run.sole_results), None)
+    if run is None:
+        return None
+    data = read_by_digest(Store(folder), run.sole_results[step])
+    if data is None:
+        raise UsageError(
+            f"The store no longer has the model of run {run.run_id}. Run {run.study} again."
+        )
+    return Packed(data=data, origin=_origin(run))
+
+
+def _origin(run: Run) -> str:
+    cohort = "".join(c if c.isprintable() else " " for c in run.cohort or "no cohort")
+    sentences = [
+        f"From run {run.run_id}: {run.study} on {cohort}, {run.protocol} protocol, {run.size} size."
+    ]
+    if run.synthetic:
+        sentences.append("It learned from synthetic recordings, and says nothing of real ones.")
+    if run.size == "quick":
+        sentences.append("A quick run is a trial, and less accurate than a full one.")
+    return " ".join(sentences)

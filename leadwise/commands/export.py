@@ -1,0 +1,21 @@
+"""`leadwise export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, echo
+
+from leadwise.commands.options import DEFAULT_STORE, RunId, StoreFolder
+
+
+def export(
+    file: Annotated[Path, Argument(metavar="FILE", help="The file to write.")],
+    store: StoreFolder = DEFAULT_STORE,
+    run: RunId = None,
+) -> None:
+    """Write the trained models as one file, for --model. It holds no patient's data."""
+    from leadwise.jobs.answers import models
+
+    for command, origin in models.export(file, store=store, run=run).items():
+        echo(f"{command}: {origin}")
+    echo(f"Wrote {file}, {file.stat().st_size / 1e6:,.1f} MB.")

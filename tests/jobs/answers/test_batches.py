@@ -1,0 +1,26 @@
+import os
+
+from leadwise.jobs.answers.batches import BATCH_SIZE, FAN_OUT_SECONDS, in_batches
+from leadwise.tasks.cohorts.inputs import find_recordings
+from leadwise.tasks.recordings.recording import ReadOptions
+
+
+def read_each(batch, *, suffix):
+    return os.getpid(), [each.source.files[0].read_text() + suffix for each in batch]
+
+
+def test_many_recordings_fan_out_and_get_the_same_answers(tmp_path):
+    for number in range(2 * BATCH_SIZE + 1):
+        (tmp_path / f"{number:03}.csv").write_text(str(number))
+    inputs = find_recordings(tmp_path, ReadOptions())
+
+    def answer(seconds_each):
+        return zip(
+            *in_batches(read_each, inputs, seconds_each=seconds_each, suffix="!"), strict=True
+        )
+
+    (here, direct), (there, fanned_out) = answer(0), answer(FAN_OUT_SECONDS)
+    assert set(here) == {os.getpid()}
+    assert os.getpid() not in there
+    assert fanned_out == direct
+    assert direct[-1] == [f"{2 * BATCH_SIZE}!"]

@@ -1,0 +1,117 @@
+"""Models are found by their step's name, so a light dataclass can stand for a trained one."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import leadwise
+from leadwise.jobs.answers.model_file import Packed, write_model_file
+from leadwise.jobs.answers.models import load_model
+from leadwise.storage import codec
+from leadwise.storage.digests import digest
+from leadwise.storage.errors import UsageError
+from leadwise.storage.results import Entry, Results
+from leadwise.storage.runs import Run, RunLabel
+from leadwise.storage.store import Store
+from leadwise.storage.task_log import save_run
+from leadwise.tasks.recordings.recording import Recording
+
+
+def add_run(folder, number, *, step="pack_analyzer", n_samples=5, status="finished", **label):
+    store = Store.create(folder)
+    data = codec.encode(Recording(signal_mv=np.ones((12, n_samples)), rate_hz=number)).data
+    results = Results(store)
+    results.add(Entry(f"key{number}", digest(data), len(data), "", step, "", "", ""), data)
+    results.commit()
+    run = Run(
+        **vars(RunLabel(study="core", cohort="ward", **label)),
+        run_id=f"run-{number}",
+        started_at="2027-01-01",
+        status=status,
+        sole_results={step: digest(data)},
+    )
+    save_run(store, run, [])
+
+
+def load(**source):
+    return load_model("pack_analyzer", Recording, **source)
+
+
+@pytest.mark.parametrize("n_samples", [5, 5000])
+def test_the_latest_finished_run_that_has_the_model_is_used(store, capsys, n_samples):
+    add_run(store, 1)
+    add_run(store, 2, n_samples=n_samples)
+    add_run(store, 3, status="failed")
+    add_run(store, 4, step="pack_advice")
+    assert load(store=store).value.rate_hz == 2
+    assert "From run run-2: core on ward" in capsys.readouterr().err
+    assert load(store=store, run="1").value.rate_hz == 1
+
+
+def test_a_model_from_a_trial_says_so(store):
+    add_run(store, 1, synthetic=True, size="quick")
+    assert "synthetic" in load(store=store).origin
+    assert "quick run is a trial" in load(store=store).origin
+
+
+def test_the_study_to_run_is_named(store):
+    with pytest.raises(UsageError, match="leadwise run core"):
+        load(store=store)
+    add_run(store, 1)
+    with pytest.raises(UsageError, match="leadwise run lead-advice"):
+        load_model("pack_advice", Recording, store=store)
+
+
+def test_a_freed_model_is_told(store):
+    add_run(store, 1, n_samples=5000)
+    shutil.rmtree(store / "values")
+    with pytest.raises(UsageError, match="Run core again"):
+        load(store=store)
+
+
+def test_an_export_stands_without_the_store(store, tmp_path, capsys):
+    add_run(store, 1)
+    origins = leadwise.export(tmp_path / "models", store=store)
+    assert "no model for `complete`" in capsys.readouterr().err
+    shutil.rmtree(store)
+    loaded = load(model=tmp_path / "models")
+    assert (loaded.value.rate_hz, loaded.origin) == (1, origins["analyze"])
+    with pytest.raises(UsageError, match="lead-advice"):
+        load_model("pack_advice", Recording, model=tmp_path / "models")
+
+
+def test_an_export_replaces_only_an_earlier_export(store, tmp_path):
+    add_run(store, 1)
+    for _ in range(2):
+        leadwise.export(tmp_path / "models", store=store)
+    (tmp_path / "thesis").write_text("years of work")
+    with pytest.raises(UsageError, match="not an earlier export"):
+        leadwise.export(tmp_path / "thesis", store=store)
+    assert (tmp_path / "thesis").read_text() == "years of work"
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda d: d[:-9], lambda d: d[:-9] + bytes(9), lambda d: b"", lambda d: b"I,II\n"]
+)
+def test_a_damaged_file_is_refused(store, tmp_path, damage):
+    add_run(store, 1)
+    leadwise.export(file := tmp_path / "models", store=store)
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(UsageError, match="damaged"):
+        load(model=file)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"rate_hz", b"rate_ms"),
+        (b":Recording", b":Recordinq"),
+        (b"leadwise.tasks", b"leadwise.other"),
+    ],
+)
+def test_a_model_whose_classes_differ_from_ours_is_refused(tmp_path, old, new):
+    data = codec.encode(Recording(signal_mv=np.ones((12, 5)), rate_hz=1)).data.replace(old, new)
+    write_model_file(tmp_path / "models", {"pack_analyzer": Packed(data, "")})
+    with pytest.raises(UsageError, match="Another version"):
+        load(model=tmp_path / "models")
