@@ -1,11 +1,11 @@
-"""Sets calibration cases apart from test cases, within one sample."""
+"""The patient is the unit of calibration: who calibrates, and with which record."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from leadwise.tasks.arrays import Bools
+from leadwise.tasks.arrays import Bools, Ints
 from leadwise.tasks.seeding import stream_seed
 
 
@@ -16,3 +16,9 @@ def set_apart(patient_id: Sequence[str], n_records: int, seed: int = 42) -> Bool
     totals = np.cumsum([counts[patient] for patient in order])
     picked = set(order[: np.count_nonzero(totals <= n_records)])
     return np.array([patient in picked for patient in patient_id], dtype=bool)
+
+
+def first_of_each(patient_id: Sequence[str], among: Bools) -> Ints:
+    """Return the index of each patient's first record of those `among`, in the order of the ids."""
+    rows = np.flatnonzero(among)
+    return rows[np.unique(np.asarray(patient_id, dtype=str)[rows], return_index=True)[1]]

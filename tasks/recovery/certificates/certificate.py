@@ -1,12 +1,16 @@
 """What a lead set sees of a basis: its rank, its noise gain, and each lead's blindness."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.lead_vectors import lead_weights
+from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.basis import Basis
-from leadwise.tasks.recovery.lead_sets import Leads, rows_of
+from leadwise.tasks.recovery.lead_sets import Leads
 
 CUTOFF = 0.01
 IDENTIFIABLE_BELOW = 1e-3
@@ -32,9 +36,9 @@ class Certificate:
 
 
 def certify(basis: Basis, leads: Leads, cutoff: float = CUTOFF) -> Certificate:
-    """Certify a lead set. Singular values under `cutoff` times the largest count as unseen."""
+    """Certify any leads. Singular values under `cutoff` times the largest count as unseen."""
     directions = basis.directions
-    left, singular, right = np.linalg.svd(directions[rows_of(leads)])
+    left, singular, right = np.linalg.svd(_weights(tuple(leads)) @ directions)
     rank = int(np.count_nonzero(singular > cutoff * singular[0]))
     seen, unseen = directions @ right[:rank].T, directions @ right[rank:].T
     gain = (seen / singular[:rank]) @ left[:, :rank].T
@@ -55,3 +59,13 @@ def certify(basis: Basis, leads: Leads, cutoff: float = CUTOFF) -> Certificate:
         blind_share=blindness / np.where(length > 0, length, 1),
         ambiguity_mv=np.sqrt(np.maximum(variance_mv2, 0)),
     )
+
+
+@lru_cache(maxsize=512)
+def _weights(leads: Leads) -> Floats:
+    """Return (n_leads, 12): each lead, such as ``V2-V1``, from the standard ones."""
+    if not leads or len(set(leads)) < len(leads):
+        raise InputError(
+            f"{list(leads)} is no lead set. Name some of {', '.join(LEADS)}, each once."
+        )
+    return np.array([lead_weights(lead) for lead in leads])

@@ -14,7 +14,6 @@ from leadwise.tasks.seeding import random_stream
 ANY_TIME = "any time"
 PARTS = (*SEGMENTS, ANY_TIME)
 
-_LARGEST_MV = 10.0  # Beyond it lie artefacts, one of which would turn a basis.
 _SEED = 42
 
 
@@ -61,7 +60,7 @@ def record_moments(strips: Strips, segments: Bools, per_segment: int = 40) -> Mo
     limits = [per_segment] * len(SEGMENTS) + [2 * per_segment]
     for index, signal_mv in enumerate(strips.signal_mv):
         order = random_stream(_SEED, "samples", strips.record_id[index]).permutation(
-            np.flatnonzero(np.abs(signal_mv).max(axis=0) <= _LARGEST_MV)
+            np.flatnonzero(np.abs(signal_mv).max(axis=0) <= (strips.artefact_mv or np.inf))
         )
         parts = [order[inside[order]] for inside in segments[index]] + [order]
         for part, (times, limit) in enumerate(zip(parts, limits, strict=True)):

@@ -38,11 +38,12 @@ def count_outside(errors: Floats, part: Ints, n_parts: int) -> Ints:
     return outside
 
 
-def by_patient(outside: Ints, n_samples: Ints, patient_id: Sequence[str]) -> Floats:
+def by_patient(outside: Ints | Floats, n_samples: Ints, patient_id: Sequence[str]) -> Floats:
     """Return (n_patients, n_leads, n_factors): each patient's share of samples outside.
 
     Args:
-        outside: (n_records, n_leads, n_factors), of `n_samples`, (n_records,).
+        outside: (n_records, n_leads, n_factors), of `n_samples`, (n_records,). Any other sums over
+            samples give their means.
     """
     patients, patient = np.unique(np.asarray(patient_id, dtype=str), return_inverse=True)
     totals = np.bincount(patient, n_samples, len(patients))

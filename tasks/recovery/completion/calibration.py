@@ -1,21 +1,20 @@
-"""Bands and ST answers that hold for new patients like those who calibrated them."""
+"""Bands, ST answers and flags that hold for new patients like those who calibrated them."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS
-from leadwise.tasks.recovery.completion.bands import by_patient, choose_factors, count_outside
-from leadwise.tasks.recovery.completion.completer import Completer
-from leadwise.tasks.recovery.completion.lead_vectors import lead_vectors, undetermined
-from leadwise.tasks.recovery.completion.st_answer import ANSWERS, answer_st, st_event, st_threshold
-from leadwise.tasks.recovery.strips.marks import Marks
-from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.lead_vectors import lead_vectors, span, undetermined
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recovery.calibration.patients import first_of_each
+from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv
+from leadwise.tasks.recovery.completion.bands import by_patient, choose_factors
+from leadwise.tasks.recovery.completion.st_answer import st_threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,83 +23,94 @@ class Promises:
 
     coverage: Annotated[float, "The least share of a missing lead's samples inside its band"] = 0.9
     wrong_st_rate: Annotated[float, "The largest share of records with a wrong ST answer"] = 0.05
+    flag_rate: Annotated[float, "The largest share of usual records with the off-dipole flag"] = 0.1
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if not 0 < value < 1:
                 raise InputError(f"{name} is {value}. Put it between 0 and 1.")
 
+    @property
+    def least_patients(self) -> int:
+        """With fewer than these, no band can promise the coverage."""
+        return math.floor(round(1 / (1 - self.coverage), 9))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cases:
+    """Twelve-lead records that were completed from one lead set, and how far off that was."""
+
+    patient_id: tuple[str, ...]
+    n_samples: Ints  # (n_records,).
+    outside: Ints  # (n_records, n_missing_leads, n_factors), as `count_outside` gives it.
+    squared_error_mv2: Floats  # (n_records, 12), summed over the samples.
+    spread_mv: Floats  # (n_records, 12), summed over the samples.
+    off_dipole_mv: Floats  # (n_records,); NaN without beats.
+    st_score: Floats  # (n_records,).
+    st_event: Floats  # (n_records,).
+
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """A few numbers for one completer and one lead set. It holds nothing of any patient."""
+    """A few numbers for one completer and one span of leads. It holds nothing of any patient.
 
-    leads: tuple[str, ...]
+    A number is infinite if the patients were too few to promise anything.
+    """
+
+    seen: Floats  # (8, 8): the projector on the span.
     promises: Promises
     n_patients: int
     factors: Floats  # (12,): each band's half-width, as a multiple of the spread.
-    st_threshold: float  # Infinite, so that none is answered, if the patients were too few.
+    st_threshold: float
+    flag_threshold_mv: float
+    n_lenders: int = 0  # If the span itself was not calibrated: how many others stand in for it.
+
+    @property
+    def rank(self) -> int:
+        return round(np.trace(self.seen))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Completed:
-    """The arrays are (n_records, 12, n_samples). An observed lead is its own band."""
-
-    signal_mv: Floats
-    low_mv: Floats
-    high_mv: Floats
-    st_answer: tuple[str, ...]  # Each is one of `ANSWERS`.
-
-
-def calibrate(
-    completer: Completer, strips: Strips, marks: Marks, leads: Sequence[str], promises: Promises
-) -> Calibration:
-    """Calibrate on twelve-lead strips of patients whom the completer was not trained on.
-
-    To recalibrate for another device or population, call it again with strips from there.
-    """
-    vectors = lead_vectors(leads)
-    seen_mv, missing = vectors @ strips.signal_mv[:, INDEPENDENT_ROWS], undetermined(vectors)
-    completion = completer.complete(seen_mv, leads)
-    errors = (completion.signal_mv - strips.signal_mv)[:, missing] / completion.spread_mv[
-        :, missing
-    ]
-    n_records, _, n_samples = errors.shape
-    outside = count_outside(errors, np.zeros((n_records, n_samples), dtype=int), 1)[:, :, 0]
-    shares = by_patient(outside, np.full(n_records, n_samples), strips.patient_id)
+def calibrate(cases: Cases, leads: Sequence[str], promises: Promises) -> Calibration:
+    """Calibrate on patients whom the completer was not trained on. Each counts once."""
+    shares = by_patient(cases.outside, cases.n_samples, cases.patient_id)
     factors = np.zeros(len(LEADS))
-    factors[missing] = choose_factors(shares, 1 - promises.coverage)
-    if np.isinf(factors).any():
-        needed = math.floor(round(1 / (1 - promises.coverage), 9))
-        raise InputError(
-            f"No band can promise {promises.coverage:.0%} from these {len(shares)} patients. "
-            f"Give clean recordings of {needed} at the very least, and better 100."
-        )
-    score, event = completion.st_score, st_event(strips.signal_mv, marks.sample)
+    factors[undetermined(lead_vectors(leads))] = choose_factors(shares, 1 - promises.coverage)
+    with_beats = first_of_each(cases.patient_id, ~np.isnan(cases.off_dipole_mv))
     return Calibration(
-        leads=tuple(leads),
+        seen=_projector(leads),
         promises=promises,
         n_patients=len(shares),
         factors=factors,
-        st_threshold=st_threshold(score, event, strips.patient_id, promises.wrong_st_rate),
+        st_threshold=st_threshold(
+            cases.st_score, cases.st_event, cases.patient_id, promises.wrong_st_rate
+        ),
+        flag_threshold_mv=flag_threshold_mv(cases.off_dipole_mv[with_beats], promises.flag_rate),
     )
 
 
-def complete_leads(completer: Completer, calibration: Calibration, signal_mv: Floats) -> Completed:
-    """Return twelve leads with their bands, and an answer on ST level.
+def calibration_for(calibrations: Sequence[Calibration], leads: Sequence[str]) -> Calibration:
+    """Return the first calibration of these leads' span, or else the most cautious of them all.
 
-    Args:
-        signal_mv: (n_records, n_leads, n_samples) at 100 Hz and 0.5 to 40 Hz, in the order of
-            `calibration.leads`.
+    A factor scales a spread that already follows the leads, so it varies little between spans.
+    Thresholds vary with the number of directions seen, and are taken from spans with as many.
     """
-    completion = completer.complete(signal_mv, calibration.leads)
-    reach_mv = (
-        calibration.factors[:, None].astype(completion.spread_mv.dtype) * completion.spread_mv
+    seen = _projector(leads)
+    gaps = np.abs(np.array([each.seen for each in calibrations]) - seen).max(axis=(1, 2))
+    if (same := np.flatnonzero(gaps < 1e-6)).size:
+        return calibrations[same[0]]
+    factors = np.max([each.factors for each in calibrations], axis=0)
+    factors[factors == 0] = factors.max()  # A lead that every span held.
+    peers = [each for each in calibrations if each.rank == round(np.trace(seen))] or calibrations
+    return replace(
+        min(calibrations, key=lambda each: each.n_patients),
+        seen=seen,
+        factors=np.where(undetermined(lead_vectors(leads)), factors, 0),
+        st_threshold=max(each.st_threshold for each in peers),
+        flag_threshold_mv=max(each.flag_threshold_mv for each in peers),
+        n_lenders=len(calibrations),
     )
-    answers = answer_st(completion.st_score, calibration.st_threshold)
-    return Completed(
-        signal_mv=completion.signal_mv,
-        low_mv=completion.signal_mv - reach_mv,
-        high_mv=completion.signal_mv + reach_mv,
-        st_answer=tuple(ANSWERS[answer] for answer in answers),
-    )
+
+
+def _projector(leads: Sequence[str]) -> Floats:
+    directions = span(lead_vectors(leads))
+    return directions.T @ directions

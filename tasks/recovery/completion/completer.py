@@ -1,27 +1,30 @@
 """The default reconstructor: any lead set from one trained model."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 
-from leadwise.tasks.arrays import Floats
-from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ
+from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.beats.window import N_SAMPLES, R_SAMPLE, RATE_HZ
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.lead_vectors import filling, lead_vectors, undetermined
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.completion import windows
 from leadwise.tasks.recovery.completion.layers import BeatCorrector, Guess, log_size
-from leadwise.tasks.recovery.completion.lead_vectors import filling, lead_vectors, undetermined
 from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
 from leadwise.tasks.recovery.completion.trainer import CorrectorTrainer
+from leadwise.tasks.recovery.completion.windows import Excerpts
 from leadwise.tasks.recovery.networks.training import Network, Trainer
 from leadwise.tasks.recovery.reconstructors.interface import Observed
 from leadwise.tasks.recovery.strips.st_level import ST_EVENT_MV
 
-_BATCH_SECONDS = 128
+_BATCH_SECONDS = 144
 _BATCH_WINDOWS = 256
 
 
@@ -33,6 +36,7 @@ class Completion:
     spread_mv: Floats  # The absolute error to expect; zero where arithmetic gives the lead.
     # (n_records,): by how many SDs the chest leads' ST level passes 0.1 mV; NaN without beats.
     st_score: Floats
+    qrs_sample: tuple[Ints, ...]  # Each record's complexes, from the start of the whole strip.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,56 +54,78 @@ class Completer(Network):
     def reconstruct(self, observed: Observed) -> Floats:
         return self.complete(observed.signal_mv, observed.leads).signal_mv
 
-    def complete(self, signal_mv: Floats, leads: Sequence[str]) -> Completion:
+    def complete(
+        self, signal_mv: Floats, leads: Sequence[str], excerpts: Excerpts | None = None
+    ) -> Completion:
         """Return all twelve leads, with those observed untouched.
 
         Args:
             signal_mv: (n_records, len(leads), n_samples), at 100 Hz and 0.5 to 40 Hz.
             leads: Any combinations of leads, such as ``("I", "III", "V2-V1")``.
+            excerpts: Complete only these, which costs less and gives them the same values.
         """
         if not self.weights:
             raise InputError("This completer is untrained. Pass it through train_network first.")
         vectors = lead_vectors(leads)
         _check(signal_mv, len(leads))
+        n_records, _, n_samples = signal_mv.shape
+        excerpts = excerpts or Excerpts.spaced(n_records, n_samples)
         corrector = cast(BeatCorrector, self.module())
         fill = filling(vectors, corrector.covariance_mv2.double().numpy())
         to_eight = fill @ np.linalg.pinv(vectors)
-        shape = (2, len(signal_mv), len(LEADS), signal_mv.shape[2])
-        estimate_mv, spread_mv = np.empty(shape, dtype=np.result_type(signal_mv, np.float32))
-        st_score = np.empty(len(signal_mv))
-        n_together = max(1, _BATCH_SECONDS * RATE_HZ // signal_mv.shape[2])
-        for start in range(0, len(signal_mv), n_together):
+        shape = (2, n_records, len(LEADS), excerpts.n_samples)
+        both_mv = np.empty(shape, dtype=np.result_type(signal_mv, np.float32))
+        st_score, qrs_sample = np.empty(n_records), []
+        n_together = max(1, _BATCH_SECONDS * RATE_HZ // (excerpts.n_samples + N_SAMPLES))
+        for start in range(0, n_records, n_together):
             rows = slice(start, start + n_together)
-            found = _correct(corrector, signal_mv[rows], to_eight @ signal_mv[rows], fill)
-            for index, (both_mv, score) in enumerate(found, start):
-                estimate_mv[index], spread_mv[index] = np.split(both_mv, 2)
-                st_score[index] = score
+            some = excerpts._replace(first=excerpts.first[rows])
+            found = _correct(corrector, signal_mv[rows], to_eight @ signal_mv[rows], fill, some)
+            for index, (record_mv, score, beats) in enumerate(found, start):
+                both_mv[:, index], st_score[index] = record_mv.reshape(2, len(LEADS), -1), score
+                qrs_sample.append(beats)
+        estimate_mv, spread_mv = both_mv
         spread_mv[:, ~undetermined(vectors)] = 0
-        for row, lead in enumerate(leads):
+        for lead, lead_mv in zip(leads, excerpts.of(signal_mv).swapaxes(0, 1), strict=True):
             if lead in LEADS:
-                estimate_mv[:, LEADS.index(lead)] = signal_mv[:, row]
-        return Completion(signal_mv=estimate_mv, spread_mv=spread_mv, st_score=st_score)
+                estimate_mv[:, LEADS.index(lead)] = lead_mv
+        return Completion(
+            signal_mv=estimate_mv,
+            spread_mv=spread_mv,
+            st_score=st_score,
+            qrs_sample=tuple(qrs_sample),
+        )
 
 
 @torch.inference_mode()
 def _correct(
-    corrector: BeatCorrector, seen_mv: Floats, linear_mv: Floats, fill: Floats
-) -> Iterator[tuple[Floats, float]]:
-    """Yield each record's twelve leads over their spreads, (24, n_samples), and its ST score."""
+    corrector: BeatCorrector, seen_mv: Floats, linear_mv: Floats, fill: Floats, excerpts: Excerpts
+) -> Iterator[tuple[Floats, float, Ints]]:
+    """Yield each record's twelve leads over their spreads, its ST score and its QRS samples."""
     found = [windows.window_starts(record_mv) for record_mv in seen_mv]
-    starts = [np.concatenate(each) for each in found]
-    stretches = torch.from_numpy(windows.padded(linear_mv)).unfold(2, N_SAMPLES, 1).transpose(1, 2)
-    cut = torch.cat([record[at] for record, at in zip(stretches, starts, strict=True)])
+    needed = [
+        [windows.reaching(at, first, excerpts.n_samples) for at in each]
+        for each, first in zip(found, excerpts.first, strict=True)
+    ]
+    starts = [np.concatenate(each) for each in needed]
+    record = np.repeat(np.arange(len(starts)), [len(at) for at in starts])
+    stretches = sliding_window_view(windows.padded(linear_mv), N_SAMPLES, axis=2)
+    cut = torch.from_numpy(stretches[record, :, np.concatenate(starts)])
     lead_set = torch.tensor(fill[None], dtype=torch.float32)
     guesses = [corrector(batch, lead_set) for batch in cut.split(_BATCH_WINDOWS)]
     guess = Guess(*map(torch.cat, zip(*guesses, strict=True)))
     both_mv = torch.cat([guess.signal_mv, guess.spread_mv], dim=1).numpy()
-    scores = ((guess.st_size - log_size(torch.tensor(ST_EVENT_MV))) / guess.st_size_sd).numpy()
-    first = 0
-    for (at_beats, _), at in zip(found, starts, strict=True):
-        score = np.median(scores[first : first + len(at_beats)]) if len(at_beats) else np.nan
-        yield windows.blend(both_mv[first : first + len(at)], at, seen_mv.shape[2]), float(score)
-        first += len(at)
+    scores = ((guess.st_size - log_size(torch.tensor(ST_EVENT_MV))) / guess.st_size_sd).tolist()
+    done = 0
+    for (at_all_beats, _), (at_beats, _), at, first in zip(
+        found, needed, starts, excerpts.first, strict=True
+    ):
+        yield (
+            windows.blend(both_mv[done : done + len(at)], at - first, excerpts.n_samples),
+            statistics.median(scores[done : done + len(at_beats)] or [np.nan]),
+            at_all_beats - windows.MARGIN + R_SAMPLE,
+        )
+        done += len(at)
 
 
 def _check(signal_mv: Floats, n_leads: int) -> None:

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.moments import ANY_TIME, Moments
 from leadwise.tasks.recovery.completion.bands import count_outside
 from leadwise.tasks.recovery.completion.completer import Completer
-from leadwise.tasks.recovery.completion.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.recovery.completion.st_answer import st_event
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.reconstructors.linear import LeastSquares

@@ -6,15 +6,15 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
-from leadwise.tasks.recovery.lead_sets import CHEST, rows_of
-from leadwise.tasks.recovery.strips.st_level import ST_EVENT_MV, st_deviation_mv
+from leadwise.tasks.recovery.calibration.patients import first_of_each
+from leadwise.tasks.recovery.strips.st_level import ST_EVENT_MV, st_deviation_mv, st_peak_mv
 
 ANSWERS = ("below", "cannot tell from these leads", "above 0.1 mV")
 
 
 def st_event(signal_mv: Floats, marks: Ints) -> Floats:
     """Return (n_records,): 1 for an event in twelve real leads, 0 for none, NaN without marks."""
-    peak_mv = np.abs(st_deviation_mv(signal_mv[:, rows_of(CHEST)], marks)).max(axis=1)
+    peak_mv = st_peak_mv(st_deviation_mv(signal_mv, marks))
     return np.where(np.isnan(peak_mv), np.nan, peak_mv >= ST_EVENT_MV)
 
 
@@ -26,8 +26,7 @@ def st_threshold(score: Floats, event: Floats, patient_id: Sequence[str], alpha:
     Args:
         event: As `st_event` gives it. Each patient's first record that has one is used.
     """
-    known = np.flatnonzero(~np.isnan(event))
-    first = known[np.unique(np.asarray(patient_id, dtype=str)[known], return_index=True)[1]]
+    first = first_of_each(patient_id, ~np.isnan(event))
     misleading = np.where(event == 1, -score, score)[first]
     return conformal_quantile(np.fmax(misleading, 0), alpha)
 

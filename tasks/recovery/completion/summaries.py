@@ -14,6 +14,7 @@ from leadwise.tasks.recovery.completion import trials
 from leadwise.tasks.recovery.completion.calibration import Promises
 from leadwise.tasks.recovery.completion.evidence import PARTS, Accuracy, Evidence, joined
 from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.recovery.strips.st_level import majority_wrong
 from leadwise.tasks.statistics.averages import correlation_of, mean_of, median_of, ratio
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
@@ -143,7 +144,7 @@ def _st_figures(evidence: Evidence, answers: Floats) -> Figures:
         "below_rate": mean_over(below, patients),
         "wrong_among_answered": _ratio_of_means(wrong, below + above, patients),
         "missed_among_positive": _ratio_of_means(below * event, event, patients),
-        "majority_wrong_rate": mean_over(event != (2 * event.sum() > len(event)), patients),
+        "majority_wrong_rate": mean_over(majority_wrong(event), patients),
     }
 
 

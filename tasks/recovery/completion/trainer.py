@@ -10,10 +10,10 @@ from torch.nn.functional import gaussian_nll_loss, interpolate
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.window import N_SAMPLES, R_SAMPLE
+from leadwise.tasks.lead_vectors import filling, lead_vectors
 from leadwise.tasks.leads import INDEPENDENT_LEADS, INDEPENDENT_ROWS, LEADS
 from leadwise.tasks.recovery.completion import windows
 from leadwise.tasks.recovery.completion.layers import BeatCorrector, st_size
-from leadwise.tasks.recovery.completion.lead_vectors import filling, lead_vectors
 from leadwise.tasks.recovery.completion.muon import Muon
 from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
 from leadwise.tasks.recovery.lead_sets import CHEST, THREE_SPANNING

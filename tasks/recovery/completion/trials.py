@@ -10,6 +10,7 @@ from itertools import compress
 import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
+from leadwise.tasks.recovery.calibration.patients import first_of_each
 from leadwise.tasks.recovery.completion.bands import FACTORS, by_patient, choose_factors
 from leadwise.tasks.recovery.completion.evidence import OLS_SPREAD_MV, PARTS, Evidence
 from leadwise.tasks.recovery.completion.st_answer import ANSWERS, answer_st, st_threshold
@@ -61,8 +62,7 @@ def _factors(
 ) -> Floats:
     """Return (n_splits, n_leads)."""
     shares = by_patient(outside, n_samples, patient_id)
-    sampled = np.flatnonzero(n_samples)
-    first = sampled[np.unique(np.asarray(patient_id, dtype=str)[sampled], return_index=True)[1]]
+    first = first_of_each(patient_id, n_samples > 0)
     return np.array([choose_factors(shares[calibrates[first]], alpha) for calibrates in splits])
 
 

@@ -1,5 +1,7 @@
 """Hides leads from a reconstructor, and finds the segments again on those that are left."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
@@ -31,11 +33,15 @@ def observe_strips(strips: Strips, leads: Leads, lent_marks: Marks | None) -> Ob
 
 def own_segments(signal_mv: Floats) -> Bools:
     """Return (n_records, 4, n_samples): the usual segments, around each QRS that the leads show."""
-    marks = [_usual_marks(find_qrs(record_mv)) for record_mv in signal_mv]
-    return stack_marks(marks, signal_mv.shape[2], "within_beat").segments
+    return usual_segments([find_qrs(record_mv) for record_mv in signal_mv], signal_mv.shape[2])
 
 
-def _usual_marks(qrs_sample: Floats) -> Ints:
+def usual_segments(qrs_sample: Sequence[Floats | Ints], n_samples: int) -> Bools:
+    """Return (n_records, 4, n_samples): the usual segments around each record's complexes."""
+    return stack_marks([_usual_marks(qrs) for qrs in qrs_sample], n_samples, "within_beat").segments
+
+
+def _usual_marks(qrs_sample: Floats | Ints) -> Ints:
     rr_s = np.median(np.diff(qrs_sample)) / RATE_HZ if len(qrs_sample) > 1 else 1.0
     offsets_s = _USUAL_MARKS_S.copy()
     offsets_s[T_ONSET:] *= np.sqrt(rr_s)  # Bazett's rule.

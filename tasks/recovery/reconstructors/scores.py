@@ -10,16 +10,21 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.basis import Basis, segment_bases
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.lead_sets import Leads, rows_of
+from leadwise.tasks.recovery.lead_sets import Leads, missing_from, rows_of
 from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
 from leadwise.tasks.recovery.reconstructors.linear import Linear
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
+
+# A record is scored in a segment of which it has so many samples. Some experiments ask for more.
+LEAST_SCORED = 4
+LEAST_STRICTLY_SCORED = 8
 
 _NO_VARIATION_MV = 1e-12
 _SUMS = ("error", "energy", "off_dipole", "on_dipole")
@@ -51,6 +56,15 @@ class Scores:
         """Return (n_records, 4): rho, with the targets and time pooled."""
         return correlation(self.off_dipole[:, :, rows_of(targets)].sum(axis=2))
 
+    def record_figures(self) -> dict[str, Floats]:
+        """Return those three on all missing leads, by their names as metrics."""
+        targets = missing_from(self.leads)
+        return {
+            "rmse_mv": self.record_rmse_mv(targets),
+            "energy_mv": self.record_energy_mv(targets),
+            "correlation": self.record_correlation(targets),
+        }
+
 
 def root_mean_square(sums: Floats) -> Floats:
     """Return it from counts and sums of squares, (..., 2); NaN without samples."""
@@ -77,7 +91,7 @@ def score_reconstructor(
     lent_marks: Marks | None,
     moments: dict[str, Moments],
     leads: Leads,
-    least_samples: int = 4,
+    least_samples: int = LEAST_SCORED,
 ) -> Scores:
     """Hide all but `leads`, reconstruct, and score against the bases that `moments` give."""
     observed = observe_strips(strips, leads, lent_marks)
@@ -102,7 +116,7 @@ def score_estimate(
     strips: Strips,
     marks: Marks,
     moments: dict[str, Moments],
-    least_samples: int = 4,
+    least_samples: int = LEAST_SCORED,
 ) -> Scores:
     """Score an estimate, (n_records, 12, n_samples), on the segments of `marks`.
 
@@ -140,7 +154,11 @@ def score_estimate(
 
 
 def energy_sums(
-    estimate_mv: Floats, observed: Observed, basis: Basis, segment: str, least_samples: int = 4
+    estimate_mv: Floats,
+    observed: Observed,
+    basis: Basis,
+    segment: str,
+    least_samples: int = LEAST_SCORED,
 ) -> Floats:
     """Return (n_records, 12, 2), whose `root_mean_square` is a segment's off-dipole energy h.
 
@@ -149,7 +167,7 @@ def energy_sums(
     inside = _scored_samples(observed.segments, segment, least_samples)
     guess = estimate_mv.mT[inside] - basis.mean_mv
     unsupported = guess - guess @ certify(basis, observed.leads).supported
-    unsupported[:, rows_of(observed.leads)] = 0
+    unsupported[:, [lead in observed.leads for lead in LEADS]] = 0
     return _sums(inside, unsupported**2)
 
 

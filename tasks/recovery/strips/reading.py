@@ -38,6 +38,7 @@ def gather_strips(
     *,
     at_most: int,
     seconds: int,
+    artefact_mv: float | None = Strips.artefact_mv,
 ) -> Strips:
     """Stack the first candidates that have a strip and that the cohort has not excluded."""
     usable = {
@@ -56,4 +57,5 @@ def gather_strips(
         label=tuple(usable[i][1] for i in ids),
         device=tuple(device_by_id[i] for i in ids),
         signal_mv=signal_mv.reshape(-1, len(LEADS), seconds * RATE_HZ),
+        artefact_mv=artefact_mv,
     )

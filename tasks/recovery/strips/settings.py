@@ -14,6 +14,9 @@ class StripSettings:
 
     seconds: Annotated[int, "Seconds taken from each recording; a shorter one is left out"] = 10
     filtered: Annotated[bool, "Keep 0.5 to 40 Hz only, which removes baseline wander"] = True
+    artefact_mv: Annotated[
+        float | None, "Samples beyond this magnitude are left out of bases and linear fits"
+    ] = 10.0
     marks: Annotated[
         Literal["twelve_leads", "lead_ii"],
         "`twelve_leads` are our wave boundaries, which no reconstructor sees; "
@@ -31,6 +34,8 @@ class StripSettings:
     def __post_init__(self) -> None:
         if self.seconds < 3:
             raise InputError(f"strips.seconds is {self.seconds}. Make it 3 or more.")
+        if self.artefact_mv is not None and not self.artefact_mv > 0:
+            raise InputError(f"strips.artefact_mv is {self.artefact_mv}. Make it positive.")
         if not 0 < self.tuning_share < 1:
             raise InputError(f"tuning_share is {self.tuning_share}. Put it between 0 and 1.")
 
@@ -38,6 +43,10 @@ class StripSettings:
 def strip_settings(protocol: Protocol) -> StripSettings:
     if protocol == "published":
         return StripSettings(
-            filtered=False, marks="lead_ii", pairing="next_mark", classes="reference"
+            filtered=False,
+            artefact_mv=None,
+            marks="lead_ii",
+            pairing="next_mark",
+            classes="reference",
         )
     return StripSettings()

@@ -4,6 +4,7 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.beats.window import RATE_HZ
+from leadwise.tasks.recovery.lead_sets import CHEST, rows_of
 from leadwise.tasks.recovery.strips.marks import J_POINT, LOST, P_OFFSET, P_ONSET, QRS_ONSET
 
 ST_EVENT_MV = 0.1
@@ -21,6 +22,16 @@ def st_deviation_mv(signal_mv: Floats, marks: Ints) -> Floats:
     start, stop, _ = baseline_span(marks)
     per_beat = _per_beat(signal_mv, marks, start, stop)
     return np.asarray(np.ma.median(per_beat, axis=2).filled(np.nan))  # type: ignore[no-untyped-call]
+
+
+def st_peak_mv(deviation_mv: Floats) -> Floats:
+    """Return (n_records,): the chest leads' largest deviation, up or down, of (n_records, 12)."""
+    return np.asarray(np.abs(deviation_mv[:, rows_of(CHEST)]).max(axis=1))
+
+
+def majority_wrong(event: Floats | Bools) -> Bools:
+    """Return the records for which always giving the commoner answer is wrong."""
+    return np.asarray(event != (2 * event.sum() > len(event)))
 
 
 def first_version_st_deviation_mv(signal_mv: Floats, marks: Ints) -> Floats:

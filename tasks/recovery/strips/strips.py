@@ -14,3 +14,4 @@ class Strips:
     label: tuple[str | None, ...]
     device: tuple[str | None, ...]
     signal_mv: Floats  # (n_records, 12, n_samples), float32.
+    artefact_mv: float | None = 10.0  # Beyond it lie artefacts, one of which would turn a basis.

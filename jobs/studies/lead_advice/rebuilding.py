@@ -1,0 +1,127 @@
+"""How well each lead set's missing leads are rebuilt, and the model that `complete` uses."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from leadwise.jobs.steps import completion as steps
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.recoverability.completion import default_rivals
+from leadwise.jobs.studies.recoverability.plan import TRAINING
+from leadwise.jobs.studies.recoverability.samples import Role, Sampler, open_sampler
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.window import RATE_HZ
+from leadwise.tasks.checks import require_positive
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.recovery import lead_sets as named
+from leadwise.tasks.recovery.certificates.moments import Moments
+from leadwise.tasks.recovery.completion.calibration import Promises
+from leadwise.tasks.recovery.completion.cases import Known
+from leadwise.tasks.recovery.completion.completer import Completer
+from leadwise.tasks.recovery.completion.pack import PackedCompleter
+from leadwise.tasks.recovery.completion.rebuilt import Trial
+from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
+from leadwise.tasks.recovery.completion.settings import CompletionSettings, completion_settings
+from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.recovery.strips.settings import StripSettings
+from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.seeding import stream_seed
+from leadwise.tasks.terms import Size
+
+WithNoise = Callable[[Call[Strips]], Call[Strips]]
+
+# Devices record these most often, so they are also calibrated on whole records of more patients.
+_COMMON_SETS = (named.THREE_SPANNING, named.LIMB, named.FIVE_SPANNING, named.LEAD_I, named.LEAD_II)
+_N_BASIS_RECORDS = 1500
+
+
+@dataclass(frozen=True, kw_only=True)
+class RebuildingSettings:
+    """How the completer is trained, and tried on every lead set."""
+
+    strips: StripSettings = field(default_factory=StripSettings)
+    recipe: CompleterRecipe = field(default_factory=CompleterRecipe)
+    promises: Promises = field(default_factory=Promises)
+    seed: Annotated[int, "Seeds the completer's training"] = CompletionSettings.seed
+    n_fit_records: Annotated[int, "Most records to train on"] = CompletionSettings.n_fit_records
+    n_records: Annotated[int, "Most records that calibrate each set, and most that score it"] = 400
+    excerpt_seconds: Annotated[int, "Seconds of each of those records that are rebuilt"] = 2
+    n_whole_records: Annotated[int, "Most whole records that calibrate the commonest sets"] = 1000
+
+    def __post_init__(self) -> None:
+        require_positive(self, may_be_zero=("seed",))
+        if not self.strips.filtered:
+            raise InputError("strips.filtered is false, but the completer needs it. Make it true.")
+
+
+def rebuilding_settings(size: Size) -> RebuildingSettings:
+    """Return settings that train the completer of the recoverability study at that size."""
+    if size == "full":
+        return RebuildingSettings()
+    quick = completion_settings(size)
+    return RebuildingSettings(
+        recipe=quick.recipe,
+        n_fit_records=quick.n_fit_records,
+        n_records=40,
+        excerpt_seconds=1,
+        n_whole_records=quick.n_test_records,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rebuilding:
+    """The calls of this part. Validation patients choose and calibrate, and test patients score."""
+
+    lead_sets: Sequence[Leads]
+    trials: list[Call[Trial]]  # In the order of `lead_sets`.
+    completer: Call[Completer]
+    moments: Call[dict[str, Moments]]
+    packed: Call[PackedCompleter]
+    sampler: Sampler
+
+    def retried(self, with_noise: WithNoise, seed: int, at_most: int) -> Call[Floats]:
+        """Return each set's mean error under other noise, on a second of some choosing patients."""
+        some = self.sampler.draw("calibrate", at_most=_N_BASIS_RECORDS).candidates
+        drawn = sorted(some, key=lambda record: stream_seed(seed, "retry", record.record_id))
+        ids = {record.record_id for record in drawn[:at_most]}
+        sample = self.sampler.draw("calibrate", at_most=at_most, where=lambda r: r.record_id in ids)
+        known = steps.know(sample.strips, sample.marks, with_noise(sample.strips))
+        return steps.mean_errors_mv(self.completer, known, self.lead_sets, RATE_HZ)
+
+
+def rebuild(
+    core: Core, settings: RebuildingSettings, lead_sets: Sequence[Leads], with_noise: WithNoise
+) -> Rebuilding:
+    """Lay out the trials. Leads are observed with the device's noise, and compared without it."""
+    sampler = open_sampler(core, settings.strips)
+    training = CompletionSettings(
+        recipe=settings.recipe, seed=settings.seed, n_fit_records=settings.n_fit_records
+    )
+    completer = default_rivals(sampler, training).completer
+    moments = sampler.draw(*TRAINING, at_most=_N_BASIS_RECORDS).moments()
+
+    def known(role: Role, at_most: int) -> Call[Known]:
+        sample = sampler.draw(role, at_most=at_most)
+        return steps.know(sample.strips, sample.marks, with_noise(sample.strips))
+
+    shared = {"completer": completer, "moments": moments, "promises": settings.promises}
+    trials = steps.try_lead_set.map(
+        lead_sets,
+        choosing=known("calibrate", settings.n_records),
+        scoring=known("test", settings.n_records),
+        n_samples=settings.excerpt_seconds * RATE_HZ,
+        **shared,
+    )
+    common = steps.calibrate_lead_set.map(
+        _COMMON_SETS, known=known("calibrate", settings.n_whole_records), **shared
+    )
+    dipole = core.surrogate("dipole").trained
+    return Rebuilding(
+        lead_sets=lead_sets,
+        trials=trials,
+        completer=completer,
+        moments=moments,
+        packed=steps.pack_completer(completer, moments, common, trials, dipole),
+        sampler=sampler,
+    )

@@ -1,0 +1,47 @@
+"""How well a lead set's missing leads are rebuilt, patient by patient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.lead_vectors import lead_vectors, undetermined
+from leadwise.tasks.recovery.completion.bands import FACTORS, by_patient
+from leadwise.tasks.recovery.completion.calibration import Calibration, Cases
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rebuilt:
+    """The arrays are (n_patients, 12). A band that too few patients calibrated gives NaN."""
+
+    patient_id: tuple[str, ...]
+    rmse_mv: Floats  # A lead that follows by arithmetic has the device's noise as its error.
+    width_mv: Floats  # From the band's low edge to its high one; 0 in such a lead.
+    coverage: Floats  # NaN in such a lead.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """One lead set. Those who choose also calibrate, and those who score are other patients."""
+
+    leads: tuple[str, ...]
+    calibration: Calibration
+    choosing: Rebuilt
+    scoring: Rebuilt
+
+
+def score_patients(cases: Cases, leads: Sequence[str], calibration: Calibration) -> Rebuilt:
+    """Return each patient's figures, in the order of their ids."""
+    missing, factors = undetermined(lead_vectors(leads)), calibration.factors
+    n_outside = np.full(cases.spread_mv.shape, np.nan)
+    chosen = np.searchsorted(FACTORS, factors[missing])
+    n_outside[:, missing] = cases.outside[:, np.arange(len(chosen)), chosen]
+    sums = np.stack([cases.squared_error_mv2, cases.spread_mv, n_outside], axis=2)
+    squared_mv2, spread_mv, outside = by_patient(sums, cases.n_samples, cases.patient_id).T
+    return Rebuilt(
+        patient_id=tuple(sorted(set(cases.patient_id))),
+        rmse_mv=np.sqrt(squared_mv2.T),
+        width_mv=2 * np.where(np.isinf(factors), np.nan, factors) * spread_mv.T,
+        coverage=np.where(np.isinf(factors), np.nan, 1 - outside.T),
+    )
