@@ -1,19 +1,26 @@
 import os
 import sys
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-import leadwise
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
-from tests.support.small_core import SMALL_CORE
+from tests.support.shared_stores import make_once, share_run
+from tests.support.store_settings import REAL_ADVICE, REAL_CORE, SMALL_ADVICE, SMALL_CORE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# These start Ray or train models. They go first, so that no worker is left alone with one.
+SLOW_FOLDERS = ("tests/orchestrator/", "tests/commands/", "tests/jobs/", "tests/test_")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,13 +40,37 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def small_core(tmp_path_factory):
-    """A synthetic cohort, and the store of a local run of `core` on it. Leave both as they are."""
-    folder = tmp_path_factory.mktemp("small-core")
-    cohort, store = folder / "synthetic", folder / "store"
-    write_synthetic_cohort(cohort, 90, seed=0)
-    leadwise.run("core", cohort=cohort, store=store, settings=SMALL_CORE)
-    return SimpleNamespace(cohort=cohort, store=store)
+def shared_folder(tmp_path_factory):
+    """A temporary folder that every worker of this session sees."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def small_core(shared_folder):
+    """A run of `core` on 90 synthetic recordings, with models that have learnt next to nothing."""
+    cohort = make_once(
+        shared_folder / "synthetic", partial(write_synthetic_cohort, n_records=90, seed=0)
+    )
+    return share_run(shared_folder / "small-core", "core", cohort, SMALL_CORE)
+
+
+@pytest.fixture(scope="session")
+def small_advice(shared_folder, small_core):
+    """A copy of `small_core` in which `lead-advice` has run too."""
+    return small_core.extended(shared_folder / "small-advice", "lead-advice", SMALL_ADVICE)
+
+
+@pytest.fixture(scope="session")
+def real_core(shared_folder, real_data):
+    """A run of `core` on PTB-XL, with one dipole model as good as a full run's."""
+    return share_run(shared_folder / "real-core", "core", real_data / "ptbxl", REAL_CORE)
+
+
+@pytest.fixture(scope="session")
+def real_advice(shared_folder, real_core):
+    """A copy of `real_core` in which `lead-advice` has run too."""
+    return real_core.extended(shared_folder / "real-advice", "lead-advice", REAL_ADVICE)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from tests.support.cluster import REPOSITORY, can_mount, start_cluster
-from tests.support.small_core import SMALL_CORE
+from tests.support.store_settings import SMALL_CORE
 from tests.support.stores import LEADWISE, leadwise, query, result_tables, wait_until, write
 from tests.support.toy import STUDY, Toy
 

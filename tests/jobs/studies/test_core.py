@@ -7,7 +7,7 @@ import pytest
 
 import leadwise
 from tests.support.cluster import REPOSITORY
-from tests.support.small_core import SMALL_CORE
+from tests.support.store_settings import SMALL_CORE
 from tests.support.stores import computed, query
 
 FITTED_OR_SELECTED = ("train_stage", "learn_prior", "train_classifier", "fit_noise_models")

@@ -14,7 +14,7 @@ from leadwise.tasks.cohorts.open import open_cohort
 from tests.support import recording_files as files
 from tests.support.ecgs import ecg_with_times, write_ecg
 from tests.support.evaluate import evaluate
-from tests.support.small_core import SMALL_CORE
+from tests.support.store_settings import SMALL_CORE
 
 FINDINGS = {"healthy": (), "Blocage à gauche": ("CD",)}
 WRITERS = [

@@ -23,7 +23,7 @@ from leadwise.tasks.graph_surrogate.catalogue import EXPERIMENTS
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.evaluate import evaluate
 from tests.support.reports import results_of, words
-from tests.support.small_core import SMALL_CORE
+from tests.support.store_settings import SMALL_CORE
 
 MANUAL = Path(__file__).parents[3] / "docs" / "graph-surrogate.md"
 TINY = SMALL_CORE | {

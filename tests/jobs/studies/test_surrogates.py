@@ -3,7 +3,6 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from leadwise.jobs.steps import surrogates as steps
 from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.jobs.studies.surrogates import fit_surrogate, study_redrawing, train_surrogate
 from leadwise.tasks.beats.settings import BeatSettings
@@ -19,6 +18,7 @@ from leadwise.tasks.surrogate.recipe import FAST
 from leadwise.tasks.surrogate.record_parameters import RecordParameters
 from leadwise.tasks.surrogate.summaries import ExampleBeat
 from tests.support.evaluate import evaluate
+from tests.support.stores import query
 from tests.support.surrogates import rows_by_type, sharded_cohort, synthetic_shard
 
 GRAPH47 = Graph47()
@@ -150,12 +150,11 @@ def test_the_fast_recipe_redraws_real_test_beats(real_data):
     assert figure(tables(sharded, recipe=FAST), "single_class", "median_nrmse").value <= 0.30
 
 
-def test_the_dipole_model_meets_its_targets_on_real_test_beats(real_data):
-    sharded = shard_cohort(open_cohort(real_data / "ptbxl", CohortSettings()), BeatSettings())
-    fitted = fit_surrogate(sharded, Dipole(), 42, dipole_recipe("quick"))
-    test = sharded.shards[-1]
+def test_the_dipole_model_meets_its_targets_on_real_test_beats(real_core):
+    ((nrmse, p_nrmse),) = query(
+        real_core.store,
+        "SELECT median(nrmse), median(p_nrmse) FROM reconstruction WHERE split = 'test'",
+    )
 
-    rows = evaluate(steps.score_redrawing(fitted.trained, test.beats, fitted.fits[-1]))
-
-    assert np.median([row.nrmse for row in rows]) <= 0.13
-    assert np.median([row.p_nrmse for row in rows]) <= 0.45
+    assert nrmse <= 0.13
+    assert p_nrmse <= 0.45
