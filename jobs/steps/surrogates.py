@@ -14,6 +14,7 @@ from leadwise.tasks.surrogate import (
 )
 
 keep_single_class = task(training_set.keep_single_class)
+thin_shard = task(training_set.thin_shard)
 gather_training_set = task(training_set.gather_training_set)
 start_training = task(training.start_training)
 train_stage = task(training.train_stage, gpus=0.2)

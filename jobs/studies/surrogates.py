@@ -1,11 +1,13 @@
 """Train a surrogate, fit it to every record, and measure how well it redraws them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from leadwise.jobs.steps import surrogates as steps
-from leadwise.jobs.studies.shards import ShardedCohort
+from leadwise.jobs.studies.shards import SHARD_SIZE, Shard, ShardedCohort
 from leadwise.orchestrator.task import Call
+from leadwise.tasks.beats.shard import Beats
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.surrogate.trained import Fit, Trained
@@ -25,14 +27,27 @@ class FittedSurrogate:
 
 def training_set_of(sharded: ShardedCohort, recipe: Recipe) -> Call[TrainingSet]:
     """Return the beats to learn from. Only early stopping is given the validation records."""
-    shards = sharded.of("train") + (sharded.of("validation") if recipe.patience else [])
+    beats = _offered(sharded.of("train"), recipe)
+    if recipe.patience:
+        beats += _offered(sharded.of("validation"), recipe)
+    return steps.gather_training_set(
+        beats, max_records=recipe.max_records, single_class_only=recipe.single_class_only
+    )
+
+
+def _offered(shards: Sequence[Shard], recipe: Recipe) -> list[Call[Beats]]:
+    """Return what one split's shards give for training: about `max_records` beats at most."""
     beats = [
         steps.keep_single_class(shard.beats, shard.roster)
         if recipe.single_class_only
         else shard.beats
         for shard in shards
     ]
-    return steps.gather_training_set(beats, max_records=recipe.max_records)
+    # The last shard may be short, so the others must be able to fill the sample without it.
+    each = math.ceil(recipe.max_records / max(1, len(shards) - 1))
+    if len(shards) == 1 or each >= SHARD_SIZE:
+        return beats
+    return [steps.thin_shard(shard, max_records=each) for shard in beats]
 
 
 def train_from(

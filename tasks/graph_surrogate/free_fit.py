@@ -13,7 +13,7 @@ from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.losses import nrmse
 from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.surrogate.trained import Fit, Trained
-from leadwise.tasks.surrogate.weights import to_arrays
+from leadwise.tasks.torch_state import to_arrays
 
 _CHECK_EVERY = 25
 _LEAST_GAIN = 1e-4
@@ -88,7 +88,7 @@ def _descend(
     settings: FreeFitSettings,
     refit_field: bool,
 ) -> tuple[Trained, torch.Tensor]:
-    model, decoder = trained.model, trained.decoder().float().requires_grad_(refit_field)
+    decoder = trained.decoder().float().requires_grad_(refit_field)
     groups = [
         {"params": [latent.requires_grad_()], "lr": settings.rate},
         {"params": list(decoder.parameters()), "lr": settings.field_rate},
@@ -96,13 +96,8 @@ def _descend(
     optimiser = torch.optim.Adam(groups, fused=True)
     best, least, n_idle_checks = (trained, latent.detach().clone()), math.inf, 0
     for step in range(1, settings.max_steps + 1):
-        loss = (
-            recipe.misfit(observed, decoder(latent.tanh()))
-            + recipe.parameter_penalty * model.parameter_penalty(latent)
-            + recipe.field_penalty * model.field_penalty(dict(decoder.field))
-        )
         optimiser.zero_grad()
-        loss.backward()
+        recipe.cost(decoder, latent, observed).backward()
         optimiser.step()
         if step > 1 and step % _CHECK_EVERY:
             continue

@@ -21,7 +21,14 @@ from leadwise.tasks.seeding import stream_seed
 from leadwise.tasks.statistics.ranking import auroc_of
 from leadwise.tasks.surrogate.encoders import ResNet
 from leadwise.tasks.surrogate.scaler import Scaler, fit_scaler
-from leadwise.tasks.surrogate.weights import to_arrays, to_tensors
+from leadwise.tasks.torch_state import (
+    OptimiserState,
+    restore_optimiser,
+    save_optimiser,
+    seeded,
+    to_arrays,
+    to_tensors,
+)
 
 Sample = tuple[Beats, Roster]
 
@@ -53,7 +60,7 @@ class Baseline:
     classes: tuple[str, ...]
     left_out: tuple[str, ...]
     weights: dict[str, Floats] = field(default_factory=dict)
-    moments: dict[str, dict[str, Floats]] = field(default_factory=dict)
+    optimiser: OptimiserState = field(default_factory=dict)
     n_epochs_done: int = 0
     best_weights: dict[str, Floats] = field(default_factory=dict)
     best_auroc: float = 0.0
@@ -61,8 +68,7 @@ class Baseline:
 
     def module(self, weights: dict[str, Floats]) -> nn.Module:
         """Return the layers, with the seed's first weights if none are given."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(stream_seed(self.seed, "baseline"))
+        with seeded(stream_seed(self.seed, "baseline")):
             module = self.network.build(len(self.classes))
         if weights:
             module.load_state_dict(to_tensors(weights))
@@ -98,8 +104,7 @@ def train_resnet(
         return state
     module = state.module(state.weights).to(device)
     optimiser = torch.optim.AdamW(module.parameters(), 1e-3, weight_decay=1e-4, fused=True)
-    moments = {int(index): to_tensors(arrays) for index, arrays in state.moments.items()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    restore_optimiser(optimiser, state.optimiser)
     training, held_out = state.tensors(train, device), state.tensors(validation, device)
     for epoch in range(state.n_epochs_done + 1, until_epoch + 1):
         if epoch > state.best_epoch + patience:
@@ -111,11 +116,8 @@ def train_resnet(
         if not auroc <= state.best_auroc:
             weights = to_arrays(module.state_dict())
             state = replace(state, best_weights=weights, best_auroc=auroc, best_epoch=epoch)
-    return replace(
-        state,
-        weights=to_arrays(module.state_dict()),
-        moments={str(i): to_arrays(each) for i, each in optimiser.state_dict()["state"].items()},
-    )
+    weights = to_arrays(module.state_dict())
+    return replace(state, weights=weights, optimiser=save_optimiser(optimiser))
 
 
 def predict_by_resnet(state: Baseline, shards: Sequence[Sample]) -> Predictions:
@@ -145,8 +147,7 @@ def _run_epoch(
     counts = codes.bincount()
     class_weights = len(codes) / (len(counts) * counts)
     module.train()
-    with torch.random.fork_rng(devices=[beats.device] if beats.is_cuda else []):
-        torch.manual_seed(seed)
+    with seeded(seed, beats.device):
         for rows in torch.randperm(len(codes), device=beats.device).split(_BATCH_SIZE):
             loss = nn.functional.cross_entropy(module(beats[rows]), codes[rows], class_weights)
             optimiser.zero_grad()

@@ -59,5 +59,6 @@ def _stretches(n_batches: int, recipe: Recipe, rng: np.random.Generator) -> Floa
     read_at = rng.normal(R_SAMPLE, _SHIFT_SD, rate.shape) + rate * (sample - R_SAMPLE)
     apart = read_at.clip(0, N_SAMPLES - 1) - sample[:, None]
     # Lanczos's kernel: linear interpolation would flatten the QRS.
-    kernel = np.where(np.abs(apart) < 4, np.sinc(apart) * np.sinc(apart / 4), 0)
+    kernel, near = np.zeros_like(apart), np.abs(apart) < 4
+    kernel[near] = np.sinc(apart[near]) * np.sinc(apart[near] / 4)
     return np.asarray(kernel / kernel.sum(axis=1, keepdims=True))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from torch import Tensor
 
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.surrogate.decoder import Decoder
 from leadwise.tasks.surrogate.encoders import Encoder, ProjectedMlp, ResNet
 from leadwise.tasks.surrogate.losses import LOSSES, nrmse
 from leadwise.tasks.terms import Protocol, Size
@@ -22,7 +23,7 @@ class Recipe:
     single_class_only: Annotated[bool, "Train only on records with one label, a class"] = False
     max_records: Annotated[int, "Most records to train on; more are sampled at random"] = 50_000
     epochs: Annotated[int, "Most passes over the training records"] = 180
-    max_steps: Annotated[int, "Batches after which no new epoch starts"] = 40_000
+    max_steps: Annotated[int, "Batches after which no new epoch starts"] = 4_000
     batch_size: Annotated[int, "Records in a batch"] = 64
     n_stages: Annotated[int, "Tasks that training is cut into; a run resumes between them"] = 4
     loss: Annotated[Literal["mean_nrmse", "windowed_squares"], "What is minimised"] = "mean_nrmse"
@@ -58,8 +59,16 @@ class Recipe:
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more, but under 1.")
 
+    def cost(self, decoder: Decoder, latent: Tensor, observed: Tensor) -> Tensor:
+        """Return what training minimises, for a batch's latents and its scaled beats."""
+        return (
+            self.misfit(observed, decoder(latent.tanh()))
+            + self.parameter_penalty * decoder.model.parameter_penalty(latent)
+            + self.field_penalty * decoder.model.field_penalty(dict(decoder.field))
+        )
+
     def misfit(self, observed: Tensor, redrawn: Tensor) -> Tensor:
-        """Return what training minimises for a batch of scaled beats, before the penalties."""
+        """Return the cost of a batch of scaled beats, before the penalties."""
         return LOSSES[self.loss](observed, redrawn)
 
     def validation_error(self, observed: Tensor, redrawn: Tensor) -> Tensor:
@@ -96,6 +105,7 @@ PUBLISHED = Recipe(
     encoder=ResNet(),
     single_class_only=True,
     epochs=150,
+    max_steps=40_000,
     batch_size=128,
     n_stages=15,
     loss="windowed_squares",

@@ -11,7 +11,7 @@ from leadwise.tasks.surrogate.encoders import Encoder, Network
 from leadwise.tasks.surrogate.missing_leads import LeadMoments
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.scaler import Scaler
-from leadwise.tasks.surrogate.weights import to_tensors
+from leadwise.tasks.torch_state import to_tensors
 
 # Small enough that a batch's curves stay in the processor's cache.
 BATCH_SIZE = 64

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from leadwise.tasks.arrays import Floats
 from leadwise.tasks.seeding import random_stream, stream_seed
 from leadwise.tasks.surrogate.augmentation import varied_batches
 from leadwise.tasks.surrogate.missing_leads import lead_moments
@@ -18,7 +17,13 @@ from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.surrogate.trained import Prior, Trained
 from leadwise.tasks.surrogate.training_set import TrainingSet
-from leadwise.tasks.surrogate.weights import to_arrays, to_tensors
+from leadwise.tasks.torch_state import (
+    OptimiserState,
+    restore_optimiser,
+    save_optimiser,
+    seeded,
+    to_arrays,
+)
 
 # A smaller fall in validation NRMSE does not count as progress.
 _LEAST_GAIN = 1e-4
@@ -39,7 +44,7 @@ class TrainingState:
 
     latest: Trained
     n_epochs_done: int
-    moments: dict[str, dict[str, Floats]]  # AdamW's state, by each tensor's index.
+    optimiser: OptimiserState
     best: Best | None
 
 
@@ -48,8 +53,7 @@ def start_training(
 ) -> TrainingState:
     """Return the state before the first epoch."""
     start, spread = model.typical_latent()
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(stream_seed(seed, "encoder"))
+    with seeded(stream_seed(seed, "encoder")), torch.no_grad():
         network = recipe.encoder.build(len(model.parameters), torch.tensor(data.train))
         if recipe.gentle_start:
             network.head.weight *= 0.01
@@ -64,7 +68,7 @@ def start_training(
         lead_moments=lead_moments(data.train),
         prior=Prior(mean=start, covariance=np.diag(spread**2)),
     )
-    return TrainingState(latest=untrained, n_epochs_done=0, moments={}, best=None)
+    return TrainingState(latest=untrained, n_epochs_done=0, optimiser={}, best=None)
 
 
 def train_stage(
@@ -82,7 +86,10 @@ def train_stage(
             if best is None or score < best.nrmse - _LEAST_GAIN:
                 best = Best(trained=learner.trained(), nrmse=score, epoch=epoch)
     return TrainingState(
-        latest=learner.trained(), n_epochs_done=epoch, moments=learner.moments(), best=best
+        latest=learner.trained(),
+        n_epochs_done=epoch,
+        optimiser=save_optimiser(learner.optimiser),
+        best=best,
     )
 
 
@@ -119,8 +126,7 @@ class _Learner:
             betas=(0.9, recipe.square_decay),
             fused=True,
         )
-        moments = {int(index): to_tensors(arrays) for index, arrays in state.moments.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        restore_optimiser(self.optimiser, state.optimiser)
 
     def run_epoch(self, epoch: int) -> None:
         recipe = self.recipe
@@ -129,9 +135,7 @@ class _Learner:
         self.decoder.requires_grad_(epoch >= recipe.frozen_epochs)
         rng = random_stream(self.start.seed, "batches", epoch)
         batches = varied_batches(self.train, self.start.scaler, recipe, rng)
-        # Dropout draws from torch's global generator, which is put back afterwards.
-        with torch.random.fork_rng(devices=[self.train.device] if self.train.is_cuda else []):
-            torch.manual_seed(stream_seed(self.start.seed, "dropout", epoch))
+        with seeded(stream_seed(self.start.seed, "dropout", epoch), self.train.device):
             for step, beats in enumerate(batches):
                 progress = (epoch + (step + 0.5) / n_batches) / n_epochs
                 self._step(beats, recipe.rate_factor(progress))
@@ -152,18 +156,9 @@ class _Learner:
             encoder_weights=to_arrays(self.network.state_dict()),
         )
 
-    def moments(self) -> dict[str, dict[str, Floats]]:
-        state = self.optimiser.state_dict()["state"]
-        return {str(index): to_arrays(state[index]) for index in sorted(state)}
-
     def _step(self, beats: Tensor, rate_factor: float) -> None:
-        recipe, model = self.recipe, self.start.model
-        latent = self.network(beats)
-        loss = (
-            recipe.misfit(beats, self.decoder(latent.tanh()))
-            + recipe.parameter_penalty * model.parameter_penalty(latent)
-            + recipe.field_penalty * model.field_penalty(dict(self.decoder.field))
-        )
+        recipe = self.recipe
+        loss = recipe.cost(self.decoder, self.network(beats), beats)
         self.optimiser.zero_grad()
         loss.backward()
         if recipe.max_gradient_norm is not None:

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.beats.shard import Beats, Roster
 from leadwise.tasks.beats.window import N_SAMPLES
 from leadwise.tasks.errors import InputError
@@ -27,25 +27,49 @@ class TrainingSet:
 
 def keep_single_class(beats: Beats, roster: Roster) -> Beats:
     """Return a shard's records that have exactly one label, a study class."""
-    kept = np.array([label is not None for label in roster.label], dtype=bool)
-    return replace(
-        beats, record_id=tuple(compress(beats.record_id, kept)), beat_mv=beats.beat_mv[kept]
-    )
+    return _keep(beats, np.array([label is not None for label in roster.label], dtype=bool))
 
 
-def gather_training_set(shards: Sequence[Beats], *, max_records: int) -> TrainingSet:
-    """Return at most `max_records` beats of each of the training and validation splits."""
+def thin_shard(beats: Beats, *, max_records: int) -> Beats:
+    """Return a random part of a shard, so that no task need hold all of a large cohort."""
+    rng = random_stream(0, "thinning", *beats.record_id[:1])
+    return _keep(beats, rng.permutation(len(beats.record_id)) < max_records)
+
+
+def gather_training_set(
+    shards: Sequence[Beats], *, max_records: int, single_class_only: bool = False
+) -> TrainingSet:
+    """Return at most `max_records` beats of each of the training and validation splits.
+
+    `single_class_only` says that the shards have been through `keep_single_class`.
+    """
     train_mv = _sample_mv(shards, "train", max_records)
     if len(train_mv) < 2:
-        raise InputError(
-            f"A surrogate needs at least 2 training records, but there are {len(train_mv)}. Give "
-            "more recordings; if they have no labels, turn off the setting single_class_only."
-        )
+        raise InputError(_too_few(len(train_mv), single_class_only))
     scaler = fit_scaler(train_mv)
     return TrainingSet(
         scaler=scaler,
         train=scaler.scale(train_mv),
         validation=scaler.scale(_sample_mv(shards, "validation", max_records)),
+    )
+
+
+def _too_few(n_records: int, single_class_only: bool) -> str:
+    needs = "A surrogate needs at least 2 training records"
+    if single_class_only:
+        return (
+            f"{needs} with one class, and the cohort has {n_records}. Label more recordings of the "
+            "train split, or turn off the setting single_class_only."
+        )
+    return (
+        f"{needs}, and the cohort has {n_records}. Put more recordings in the train split. The "
+        "table `records` gives each one's split, and why any was excluded."
+    )
+
+
+def _keep(beats: Beats, kept: Bools) -> Beats:
+    return replace(
+        beats, record_id=tuple(compress(beats.record_id, kept)), beat_mv=beats.beat_mv[kept]
     )
 
 

@@ -4,8 +4,7 @@ Each epoch draws from a random stream of its own, so the result does not depend 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
@@ -19,7 +18,14 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.recovery.reconstructors.interface import Reconstructor
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.seeding import stream_seed
-from leadwise.tasks.surrogate.weights import to_arrays, to_tensors
+from leadwise.tasks.torch_state import (
+    OptimiserState,
+    restore_optimiser,
+    save_optimiser,
+    seeded,
+    to_arrays,
+    to_tensors,
+)
 
 
 class Trainer(ABC):
@@ -49,7 +55,7 @@ class Network(Reconstructor):
 
     def module(self, device: str = "cpu") -> nn.Module:
         """Return the layers, with this network's weights if it has any."""
-        with seeded(stream_seed(self.seed, "weights"), "cpu"):
+        with seeded(stream_seed(self.seed, "weights")):
             module = self.build()
         if self.weights:
             module.load_state_dict(to_tensors(self.weights))
@@ -65,8 +71,7 @@ class Training(Generic[AnyNetwork]):
 
     network: AnyNetwork
     n_epochs_done: int = 0
-    # Each optimiser's state, by each tensor's index.
-    moments: tuple[dict[str, dict[str, Floats]], ...] = ()
+    optimisers: tuple[OptimiserState, ...] = ()
 
 
 def train_network(
@@ -81,16 +86,15 @@ def train_network(
     network = training.network
     module = network.module(device).train()
     trainer = network.trainer(module, torch.tensor(strips.signal_mv, device=device))
-    for optimiser, moments in zip(trainer.optimisers, training.moments, strict=False):
-        state = {int(index): to_tensors(arrays) for index, arrays in moments.items()}
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    for optimiser, saved in zip(trainer.optimisers, training.optimisers, strict=False):
+        restore_optimiser(optimiser, saved)
     for epoch in range(training.n_epochs_done, until_epoch):
         with seeded(stream_seed(network.seed, "epoch", epoch), device):
             trainer.run_epoch(epoch)
     return Training(
         network=replace(network, weights=to_arrays(module.state_dict())),
         n_epochs_done=until_epoch,
-        moments=tuple(map(_moments, trainer.optimisers)),
+        optimisers=tuple(map(save_optimiser, trainer.optimisers)),
     )
 
 
@@ -111,16 +115,3 @@ def descend(optimiser: Optimizer, loss: Tensor) -> None:
     optimiser.zero_grad()
     torch.autograd.backward(loss, inputs=weights)
     optimiser.step()
-
-
-@contextmanager
-def seeded(seed: int, device: str) -> Iterator[None]:
-    """Seed torch's global generators, which layers draw from, and put them back afterwards."""
-    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
-        torch.manual_seed(seed)
-        yield
-
-
-def _moments(optimiser: Optimizer) -> dict[str, dict[str, Floats]]:
-    state = optimiser.state_dict()["state"]
-    return {str(index): to_arrays(state[index]) for index in sorted(state)}

@@ -123,8 +123,10 @@ def test_scaled_training_leads_have_median_zero_and_unit_interquartile_range():
 def test_unusable_training_records_are_refused_with_the_cause():
     flat_v6 = replace(TRAIN, beat_mv=TRAIN.beat_mv * (np.arange(12) < 11)[:, None])
 
-    with pytest.raises(InputError, match="at least 2 training records"):
+    with pytest.raises(InputError, match="Put more recordings in the train split"):
         gather_training_set([VALIDATION], max_records=100)
+    with pytest.raises(InputError, match="turn off the setting single_class_only"):
+        gather_training_set([VALIDATION], max_records=100, single_class_only=True)
     with pytest.raises(InputError, match="flat in V6"):
         gather_training_set([flat_v6], max_records=100)
 
