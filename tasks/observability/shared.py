@@ -30,7 +30,7 @@ class Nuisances:
         self.shared, self.own = np.flatnonzero(~is_own), np.flatnonzero(is_own)
         self.lead = in_lead.argmax(axis=0)[self.own]  # (n_own,), among the independent leads.
         spread = np.array([each.spread for each in model.parameters], dtype=float)
-        self._precision = np.nan_to_num(model.half_range / spread, nan=1.0) ** 2
+        self.prior_precision = np.nan_to_num(model.half_range / spread, nan=1.0) ** 2
 
     def marginalise(self, fisher: Floats) -> Floats:
         """Return (..., n_shared, n_shared) from single records' whole Fisher matrices."""
@@ -47,7 +47,8 @@ class Nuisances:
 
     def root_of_loss(self, rows: Floats, seen: Ints) -> Floats:
         """Return R with RᵀR = Bᵀ(C + P)⁻¹B, from Fisher matrices' rows for the `seen` nuisances."""
-        root = np.linalg.cholesky(rows.take(seen, axis=-1) + np.diag(self._precision[seen]))
+        prior = np.diag(self.prior_precision[seen])
+        root = np.linalg.cholesky(rows.take(seen, axis=-1) + prior)
         return np.asarray(np.linalg.inv(root) @ rows.take(self.shared, axis=-1))
 
 
