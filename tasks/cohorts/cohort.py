@@ -1,5 +1,6 @@
 """A cohort, as studies see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from leadwise.tasks.beats.source import Source
@@ -35,3 +36,8 @@ class Cohort:
     synthetic: bool
     notes: tuple[str, ...]  # Sentences for the user.
     without_file: tuple[Record, ...] = ()  # The rest of its table.
+
+
+def sole_class(labels: Sequence[str], classes: Sequence[str]) -> str | None:
+    """Return the only label, if there is just one and it is among `classes`."""
+    return labels[0] if len(labels) == 1 and labels[0] in classes else None

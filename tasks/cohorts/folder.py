@@ -2,18 +2,19 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.cohort import Detail
-from leadwise.tasks.cohorts.listing import Entry, Listing, record_ids
+from leadwise.tasks.cohorts.listing import Entry, Listing, name_within, record_ids
 from leadwise.tasks.cohorts.manifest import MANIFEST_NAME
 from leadwise.tasks.cohorts.ptbxl import CLASSES, LABEL_TABLE
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.cohorts.snomed import snomed_labels
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recordings.read import SUFFIXES, header_comments, recording_files
-from leadwise.tasks.recordings.search import recordings_under
+from leadwise.tasks.recordings.read import SUFFIXES
+from leadwise.tasks.recordings.search import recordings_under, skim
 
 _SEXES = {"m": "male", "male": "male", "f": "female", "female": "female"}
 _CODE = re.compile(r"\d{6,18}")
@@ -27,13 +28,17 @@ _NO_PATIENT_IDS = (
 def list_folder(folder: Path, settings: CohortSettings) -> Listing:
     """List the recordings in a folder and below it."""
     paths = loose_recordings(folder)
-    comments = [_comment_fields(path) for path in paths]
+    files, comments = [], []
+    for path in paths:
+        skimmed = skim(path)
+        files.append(skimmed.files or (path,))
+        comments.append(_fields(skimmed.comments))
     challenge = any("dx" in fields for fields in comments)
-    ids = record_ids([path.relative_to(folder) for path in paths], keep_folders=not challenge)
+    ids = record_ids([name_within(folder, path) for path in paths], keep_folders=not challenge)
     options = settings.read_options
     entries = []
-    for record_id, path, fields in zip(ids, paths, comments, strict=True):
-        source = Source(files=recording_files(path), options=options)
+    for record_id, own_files, fields in zip(ids, files, comments, strict=True):
+        source = Source(files=own_files, options=options)
         entry = Entry(record_id=record_id, patient_id=record_id, source=source)
         if challenge:
             codes = _snomed_codes(fields.get("dx", ""))
@@ -68,8 +73,7 @@ def _snomed_codes(diagnosis: str) -> list[str]:
     return list(dict.fromkeys(_CODE.findall(_PHRASE.sub("", diagnosis))))
 
 
-def _comment_fields(path: Path) -> dict[str, str]:
-    comments = header_comments(path) if path.suffix.lower() == ".hea" else ()
+def _fields(comments: Sequence[str]) -> dict[str, str]:
     pairs = (comment.partition(":") for comment in comments)
     return {name.strip().casefold(): value.strip() for name, _, value in pairs}
 

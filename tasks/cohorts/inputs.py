@@ -7,11 +7,11 @@ from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.folder import loose_recordings
-from leadwise.tasks.cohorts.listing import reading, record_ids
+from leadwise.tasks.cohorts.listing import name_within, reading, record_ids
 from leadwise.tasks.cohorts.own_table import list_own_table
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recordings.read import recording_files
 from leadwise.tasks.recordings.recording import ReadOptions
+from leadwise.tasks.recordings.search import skim
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +34,7 @@ def find_recordings(
         found = _find(path, options, without)
     if not found:
         raise InputError(f"{path} holds no recordings. Name a recording, or a folder of them.")
-    files = [source.files[0] for source, _ in found]
-    names = [file.relative_to(path) if path in file.parents else file for file in files]
+    names = [name_within(path, source.files[0]) for source, _ in found]
     ids = record_ids(names, keep_folders=False)
     return [
         Input(record_id=record_id, patient_id=patient_id or record_id, source=source)
@@ -56,8 +55,8 @@ def _find(
             for file in below
             if not any(real / part in without for part in (file, *file.parents[:-1]))
         ]
-    elif recording_files(path):
+    elif skim(path).files:
         paths = [path]
     else:
         raise InputError(f"There is no file or folder {path}. Check its path.")
-    return [(Source(files=recording_files(p) or (p,), options=options), None) for p in paths]
+    return [(Source(files=skim(p).files or (p,), options=options), None) for p in paths]

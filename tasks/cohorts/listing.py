@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
+from posixpath import basename, splitext
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.cohort import Detail
@@ -45,21 +46,24 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
 
-def record_ids(paths: Sequence[PurePath], *, keep_folders: bool) -> list[str]:
+def name_within(folder: Path, path: Path) -> str:
+    """Return a file's path from `folder`, or its whole path if it lies elsewhere."""
+    return path.as_posix().removeprefix(f"{folder.as_posix().rstrip('/')}/")
+
+
+def record_ids(paths: Sequence[str], *, keep_folders: bool) -> list[str]:
     """Name each file by its stem or its relative path, and more fully where those clash."""
-    ids = [
-        (path.parent / path.stem).as_posix() if keep_folders and _is_inside(path) else path.stem
-        for path in paths
-    ]
+    names = (path if keep_folders and _is_inside(path) else basename(path) for path in paths)
+    ids = [splitext(name)[0] for name in names]
     uses = Counter(ids)
     seen: Counter[str] = Counter()
     for index, path in enumerate(paths):
         if uses[ids[index]] > 1:
-            name = path.as_posix() if _is_inside(path) else f"{path.parent.name}/{path.name}"
+            name = path if _is_inside(path) else "/".join(path.split("/")[-2:])
             seen[name] += 1
             ids[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     return ids
 
 
-def _is_inside(path: PurePath) -> bool:
-    return not path.is_absolute() and ".." not in path.parts
+def _is_inside(path: str) -> bool:
+    return not path.startswith("/") and "/../" not in f"/{path}"

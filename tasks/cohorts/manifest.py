@@ -1,11 +1,12 @@
 """A manifest: a table with a recording's path on each line, and what the user knows of it."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
+from posixpath import normpath
 from typing import TypeVar
 
 from leadwise.tasks.beats.source import Source
@@ -14,8 +15,8 @@ from leadwise.tasks.cohorts.listing import Entry, Listing, record_ids
 from leadwise.tasks.cohorts.tables import open_table
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.delimited import Table
-from leadwise.tasks.recordings.read import recording_files
 from leadwise.tasks.recordings.recording import ReadOptions
+from leadwise.tasks.recordings.search import skim
 
 Value = TypeVar("Value")
 
@@ -87,8 +88,8 @@ def _columns(table: Table) -> _Columns:
 
 
 def _entries(folder: Path, columns: _Columns, options: ReadOptions) -> list[Entry]:
-    paths = [Path(cell) for cell in columns["path"]]
-    files = [recording_files(folder / path) if path.name else () for path in paths]
+    paths = columns["path"]
+    files = [skim(folder / path).files if path else () for path in paths]
     if not any(files):
         raise InputError(
             f"none of its files exists, such as {folder / paths[0]}. "
@@ -104,7 +105,7 @@ def _entries(folder: Path, columns: _Columns, options: ReadOptions) -> list[Entr
             device=device or None,
         )
         for record_id, own_files, own_options, patient_id, split, labels, device in zip(
-            _ids(columns, paths),
+            _ids(columns),
             files,
             _options(columns, options),
             columns["patient_id"],
@@ -135,13 +136,17 @@ def _options(columns: _Columns, options: ReadOptions) -> list[ReadOptions]:
     return list(map(fill, rates_hz, columns.read("units_per_mv", cells.read_units_per_mv)))
 
 
-def _ids(columns: _Columns, paths: Sequence[Path]) -> list[str]:
+def _ids(columns: _Columns) -> list[str]:
     first_line: dict[str, int] = {}
-    from_paths = record_ids(paths, keep_folders=True)
+    paths = [path and normpath(path) for path in columns["path"]]
     for line, path, own, from_path in zip(
-        columns.lines, paths, columns["record_id"], from_paths, strict=True
+        columns.lines,
+        paths,
+        columns["record_id"],
+        record_ids(paths, keep_folders=True),
+        strict=True,
     ):
-        record_id = own or (from_path if path.name else f"line {line}")
+        record_id = own or (from_path if path else f"line {line}")
         if first_line.setdefault(record_id, line) != line:
             raise InputError(
                 f"lines {first_line[record_id]} and {line} both have the record_id {record_id}. "

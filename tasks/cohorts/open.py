@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from leadwise.tasks.cohorts.classes import choose_classes, choose_roles
-from leadwise.tasks.cohorts.cohort import Cohort, Record
+from leadwise.tasks.cohorts.cohort import Cohort, Record, sole_class
 from leadwise.tasks.cohorts.folder import list_folder
 from leadwise.tasks.cohorts.listing import Entry, Listing, reading
 from leadwise.tasks.cohorts.manifest import list_manifest
 from leadwise.tasks.cohorts.own_table import list_own_table
 from leadwise.tasks.cohorts.settings import CohortSettings
-from leadwise.tasks.cohorts.splits import given_splits, seeded_split
+from leadwise.tasks.cohorts.splits import split_by_patient
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import SPLITS, Split
 
@@ -21,8 +21,7 @@ def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
     with reading(path):
         listing = _list(path.expanduser().resolve(), settings)
     entries = listing.entries
-    given = given_splits(entries)
-    splits = [given.get(e.patient_id) or seeded_split(e.patient_id, settings) for e in entries]
+    splits = split_by_patient(entries, settings)
     labels = _mapped_labels(entries, settings.label_map)
     n_alone = _count_lone_labels(splits, labels)
     # Test records have no say in what is fitted, unless the cohort has no others.
@@ -35,7 +34,7 @@ def open_cohort(path: Path, settings: CohortSettings) -> Cohort:
             patient_id=entry.patient_id,
             split=split,
             labels=own,
-            label=own[0] if len(own) == 1 and own[0] in classes else None,
+            label=sole_class(own, classes),
             device=entry.device,
             details=entry.details,
         )

@@ -1,6 +1,6 @@
 """Splits by patient."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from leadwise.tasks.cohorts.listing import Entry
 from leadwise.tasks.cohorts.settings import CohortSettings
@@ -9,8 +9,15 @@ from leadwise.tasks.seeding import stream_seed
 from leadwise.tasks.terms import Split
 
 
-def given_splits(entries: Iterable[Entry]) -> dict[str, Split]:
-    """Return the split of each patient for whom the cohort states one."""
+def split_by_patient(entries: Sequence[Entry], settings: CohortSettings) -> list[Split]:
+    """Return each entry's split: the one stated for its patient, or else a seeded one."""
+    splits = _given_splits(entries)
+    for patient_id in {entry.patient_id for entry in entries} - splits.keys():
+        splits[patient_id] = _seeded_split(patient_id, settings)
+    return [splits[entry.patient_id] for entry in entries]
+
+
+def _given_splits(entries: Iterable[Entry]) -> dict[str, Split]:
     splits: dict[str, Split] = {}
     for entry in entries:
         if entry.split and splits.setdefault(entry.patient_id, entry.split) != entry.split:
@@ -21,7 +28,7 @@ def given_splits(entries: Iterable[Entry]) -> dict[str, Split]:
     return splits
 
 
-def seeded_split(patient_id: str, settings: CohortSettings) -> Split:
+def _seeded_split(patient_id: str, settings: CohortSettings) -> Split:
     """Draw a split from the id and the seed alone, so that new records move no patient."""
     draw = stream_seed(settings.split_seed, "split", patient_id) / 2**63
     if draw < settings.test_share:

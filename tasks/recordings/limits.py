@@ -1,5 +1,6 @@
 """How large a recording may be. Each limit is checked before the memory is taken."""
 
+import stat
 from pathlib import Path
 
 from leadwise.tasks.errors import InputError
@@ -28,14 +29,16 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def check_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
     """Refuse anything but an ordinary file that is neither empty nor too large."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError("there is no such file. Check its path.") from None
     # A pipe or a device has no size to check, and may never end.
-    if not path.is_file():
-        fault = "it is not a file" if path.exists() else "there is no such file"
-        raise InputError(f"{fault}. Check its path.")
-    size = path.stat().st_size
-    if size == 0:
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("it is not a file. Check its path.")
+    if status.st_size == 0:
         raise InputError("the file is empty. Copy or export it again.")
-    check_bytes(size, limit)
+    check_bytes(status.st_size, limit)
 
 
 def check_bytes(size: int, limit: int = MAX_FILE_BYTES) -> None:

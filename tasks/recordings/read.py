@@ -4,7 +4,7 @@ import errno
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from leadwise.tasks.errors import InputError
@@ -13,7 +13,6 @@ from leadwise.tasks.recordings.formats.csv_recording import read_csv
 from leadwise.tasks.recordings.formats.dicom import read_dicom
 from leadwise.tasks.recordings.formats.edf import read_edf
 from leadwise.tasks.recordings.formats.npy import read_npy
-from leadwise.tasks.recordings.formats.wfdb_header import read_comments, read_file_names
 from leadwise.tasks.recordings.formats.wfdb_record import read_wfdb
 from leadwise.tasks.recordings.formats.xml_dialects import read_xml
 from leadwise.tasks.recordings.limits import check_file
@@ -29,8 +28,9 @@ _READERS: dict[str, Callable[[Path], list[Channel]]] = {
     ".npy": read_npy,
 }
 SUFFIXES = tuple(_READERS)
+SIGNAL_SUFFIXES = (".dat", ".mat")  # Files that only a WFDB header gives a meaning.
 # These come of the file itself, and would come again on another try.
-_LASTING_ERRNOS = (errno.EACCES, errno.ENAMETOOLONG)
+_LASTING_ERRNOS = (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 def read_recording(path: Path, options: ReadOptions) -> Recording:
@@ -42,48 +42,19 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
             a verdict on the file.
     """
     with _faults_of(path):
-        source = _header_for(path) or path
+        source = header_for(path) or path
         return assemble(_reader(source)(source), options)
 
 
-def is_recording(path: Path) -> bool:
-    """Return whether a file in a folder should be listed as a recording, sound or not."""
-    suffix = path.suffix.lower()
-    if path.name.startswith(".") or path.name == "DICOMDIR":
-        return False
-    if suffix in _READERS:
-        return True
-    # Archives name DICOM files by a number, or with no suffix.
-    if suffix in (".dicom", ".ima") or not suffix[1:].isalpha():
-        with suppress(PermissionError):
-            return path.is_file() and _is_dicom(path)
-    return False
-
-
-def recording_files(path: Path) -> tuple[Path, ...]:
-    """Return the existing files that a recording's content depends on, `path` first."""
-    files = [path]
-    with suppress(InputError), _faults_of(path):
-        if header := _header_for(path):
-            files.append(header)
-            files += [path.parent / name for name in read_file_names(header)]
-    return tuple(filter(os.path.isfile, dict.fromkeys(files)))
-
-
-def header_comments(path: Path) -> tuple[str, ...]:
-    """Return a WFDB header's comments, such as ``Dx: 426783006``; none if it cannot be read."""
-    with suppress(InputError), _faults_of(path):
-        return read_comments(path)
-    return ()
-
-
-def _header_for(path: Path) -> Path | None:
+def header_for(path: Path) -> Path | None:
     """Return the WFDB header that a path means: itself, or that of its signal file or record."""
     suffix = path.suffix.lower()
     if suffix == ".hea":
         return path
+    if suffix and suffix not in SIGNAL_SUFFIXES:
+        return None
     header = path.parent / f"{path.stem}.hea"
-    return header if suffix in ("", ".dat", ".mat") and header.is_file() else None
+    return header if os.path.isfile(header) else None  # noqa: PTH113 (a name may be too long)
 
 
 def _reader(path: Path) -> Callable[[Path], list[Channel]]:
@@ -91,16 +62,16 @@ def _reader(path: Path) -> Callable[[Path], list[Channel]]:
     if suffix in _READERS:
         return _READERS[suffix]
     check_file(path)
-    if _is_dicom(path):
+    if is_dicom(path):
         return read_dicom
     if suffix == ".txt":  # As Excel names a TSV. In a folder, it is more often a licence.
         return read_csv
-    if suffix in (".dat", ".mat"):
+    if suffix in SIGNAL_SUFFIXES:
         raise InputError(f"its WFDB header {path.stem}.hea is missing. Put it beside this file.")
     raise InputError(f"its format is unknown. Pass a file that ends in {', '.join(SUFFIXES)}.")
 
 
-def _is_dicom(path: Path) -> bool:
+def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
 

@@ -13,6 +13,9 @@ from leadwise.tasks.recordings.limits import MAX_HEADER_BYTES, check_size, read_
 from leadwise.tasks.recordings.spelling import named_lead, units_per_mv
 from leadwise.tasks.recordings.text import decode
 
+# A comment that starts so lists the leads that `complete` made up. They are read as missing.
+REBUILT_MARK = "Rebuilt by Leadwise, not recorded:"
+
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RECORD_LINE = re.compile(
     rf"(?P<name>\S+)\s+(?P<n_signals>\d+)"
@@ -25,6 +28,7 @@ _SIGNAL_LINE = re.compile(
     rf"(?:\s+\d+(?:\s+(?P<zero>{_NUMBER})(?:\s+(?P<first>{_NUMBER})(?:\s+{_NUMBER}){{0,2}})?)?)?"
     r"(?:\s+(?P<label>[^-+.\d\s].*|[-\d].*[^\d\s].*))?)?"
 )
+_FOLDER_END = re.compile(r"[/\\:]")
 
 
 class Signal(NamedTuple):
@@ -48,24 +52,21 @@ class Header:
     signals: tuple[Signal, ...]
 
 
-def read_comments(path: Path) -> tuple[str, ...]:
-    """Return a header's comment lines without their ``#``. They may identify a patient."""
-    return tuple(line.lstrip("# \t") for line in _lines(path) if line.startswith("#"))
+def skim_header(path: Path) -> tuple[list[str], list[str]]:
+    """Return the signal files that a header names, and its comments, without parsing the rest.
 
-
-def read_file_names(path: Path) -> list[str]:
-    """Return the signal files that a header names, at a fraction of the cost of parsing it."""
-    firsts = [line.split(maxsplit=1)[0] for line in _lines(path) if line and line[0] != "#"]
-    return [_without_folder(name) for name in dict.fromkeys(firsts[1:])]
+    The comments lack their ``#``. They may identify a patient.
+    """
+    lines = list(filter(None, _lines(path)))
+    firsts = [line.split(None, 1)[0] for line in lines if line[0] != "#"]
+    comments = [line.lstrip("# \t") for line in lines if line[0] == "#"]
+    return list(map(_without_folder, dict.fromkeys(firsts[1:]))), comments
 
 
 def read_header(path: Path) -> Header:
     """Parse a header. The record's name and date are ignored: many published ones are wrong."""
-    lines = [
-        (number, line)
-        for number, line in enumerate(_lines(path), start=1)
-        if line and not line.startswith("#")
-    ]
+    text = _lines(path)
+    lines = [(number, line) for number, line in enumerate(text, start=1) if line and line[0] != "#"]
     record = _RECORD_LINE.fullmatch(lines[0][1]) if lines else None
     if record is None:
         raise InputError("its first line should give the name, signal count, rate and length.")
@@ -83,8 +84,18 @@ def read_header(path: Path) -> Header:
     return Header(
         rate_hz=float(record["rate"] or 0) or None,
         n_samples=n_samples or None,
-        signals=tuple(_parse_signal(number, line) for number, line in lines[1:]),
+        signals=_without_rebuilt([_parse_signal(number, line) for number, line in lines[1:]], text),
     )
+
+
+def _without_rebuilt(signals: list[Signal], text: list[str]) -> tuple[Signal, ...]:
+    rebuilt = {lead for line in text for lead in line.partition(REBUILT_MARK)[2].split()}
+    kept = tuple(s._replace(lead=None) if s.lead in rebuilt else s for s in signals)
+    if rebuilt and not any(signal.lead for signal in kept):
+        raise InputError(
+            "Leadwise rebuilt all its leads. Pass the recording that it was made from."
+        )
+    return kept
 
 
 def _lines(path: Path) -> list[str]:
@@ -92,7 +103,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _without_folder(name: str) -> str:
-    return re.split(r"[/\\:]", name)[-1]
+    return _FOLDER_END.split(name)[-1]
 
 
 def _parse_signal(number: int, line: str) -> Signal:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from leadwise.tasks.beats.extraction import extract_beat
+from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings, cohort_settings
 from leadwise.tasks.errors import InputError
@@ -183,3 +185,11 @@ def test_chapman_has_three_classes_under_the_default_map(real_data):
 
     labels = Counter(record.label for record in cohort.records)
     assert labels == {"NORM": 109, "STTC": 16, "CD": 10, None: 126}
+
+
+def test_a_broken_link_is_listed_so_that_it_is_excluded_with_a_reason(tmp_path):
+    (tmp_path / "gone.hea").symlink_to(tmp_path / "nowhere.hea")
+
+    (source,) = open_cohort(tmp_path, CohortSettings()).sources.values()
+
+    assert "no such file" in extract_beat(source, BeatSettings()).excluded_because

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.limits import MAX_RATE_HZ, MIN_RATE_HZ
-from leadwise.tasks.recordings.read import recording_files
+from leadwise.tasks.recordings.search import skim
 from tests.support.recording_files import (
     PATIENT,
     WRITERS,
@@ -62,7 +62,7 @@ def test_a_mutated_file_gives_a_recording_or_a_clear_error(tmp_path, write):
     @given(mutations(path.read_bytes()))
     def check(data):
         path.write_bytes(data)
-        assert recording_files(path)[0] == path
+        assert skim(path).files[0] == path
         try:
             recording = read(path, rate_hz=500, units_per_mv=1000)
         except InputError as error:

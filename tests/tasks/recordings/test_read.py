@@ -10,8 +10,8 @@ import pytest
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
-from leadwise.tasks.recordings.read import is_recording, recording_files
 from leadwise.tasks.recordings.recording import ReadOptions
+from leadwise.tasks.recordings.search import is_recording, skim
 from tests.support.recording_files import (
     COUNTS,
     EIGHT_COUNTS,
@@ -46,7 +46,7 @@ def test_rate_and_units_only_fill_gaps(tmp_path, write):
 @pytest.mark.parametrize("write", WRITERS)
 def test_an_empty_or_truncated_file_is_refused_by_name(tmp_path, write):
     path = write(tmp_path)
-    damaged = recording_files(path)[-1]
+    damaged = skim(path).files[-1]
     data = damaged.read_bytes()
 
     damaged.write_bytes(data[: len(data) * 3 // 4])
@@ -222,7 +222,7 @@ def test_a_path_that_is_no_recording_says_why(tmp_path):
     assert "b.hea is missing" in refusal(tmp_path / "b.dat")
     assert "not a file" in refusal(tmp_path / "c.edf")
     assert "no such file" in refusal(tmp_path / "d.hea")
-    assert recording_files(tmp_path / "d.hea") == ()
+    assert skim(tmp_path / "d.hea").files == ()
 
 
 def test_a_folder_lists_each_recording_once(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import savemat
 
 from leadwise.tasks.leads import LEADS
-from leadwise.tasks.recordings.read import header_comments, recording_files
+from leadwise.tasks.recordings.search import skim
 from tests.support.recording_files import (
     COUNTS,
     PATIENT,
@@ -128,7 +128,7 @@ def test_a_header_cannot_name_a_file_outside_its_folder(tmp_path, prefix):
     moved = header.rename(tmp_path / "inside" / "a.hea")
 
     assert "a.dat is missing" in refusal(moved)
-    assert recording_files(moved) == (moved,)
+    assert skim(moved).files == (moved,)
 
 
 def test_a_signal_file_named_after_the_patient_is_not_quoted(tmp_path):
@@ -159,9 +159,9 @@ def test_a_header_of_segments_is_refused(tmp_path):
 def test_a_record_s_files_and_comments_are_listed(tmp_path):
     path = edit(write_wfdb(tmp_path), f"# Name: {PATIENT}", "#Dx: 1,2\n# Age: NaN")
 
-    assert recording_files(path) == (path, tmp_path / "a.dat")
-    assert header_comments(path) == ("Dx: 1,2", "Age: NaN")
-    assert header_comments(tmp_path / "absent.hea") == ()
+    assert skim(path).files == (path, tmp_path / "a.dat")
+    assert skim(path).comments == ["Dx: 1,2", "Age: NaN"]
+    assert skim(tmp_path / "absent.hea") == ((), ())
 
 
 @pytest.mark.parametrize("cohort", ["ptbxl", "chapman", "ludb"])
