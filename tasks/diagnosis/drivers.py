@@ -1,10 +1,12 @@
 """The quantities that drove each call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
+from leadwise.tasks.arrays import Ints
 from leadwise.tasks.beats.shard import Roster
 from leadwise.tasks.diagnosis.classifier import Classifier
 from leadwise.tasks.diagnosis.descriptors import Descriptors
@@ -29,14 +31,22 @@ class Driver(ClassifierRow):
 
 def explain_calls(classifier: Classifier, descriptors: Descriptors, roster: Roster) -> list[Driver]:
     """Return each record's strongest drivers. All inputs' shares and a constant sum to the odds."""
-    if classifier.fitted is None or not roster.record_id:
+    logits = classifier.logits(classifier.inputs([descriptors]))
+    ranked_classes = np.argsort(-logits, axis=1, kind="stable")
+    return explain_choices(classifier, descriptors, roster.record_id, ranked_classes[:, :2])
+
+
+def explain_choices(
+    classifier: Classifier, descriptors: Descriptors, record_id: Sequence[str], pairs: Ints
+) -> list[Driver]:
+    """Return what speaks most for the first of each record's (n_records, 2) classes."""
+    if classifier.fitted is None or not record_id:
         return []
     group, inputs = classifier.group, classifier.inputs([descriptors])
     values = descriptors.take(group.descriptors).tolist()
     contributions = classifier.fitted.contributions(inputs) / classifier.temperature
-    ranked_classes = np.argsort(-classifier.logits(inputs), axis=1, kind="stable")
     rows = []
-    for record, (first, second, *_) in enumerate(ranked_classes):
+    for record, (first, second) in enumerate(pairs):
         log_odds = contributions[record, first] - contributions[record, second]
         rows += [
             Driver(
@@ -44,7 +54,7 @@ def explain_calls(classifier: Classifier, descriptors: Descriptors, roster: Rost
                 seed=classifier.seed,
                 descriptor_group=group.name,
                 learner=classifier.learner,
-                record_id=roster.record_id[record],
+                record_id=record_id[record],
                 predicted=classifier.classes[first],
                 runner_up=classifier.classes[second],
                 rank=rank,

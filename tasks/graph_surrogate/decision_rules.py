@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats
-from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS
 from leadwise.tasks.diagnosis.predictions import Predictions
+from leadwise.tasks.diagnosis.thresholds import call_above, choose_threshold, why_no_threshold
 from leadwise.tasks.graph_surrogate.call_scores import score_calls
 from leadwise.tasks.graph_surrogate.heading import Heading
 from leadwise.tasks.statistics.estimate import Estimate
@@ -47,30 +46,13 @@ def score_threshold(
     draws: int,
 ) -> list[Estimate]:
     """Call the target above the highest threshold that reaches `recall` on validation records."""
-    if target not in test.classes or validation.label.count(target) < MIN_CLASS_RECORDS:
-        because = f"{target} has fewer than {MIN_CLASS_RECORDS} training or validation records"
+    if because := why_no_threshold(validation, target):
         heading, threshold = replace(heading, null_because=because), np.nan
     else:
         threshold = choose_threshold(validation, target, recall)
-        test = replace(test, probability=_decide(test, target, threshold))
+        calls = call_above(test.probability, test.classes.index(target), threshold)
+        test = replace(test, probability=np.eye(len(test.classes))[calls])
     rows = score_rule(heading, test, target=target, reference=reference, draws=draws)
     # A threshold changes calls, and ranks nothing.
     rows = [row for row in rows if not any(m in row.metric for m in ("auroc", "average_precision"))]
     return rows + heading.under(test.group).rows({"threshold": threshold})
-
-
-def choose_threshold(validation: Predictions, target: str, recall: float) -> float:
-    """Return the largest of the target's probabilities, to four decimals, that gives `recall`."""
-    probability = validation.probability[:, validation.classes.index(target)]
-    label = np.array(validation.label, dtype=object)
-    candidates = np.append(probability[np.isin(label, validation.classes)].round(4), 0)
-    of_target = np.sort(probability[label == target])
-    n_found = len(of_target) - np.searchsorted(of_target, candidates)
-    return float(candidates[n_found / len(of_target) >= recall].max())
-
-
-def _decide(predictions: Predictions, target: str, threshold: float) -> Floats:
-    """Return (n_records, n_classes), 1 for the class called and 0 for the others."""
-    score, column = predictions.probability.copy(), predictions.classes.index(target)
-    score[:, column] = np.where(score[:, column] >= threshold, np.inf, -np.inf)
-    return np.asarray(np.eye(len(predictions.classes))[score.argmax(axis=1)])

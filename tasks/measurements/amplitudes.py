@@ -11,6 +11,8 @@ from leadwise.tasks.measurements.boundaries import Boundaries
 from leadwise.tasks.measurements.lead_values import signed_peak
 from leadwise.tasks.measurements.trace import Trace
 
+AMPLITUDES = ("q_mv", "r_mv", "s_mv", "st_mv", "t_mv")
+
 _QRS_POINTS = 40
 _LEAST_WAVE_MV = 0.02  # A smaller deflection is not a wave.
 _ST_AFTER_QRS_MS = 60
@@ -54,13 +56,10 @@ class Waves:
         """
         upward = np.where(self.qrs_mv > _LEAST_WAVE_MV, self.qrs_mv, 0)
         downward = np.where(self.qrs_mv < -_LEAST_WAVE_MV, self.qrs_mv, 0)
-        return {
-            "q_mv": np.where(self._before_r, downward, 0).min(axis=-1),
-            "r_mv": upward.max(axis=-1),
-            "s_mv": np.where(self._before_r, 0, downward).min(axis=-1),
-            "st_mv": self.st_mv,
-            "t_mv": signed_peak(self.t_mv),
-        }
+        q_mv = np.where(self._before_r, downward, 0).min(axis=-1)
+        s_mv = np.where(self._before_r, 0, downward).min(axis=-1)
+        values = (q_mv, upward.max(axis=-1), s_mv, self.st_mv, signed_peak(self.t_mv))
+        return dict(zip(AMPLITUDES, values, strict=True))
 
     def q_duration_ms(self) -> Floats:
         """Return (n_records, 12): the time from QRS onset to the R wave, or 0 with no Q wave."""

@@ -15,6 +15,7 @@ from leadwise.tasks.measurements.boundaries import Boundaries, BoundaryRules, fi
 from leadwise.tasks.measurements.lead_values import per_lead
 from leadwise.tasks.measurements.p_wave import p_wave_match
 from leadwise.tasks.measurements.trace import WINDOW_START_MS
+from leadwise.tasks.surrogate.combinations import NO_COMBINATIONS, with_combinations
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
 
 NO_P_WAVE = "no P wave was found"
@@ -50,6 +51,11 @@ class Measurement:
         "A lead's Q, R, S or T peak, or its ST level 60 ms after J, from its level at QRS onset",
     ]
 
+    @property
+    def figures(self) -> dict[str, float | None]:
+        """Every number that was measured, by its column's name."""
+        return {name: getattr(self, name) for name in COMMON_FIGURES} | self.amplitudes
+
     def on_beats(self, r_time_s: Floats) -> dict[str, Floats]:
         """Return when each boundary falls in the recording, given the R times of its beats."""
         return {
@@ -57,6 +63,10 @@ class Measurement:
             for name in _BOUNDARIES
             if (offset_ms := getattr(self, name)) is not None
         }
+
+
+# The figures that belong to no one lead.
+COMMON_FIGURES = tuple(f.name for f in fields(Measurement) if f.name.endswith(("_ms", "_deg")))
 
 
 def measure_shard(trained: Trained, beats: Beats, fit: Fit) -> list[Measurement]:
@@ -70,20 +80,21 @@ def measure_beats(
     beat_mv: Floats,
     parameters: Floats,
     rules: BoundaryRules,
+    combinations: Floats = NO_COMBINATIONS,
 ) -> list[Measurement]:
-    """Measure (n_records, 12, n_samples) beats, NaN in missing leads, at their fits' boundaries."""
+    """Measure (n_records, 12, n_samples) beats, NaN in missing leads, at their fits' boundaries.
+
+    Given `combinations`, (n_combinations, 8), the beats have a further row for each.
+    """
     boundaries = find_boundaries(trained, parameters, rules)
     redrawn_mv = redraw_mv(trained, parameters)
-    missing = np.asarray(~np.isfinite(beat_mv).all(axis=2))
-    waves = Waves(np.where(missing[..., None], redrawn_mv, beat_mv), boundaries)
-    times_ms = {
-        name: getattr(boundaries, name) for name in (*_BOUNDARIES, "pr_ms", "qrs_ms", "qt_ms")
-    }
-    figures = _by_record(times_ms | waves.angles_deg())
-    amplitudes = _by_record(per_lead(waves.amplitudes_mv()))
-    has_p = (
-        p_wave_match(trained, parameters, beat_mv - redrawn_mv, boundaries) >= rules.least_p_match
-    )
+    twelve_mv = beat_mv[:, : len(LEADS)]
+    missing = np.asarray(~np.isfinite(twelve_mv).all(axis=2))
+    whole_mv = np.where(missing[..., None], redrawn_mv, twelve_mv)
+    figures, amplitudes = map(_by_record, read_figures(whole_mv, boundaries))
+    residual_mv = beat_mv - with_combinations(redrawn_mv, combinations)
+    p_match = p_wave_match(trained, parameters, residual_mv, boundaries, combinations)
+    has_p = p_match >= rules.least_p_match
     early = boundaries.p_onset_ms < WINDOW_START_MS
 
     rows = []
@@ -102,6 +113,15 @@ def measure_beats(
             )
         )
     return rows
+
+
+def read_figures(
+    beat_mv: Floats, boundaries: Boundaries
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Return the `COMMON_FIGURES` and the amplitudes of whole beats, each (n_records,)."""
+    waves = Waves(beat_mv, boundaries)
+    times_ms = {name: getattr(boundaries, name) for name in COMMON_FIGURES if name.endswith("_ms")}
+    return times_ms | waves.angles_deg(), per_lead(waves.amplitudes_mv())
 
 
 def _by_record(columns: dict[str, Floats]) -> list[dict[str, Any]]:

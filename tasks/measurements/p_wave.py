@@ -6,15 +6,19 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.window import TIME_S
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.measurements.boundaries import Boundaries
+from leadwise.tasks.surrogate.combinations import with_combinations
 from leadwise.tasks.surrogate.trained import Trained
 from leadwise.tasks.surrogate.waves import waves_mv
 
-_IS_LIMB = np.arange(len(LEADS)) < LEADS.index("V1")
 _CLEAR_OF_QRS_MS = 10
 
 
 def p_wave_match(
-    trained: Trained, parameters: Floats, residual_mv: Floats, boundaries: Boundaries
+    trained: Trained,
+    parameters: Floats,
+    residual_mv: Floats,
+    boundaries: Boundaries,
+    combinations: Floats,
 ) -> Floats:
     """Return how well each fitted P wave correlates with what the rest of the fit leaves to it.
 
@@ -23,13 +27,15 @@ def p_wave_match(
     Args:
         trained: A dipole model.
         parameters: (n_records, n_parameters).
-        residual_mv: (n_records, 12, n_samples), observed less redrawn, NaN in missing leads.
+        residual_mv: (n_records, n_rows, n_samples), observed less redrawn, NaN in missing leads.
         boundaries: Those of the same fits.
+        combinations: (n_combinations, 8), the rows after the twelve leads.
     """
     time_ms = 1000 * TIME_S
-    fitted_mv = waves_mv(trained, parameters, time_ms)["P"]
+    fitted_mv = with_combinations(waves_mv(trained, parameters, time_ms)["P"], combinations)
     seen = np.isfinite(residual_mv).all(axis=2)
-    leads = seen & (_IS_LIMB | ~(seen & _IS_LIMB).any(axis=1, keepdims=True))
+    is_limb = np.arange(seen.shape[1]) < LEADS.index("V1")
+    leads = seen & (is_limb | ~(seen & is_limb).any(axis=1, keepdims=True))
     samples = time_ms < boundaries.qrs_onset_ms[:, None] - _CLEAR_OF_QRS_MS
     inside = leads[:, :, None] & samples[:, None]
 

@@ -90,11 +90,20 @@ def draw_parameters(
     does not depend on the others.
     """
     position = _inner_position(trained, parameters)
-    steps = [
-        torch.tensor(normal) @ torch.linalg.cholesky(covariance).mT
-        for covariance in _covariances(trained, beat_mv, position, combinations)
-    ]
+    steps = []
+    for covariance in _covariances(trained, beat_mv, position, combinations):
+        # Cholesky's factor fails where rounding leaves a variance just below zero.
+        variance, directions = torch.linalg.eigh(covariance)
+        root = directions * variance.clamp(min=0).sqrt()[:, None] @ directions.mT
+        steps.append(torch.tensor(normal) @ root)
     return _in_units(trained, position.atanh() + torch.cat(steps).swapaxes(0, 1))
+
+
+def prior_distance(trained: Trained, parameters: Floats) -> Floats:
+    """Return (n_records,): each fit's Mahalanobis distance from the training records' fits."""
+    departure = _inner_position(trained, parameters).atanh().numpy() - trained.prior.mean
+    pull = np.linalg.solve(trained.prior.covariance, departure.T).T
+    return np.asarray(np.sqrt(np.vecdot(departure, pull)))
 
 
 def learn_prior(trained: Trained, data: TrainingSet, *, refinement_steps: int) -> Trained:
