@@ -4,12 +4,15 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+from leadwise.jobs.studies.analyzer import make_analyzer
 from leadwise.jobs.studies.comparison import compare_core, departures
-from leadwise.jobs.studies.diagnosis import diagnose, probe_diagnosis
+from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose, probe_diagnosis
 from leadwise.jobs.studies.measurements import measure_cohort
 from leadwise.jobs.studies.observability import study_observability
 from leadwise.jobs.studies.shards import Shard, ShardedCohort, shard_cohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate, study_redrawing
+from leadwise.orchestrator.task import Call, Skipped
+from leadwise.tasks.analysis.analyzer import Analyzer
 from leadwise.tasks.beats.settings import BeatSettings, beat_settings
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings, diagnosis_settings
@@ -91,6 +94,18 @@ class Core:
         """Return a model as each seed trained it."""
         return [self.surrogate(name, seed) for seed in self.settings.seeds]
 
+    @property
+    def analyzer(self) -> Call[Analyzer] | Skipped:
+        """The model that `leadwise analyze` uses."""
+        if "dipole" not in self.settings.models:
+            because = "`analyze` needs the dipole model. Add it with --set models=dipole,graph47"
+            return Skipped("analyzer", because)
+        diagnosis = Diagnosis(
+            sharded=self.sharded, classes=self.cohort.classes, settings=self.settings.diagnosis
+        )
+        dipole = self.surrogate("dipole")
+        return make_analyzer(diagnosis, dipole, self.settings.beats, self.cohort.target_class)
+
     def departures(self, *, own_settings_unchanged: bool = True) -> list[str]:
         """Return the ways in which a run on these parts is not the published one."""
         # No published figure depends on which other models run beside graph47.
@@ -112,4 +127,4 @@ def study(core: Core) -> list[object]:
         probe_diagnosis(sharded, fitted, classes, settings.diagnosis, settings.observability),
         [study_observability(sharded, seeds, settings.observability) for seeds in by_model],
     ]
-    return [*parts, compare_core(parts, core.departures())]
+    return [*parts, core.analyzer, compare_core(parts, core.departures())]

@@ -1,0 +1,31 @@
+"""What `analyze` needs: a dipole model, its classifier, and how well they did."""
+
+from leadwise.jobs.steps.analysis import pack_analyzer
+from leadwise.jobs.steps.diagnosis import predict_classes
+from leadwise.jobs.studies.diagnosis import Diagnosis
+from leadwise.jobs.studies.surrogates import FittedSurrogate
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.analysis.analyzer import Analyzer
+from leadwise.tasks.beats.settings import BeatSettings
+
+
+def make_analyzer(
+    diagnosis: Diagnosis, dipole: FittedSurrogate, beats: BeatSettings, target: str | None
+) -> Call[Analyzer]:
+    """Pack a fitted dipole model. Test records only measure it, and choose nothing."""
+    classified = None
+    if diagnosis.classes:
+        main = diagnosis.main(dipole)
+        validation = diagnosis.of_split("validation", diagnosis.described(dipole))
+        classified = main.classifier, predict_classes(main.classifier, validation), main.predictions
+    shards = zip(diagnosis.sharded.shards, dipole.fits, strict=True)
+    first = {shard.split: (shard.beats, fit) for shard, fit in reversed(list(shards))}
+    return pack_analyzer(
+        beats,
+        dipole.trained,
+        validation=first["validation"],
+        train=first["train"],
+        classified=classified,
+        target=target,
+        draws=diagnosis.settings.draws,
+    )

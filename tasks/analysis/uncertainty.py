@@ -1,0 +1,94 @@
+"""How far each measurement moves among the fits that a beat allows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.diagnosis.descriptors import Columns
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.measurements.boundaries import BoundaryRules, find_boundaries
+from leadwise.tasks.measurements.measure import Measurement, measure_beats, read_figures
+from leadwise.tasks.seeding import random_stream
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
+from leadwise.tasks.surrogate.combinations import NO_COMBINATIONS
+from leadwise.tasks.surrogate.fitting import draw_parameters, fit_beats
+from leadwise.tasks.surrogate.trained import Trained, redraw_mv
+
+SDS_IN_95 = 1.96
+N_DRAWS = 24
+
+# A wave that every draw leaves out may still be there, just under the size of a wave.
+_LEAST_SD = {"mv": 0.01, "ms": 0.5, "deg": 0.5}
+_MOST_TRIAL_LEADS = 4
+
+
+def plausible_fits(
+    trained: Trained, beat_mv: Floats, parameters: Floats, combinations: Floats = NO_COMBINATIONS
+) -> Floats:
+    """Return (N_DRAWS, n_records, n_parameters) from each record's posterior."""
+    normal = random_stream(trained.seed, "plausible fits").normal(
+        size=(N_DRAWS, parameters.shape[1])
+    )
+    return draw_parameters(trained, beat_mv, parameters, normal, combinations=combinations)
+
+
+def measurement_sd(trained: Trained, parameters: Floats, draws: Floats) -> Columns:
+    """Return the RMS change in each measurement, from each record's fit to its plausible fits."""
+    fits = np.concatenate([parameters[None], draws])
+    parts = [_redrawn_figures(trained, part) for part in in_parts(fits)]
+    sd = {}
+    for name in parts[0]:
+        values = np.concatenate([part[name] for part in parts]).reshape(fits.shape[:2])
+        change = difference(name, values[1:], values[0])
+        sd[name] = np.sqrt(np.mean(change**2, axis=0)).clip(_LEAST_SD[name.rpartition("_")[2]])
+    return sd
+
+
+def in_parts(fits: Floats) -> list[Floats]:
+    """Return (n_fits, n_records, n_parameters) as flat parts that stay in the processor's cache."""
+    flat = fits.reshape(-1, fits.shape[-1])
+    return np.array_split(flat, 1 + len(flat) // 128)
+
+
+def difference(name: str, first: Floats, second: Floats) -> Floats:
+    """Return how far apart two values of a measurement are; for an angle, the shorter way round."""
+    return (first - second + 180) % 360 - 180 if name.endswith("_deg") else first - second
+
+
+def learn_widening(trained: Trained, beat_mv: Floats, parameters: Floats) -> dict[str, float]:
+    """Return the factor on each SD that makes 95% of few-lead intervals hold the 12-lead value.
+
+    A posterior knows nothing of what the model cannot draw, and few leads hide more of that. So
+    each of these twelve-lead beats is measured again from a few leads, drawn at random.
+    """
+    rng = random_stream(trained.seed, "trial leads")
+    order = rng.random((len(beat_mv), len(LEADS))).argsort(axis=1)
+    kept = order <= rng.integers(_MOST_TRIAL_LEADS, size=(len(beat_mv), 1))
+    few_mv = np.where(kept[..., None], beat_mv, np.nan)
+    refitted = fit_beats(trained, few_mv)
+    sd = measurement_sd(trained, refitted, plausible_fits(trained, few_mv, refitted))
+    nameless = [""] * len(beat_mv)
+    twelve, few = (
+        _columns(measure_beats(trained, nameless, *fitted, BoundaryRules()))
+        for fitted in ((beat_mv, parameters), (few_mv, refitted))
+    )
+    return {name: _factor(difference(name, few[name], twelve[name]) / sd[name]) for name in sd}
+
+
+def _factor(errors_in_sds: Floats) -> float:
+    known = np.abs(errors_in_sds[np.isfinite(errors_in_sds)])
+    if len(known) < LEAST_RECORDS:
+        return 1.0
+    return max(1.0, float(np.quantile(known, 0.95, method="weibull")) / SDS_IN_95)
+
+
+def _columns(rows: Sequence[Measurement]) -> Columns:
+    values = np.array([list(row.figures.values()) for row in rows], dtype=float)
+    return dict(zip(rows[0].figures, values.T, strict=True))
+
+
+def _redrawn_figures(trained: Trained, parameters: Floats) -> Columns:
+    boundaries = find_boundaries(trained, parameters, BoundaryRules())
+    common, amplitudes = read_figures(redraw_mv(trained, parameters), boundaries)
+    return common | amplitudes
