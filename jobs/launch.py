@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from leadwise.jobs import settings as tree
 from leadwise.jobs.study import Study, blame, find_study
+from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
@@ -45,6 +46,7 @@ class _OfExternals:
     external: CohortSettings
 
 
+@rare_collections()
 def run(
     study: str | Path | Callable[..., object],
     *,

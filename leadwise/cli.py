@@ -1,9 +1,12 @@
 """The command line. Exit status 2 is the user's mistake, and 1 a failed run."""
 
+import atexit
 import sys
+from gc import freeze
 
 from typer import Typer
 
+from leadwise.commands.complete import complete
 from leadwise.commands.export import export
 from leadwise.commands.fetch import fetch
 from leadwise.commands.gc import gc
@@ -13,8 +16,8 @@ from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
 from leadwise.commands.synthesize import synthesize
-from leadwise.orchestrator.errors import RunFailedError
-from leadwise.orchestrator.local_ray import RayStartError
+from leadwise.orchestrator.collector import rare_collections
+from leadwise.orchestrator.errors import RayStartError, RunFailedError
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
 
@@ -26,13 +29,15 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, sql, report, inspect, export, fetch, synthesize, gc):
+for command in (run, status, sql, report, inspect, complete, export, fetch, synthesize, gc):
     app.command()(command)
 
 
 def main() -> None:
+    atexit.register(freeze)  # Or Python's exit spends a second looking for garbage in PyTorch.
     try:
-        app(prog_name="leadwise")
+        with rare_collections():
+            app(prog_name="leadwise")
     except (InputError, UsageError, StoreError, RayStartError, RunFailedError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | UsageError) else 1)

@@ -16,7 +16,8 @@ from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand
 from leadwise.orchestrator.task import Task, TaskCall, is_found_by_name
 from leadwise.orchestrator.worker import Program, Request, Step
-from leadwise.storage.results import Entry, Results
+from leadwise.storage.packs import Entry
+from leadwise.storage.results import Results
 
 
 class LargeInput:
@@ -29,7 +30,7 @@ class LargeInput:
 class Dispatcher:
     def __init__(self, run_id: str, keys: Keys) -> None:
         self._run_id = run_id
-        self._stamps = keys.files.stamps
+        self._files = keys.files
         self._index = {task: index for index, task in enumerate(keys.task_code)}
         steps = [_step(task, code.libraries) for task, code in keys.task_code.items()]
         self._program = cloudpickle.dumps(Program(steps, keys.definitions.local_types))
@@ -58,7 +59,7 @@ class Dispatcher:
 
         def locate(item: TaskCall[Any] | Path) -> Path | str:
             if isinstance(item, Path):
-                stamps[item] = self._stamps[item]
+                stamps[item] = self._files.stamp_when_keyed(item)
                 return item
             entry = entries[item.id]
             if entry.file:

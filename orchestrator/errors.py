@@ -6,6 +6,10 @@ if TYPE_CHECKING:
     from leadwise.orchestrator.run import Outcome
 
 
+class RayStartError(RuntimeError):
+    """Local Ray could not be started."""
+
+
 class RunFailedError(RuntimeError):
     """Some tasks failed. `outcome` holds the rest of the run."""
 

@@ -18,7 +18,7 @@ class Graph:
         # The points of the sweep that use each call id or skip; empty outside a sweep.
         self.variants: dict[str | Skipped, list[str]] = defaultdict(list)
         for variant, returned in outputs_by_variant.items():
-            outputs = list(_outputs_in(returned))
+            outputs = list(outputs_in(returned))
             skipped = dict.fromkeys(output for output in outputs if isinstance(output, Skipped))
             calls = _with_inputs([output for output in outputs if isinstance(output, TaskCall)])
             self.skipped |= skipped
@@ -38,14 +38,15 @@ class Graph:
         }
 
 
-def _outputs_in(value: object) -> Iterator[TaskCall[Any] | Skipped]:
+def outputs_in(value: object) -> Iterator[TaskCall[Any] | Skipped]:
+    """Yield the calls and skips in a value, however they are nested."""
     if isinstance(value, TaskCall | Skipped):
         yield value
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from _outputs_in([getattr(value, field.name) for field in dataclasses.fields(value)])
+        yield from outputs_in([getattr(value, field.name) for field in dataclasses.fields(value)])
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _outputs_in(item)
+            yield from outputs_in(item)
 
 
 def _with_inputs(roots: list[TaskCall[Any]]) -> dict[str, TaskCall[Any]]:

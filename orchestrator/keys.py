@@ -11,7 +11,7 @@ from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.modules import Code
 from leadwise.orchestrator.task import Task, TaskCall
 from leadwise.storage.digests import digest
-from leadwise.storage.results import Entry
+from leadwise.storage.packs import Entry
 
 
 class Key(NamedTuple):

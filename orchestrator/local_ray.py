@@ -8,18 +8,18 @@ import shutil
 import site
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from leadwise.orchestrator.errors import RayStartError
+from leadwise.orchestrator.progress import tell
 from leadwise.storage.errors import UsageError
 
 # Ray's sockets lie some 70 characters below its temporary folder, and a socket's path holds 107.
 _LONGEST_TEMPORARY_FOLDER = 30
-
-
-class RayStartError(RuntimeError):
-    """Local Ray could not be started."""
+_START_ATTEMPTS = 4
 
 
 def connect(local_cpus: int | None) -> None:
@@ -30,22 +30,7 @@ def connect(local_cpus: int | None) -> None:
         _join(address)
         return
     with stay_on_this_machine() as true_home:
-        import ray
-
-        try:
-            ray.init(
-                address="local",
-                num_cpus=local_cpus or _usable_cpus(),
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                runtime_env={"env_vars": {"HOME": true_home}},
-                _temp_dir=_short_temporary_folder(),
-            )
-        except Exception as error:  # Ray's timeout is a bare Exception.
-            raise RayStartError(
-                f"Local Ray did not start: {error}\nOn a busy machine, run the command again."
-            ) from error
-    atexit.register(ray.shutdown)  # Before the stand-in home is removed.
+        _start(local_cpus or _usable_cpus(), true_home)
 
 
 @contextmanager
@@ -54,6 +39,7 @@ def stay_on_this_machine() -> Iterator[str]:
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "120")
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
     from ray._private import ray_constants
 
@@ -69,6 +55,45 @@ def stay_on_this_machine() -> Iterator[str]:
         yield true_home
     finally:
         os.environ["HOME"] = true_home
+
+
+def _start(n_cpus: int, true_home: str) -> None:
+    """Ray gives its helpers 15 s to start, which no setting raises, so a busy machine retries."""
+    import ray
+
+    for attempt in range(1, _START_ATTEMPTS + 1):
+        try:
+            ray.init(
+                address="local",
+                num_cpus=n_cpus,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                runtime_env={"env_vars": {"HOME": true_home}},
+                _temp_dir=_short_temporary_folder(),
+            )
+        except Exception as error:  # Ray's timeout is a bare Exception.
+            _stop_half_started(error)
+            if attempt == _START_ATTEMPTS:
+                raise RayStartError(
+                    f"Local Ray did not start in {attempt} attempts: {error}\n"
+                    "If the machine is busy, run the command again when it has a core to spare."
+                ) from error
+            tell("Local Ray did not start. Trying again.")
+        else:
+            atexit.register(ray.shutdown)  # Before the stand-in home is removed.
+            return
+
+
+def _stop_half_started(error: Exception) -> None:
+    """End the processes of a failed start. Only its traceback still leads to them."""
+    import ray
+    from ray._private.node import Node
+
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+    for node in {owner for owner in owners if isinstance(owner, Node)}:
+        if hasattr(node, "all_processes"):
+            node.kill_all_processes(check_alive=False, wait=True)
+    ray.shutdown()
 
 
 def _usable_cpus() -> int:

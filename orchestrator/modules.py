@@ -107,6 +107,7 @@ class Modules:
         return self.read[name]
 
 
+@functools.cache
 def library_version(distribution: str) -> str:
     """Return an installed version, less the part after `+`, which only names the device."""
     return importlib.metadata.version(distribution).partition("+")[0]

@@ -10,7 +10,8 @@ from leadwise.orchestrator.keys import Key, Keys
 from leadwise.orchestrator.reasons import Reasons
 from leadwise.orchestrator.task import TaskCall
 from leadwise.storage.digests import digest
-from leadwise.storage.results import Entry, Results
+from leadwise.storage.packs import Entry
+from leadwise.storage.results import Results
 from leadwise.storage.task_log import TaskRun, TaskStatus
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from leadwise.orchestrator.keys import Key, Keys
 from leadwise.orchestrator.task import Task
-from leadwise.storage.results import Entry, Results
+from leadwise.storage.packs import Entry
+from leadwise.storage.results import Results
 from leadwise.storage.runs import Run, list_runs
 from leadwise.storage.store import Store
 from leadwise.storage.task_log import read_tasks

@@ -130,6 +130,7 @@ class _Runner:
             self._keys.files.save()
             if plan.ready and not self._compute(plan):
                 continue
+            results.index.save()
             failed = any(counts["failed"] for counts in plan.counts.values())
             tasks = self.report("failed" if failed else "finished")
             loaded = load_waiting_rows(self._store)

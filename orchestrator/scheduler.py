@@ -52,7 +52,7 @@ class Scheduler:
     def __init__(self, run_id: str, plan: Plan, keys: Keys, settings: ResourceSettings) -> None:
         self.lost_an_input = False
         self._run_id, self._plan, self._dispatcher = run_id, plan, Dispatcher(run_id, keys)
-        self._wait_s, self._stamps = settings.wait_s, keys.files.stamps
+        self._wait_s, self._files = settings.wait_s, keys.files
         self._placement = Placement(settings)
         self._lanes: dict[_Lane, deque[Work]] = defaultdict(deque)
         self._flights: dict[Any, _Flight] = {}
@@ -156,7 +156,7 @@ class Scheduler:
                 self._plan.ready.append(work)
 
     def _has_changed(self, path: Path) -> bool:
-        return stamp(path) != self._stamps[path]
+        return stamp(path) != self._files.stamp_when_keyed(path)
 
     def _after_ray_error(self, work: Work, error: RayError, *, alone: bool) -> None:
         if isinstance(error, RayTaskError):  # The worker could not load the code.

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import ray
 from threadpoolctl import threadpool_limits
 
+from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.files import stamp
 from leadwise.orchestrator.modules import library_version
 from leadwise.orchestrator.task import Task
@@ -109,7 +110,8 @@ class Worker:
         if is_new:
             _check_libraries(step.libraries)
             _limit_threads(step.threads)  # Libraries read the limit as they are imported.
-            self._loaded[index] = _load(step)
+            with rare_collections():
+                self._loaded[index] = _load(step)
         if is_new or self._threads != step.threads:
             self._threads = step.threads
             _limit_threads(step.threads)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from leadwise.storage.database import load_waiting_rows
 from leadwise.storage.errors import StoreError
-from leadwise.storage.results import FULL_PACK_BYTES, Entry, LostResultError, Results
+from leadwise.storage.packs import FULL_PACK_BYTES, Entry, Pack, write_pack
+from leadwise.storage.results import LostResultError, Results
 from leadwise.storage.runs import Run, list_runs
 from leadwise.storage.store import PARTIAL_SUFFIX, Store
 from leadwise.storage.task_log import read_tasks
@@ -64,7 +65,7 @@ def _find(store: Store, keep: int, loaded: set[str]) -> Garbage:
     files += [
         path for folder in (store.packs, store.runs) for path in folder.glob(f"*{PARTIAL_SUFFIX}")
     ]
-    files += [pack for pack, held in results.packs.items() if not held]
+    files += [pack.path for pack in results.index.packs if not pack.entries]
     n_bytes = sum(path.stat().st_size for path in files) + sum(
         e.n_bytes for e in entries if not e.file
     )
@@ -85,19 +86,19 @@ def _remove(garbage: Garbage) -> None:
     # A live run has to plan again if one of its packs goes, so they move only if need be.
     untidy = [
         pack
-        for pack, entries in results.packs.items()
-        if entries
+        for pack in results.index.packs
+        if pack.entries
         and (
-            not all(map(is_kept, entries))
-            or (not is_live and pack.stat().st_size < FULL_PACK_BYTES / 2)
+            not all(map(is_kept, pack.entries))
+            or (not is_live and pack.n_bytes < FULL_PACK_BYTES / 2)
         )
     ]
     for packs in _groups(untidy):
-        kept = [entry for pack in packs for entry in results.packs[pack] if is_kept(entry)]
+        kept = [entry for pack in packs for entry in pack.entries if is_kept(entry)]
         if values := list(_readable(results, kept)):
-            results.write_pack(values)
+            write_pack(results.store, values)
         for pack in packs:
-            pack.unlink(missing_ok=True)
+            pack.path.unlink(missing_ok=True)
 
 
 def _kept_runs(runs: Sequence[Run], keep: int) -> list[Run]:
@@ -112,13 +113,13 @@ def _kept_runs(runs: Sequence[Run], keep: int) -> list[Run]:
     return [run for run in runs if run.run_id in kept]
 
 
-def _groups(packs: Sequence[Path]) -> Iterator[list[Path]]:
-    group: list[Path] = []
+def _groups(packs: Sequence[Pack]) -> Iterator[list[Pack]]:
+    group: list[Pack] = []
     n_bytes = 0
     for pack in packs:
         group.append(pack)
-        n_bytes += pack.stat().st_size
-        if n_bytes > FULL_PACK_BYTES or pack == packs[-1]:
+        n_bytes += pack.n_bytes
+        if n_bytes > FULL_PACK_BYTES or pack is packs[-1]:
             yield group
             group, n_bytes = [], 0
 

@@ -16,7 +16,7 @@ import numpy as np
 import safetensors.numpy
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
-_to_json = json.JSONEncoder(separators=(",", ":")).encode
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Encoded(NamedTuple):
@@ -29,7 +29,7 @@ def encode(value: object, external: tuple[type, ...] = ()) -> Encoded:
     """Encode `value`, leaving a numbered hole for each instance of an `external` type."""
     writer = _Writer(external)
     tree = _to_json(writer.write(value)).encode()
-    data = safetensors.numpy.save({"tree": np.frombuffer(tree, np.uint8), **writer.arrays})
+    data = _document(tree, writer.arrays) if writer.arrays else _header(len(tree)) + tree
     return Encoded(data, tuple(writer.types), tuple(writer.externals))
 
 
@@ -109,6 +109,16 @@ def build(cls: type, fields: Mapping[str, object]) -> Any:
     return instance
 
 
+def _document(tree: bytes, arrays: dict[str, Any]) -> bytes:
+    return safetensors.numpy.save({"tree": np.frombuffer(tree, np.uint8), **arrays})
+
+
+@functools.lru_cache(maxsize=1024)
+def _header(n_bytes: int) -> bytes:
+    """Return what precedes a tree with no arrays. Writing it is most of a small value's cost."""
+    return _document(bytes(n_bytes), {})[:-n_bytes]
+
+
 @functools.cache
 def _layout(cls: Any) -> tuple[str, tuple[str, ...]]:
     return type_name(cls), tuple(field.name for field in dataclasses.fields(cls))
@@ -129,13 +139,22 @@ class _Writer:
             self.externals.append(value)
             return "external", len(self.externals) - 1
         if cls is tuple or isinstance(value, list):
-            return "tuple" if cls is tuple else "list", [self.write(item) for item in value]
+            return "tuple" if cls is tuple else "list", self._write_each(value)
         if dataclasses.is_dataclass(cls):
             self.types[cls] = None
             name, fields = _layout(cls)
-            return "object", name, {field: self.write(getattr(value, field)) for field in fields}
+            return (
+                "object",
+                name,
+                {
+                    field: item
+                    if type(item := getattr(value, field)) in _PLAIN
+                    else self.write(item)
+                    for field in fields
+                },
+            )
         if isinstance(value, dict):
-            return "dict", list(map(self.write, value)), list(map(self.write, value.values()))
+            return "dict", self._write_each(value), self._write_each(value.values())
         if cls is np.ndarray and value.dtype.kind in "biuf":
             return "array", self._keep(np.asarray(value, value.dtype.newbyteorder("="), order="C"))
         if cls is np.ndarray and value.dtype.kind == "U":
@@ -149,6 +168,9 @@ class _Writer:
             f"Cannot store {what}. Use None, bool, int, float, str, bytes, NumPy arrays of numbers "
             "or text, and tuples, lists, dicts and dataclasses of those."
         )
+
+    def _write_each(self, items: Iterable[Any]) -> list[Any]:
+        return [item if type(item) in _PLAIN else self.write(item) for item in items]
 
     def _keep(self, array: Any) -> str:
         name = str(len(self.arrays))

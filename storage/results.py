@@ -4,36 +4,22 @@ A commit writes one *pack*, a Parquet file with a row for each result. A small v
 row. A large one lies in `values/`, under its digest.
 """
 
-import contextlib
 import functools
-import time
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from leadwise.storage.digests import digest
+from leadwise.storage.packs import (
+    FULL_PACK_BYTES,
+    Entry,
+    Pack,
+    PackIndex,
+    file_sizes,
+    packed_values,
+    write_pack,
+)
 from leadwise.storage.rows import PARQUET_MAGIC
 from leadwise.storage.store import Store, write_durably
 
 LARGEST_PACKED_BYTES = 64 * 1024
-FULL_PACK_BYTES = 8 * 1024 * 1024
-
-
-class Entry(NamedTuple):
-    """What is known of a result without reading it."""
-
-    key: str
-    digest: str
-    n_bytes: int
-    types: str  # The dataclasses in the value, separated by spaces.
-    step: str
-    code: str  # Digest of the step's code.
-    arguments: str  # Digest of the arguments, less the contents of inputs and files.
-    run_id: str
-    file: str = ""  # Its name in `values/`, if it is large.
 
 
 class LostResultError(Exception):
@@ -45,15 +31,18 @@ class Results:
 
     def __init__(self, store: Store) -> None:
         self.entries: dict[str, Entry] = {}
-        self.packs: dict[Path, list[Entry]] = {}
+        self.index = PackIndex(store)
         self.store = store
-        self._pack_of: dict[str, Path] = {}
+        self._pack_of: dict[str, Pack] = {}
         self._pending: dict[str, bytes] = {}
         self._pending_bytes = 0
-        self._read_pack = functools.lru_cache(maxsize=16)(_packed_values)
-        sizes = {path.name: _size(path) for path in store.values.glob("*")}
-        for pack in sorted(store.packs.glob("*.parquet")):
-            self._index(pack, sizes)
+        self._read_pack = functools.lru_cache(maxsize=16)(packed_values)
+        sizes = file_sizes(store.values)
+        for pack in self.index.packs:
+            for entry in pack.entries:
+                if not entry.file or sizes.get(entry.file) == entry.n_bytes:
+                    self.entries[entry.key] = entry
+                    self._pack_of[entry.key] = pack
 
     def add(self, entry: Entry, data: bytes) -> Entry:
         """Take a result. It can be read at once, and is durable after the next commit."""
@@ -74,26 +63,11 @@ class Results:
         values = [(entry, self._pending[entry.key]) for entry in entries]
         with self.store.lock("results"):
             write_durably({self.store.values / e.file: data for e, data in values if e.file})
-            pack = self.write_pack((e, None if e.file else data) for e, data in values)
+            pack = write_pack(self.store, [(e, None if e.file else data) for e, data in values])
+        self.index.packs.append(pack)
         self._pack_of.update(dict.fromkeys(self._pending, pack))
         self._pending.clear()
         self._pending_bytes = 0
-
-    def write_pack(self, results: Iterable[tuple[Entry, bytes | None]]) -> Path:
-        entries, values = zip(*results, strict=True)
-        columns = [*map(pa.array, zip(*entries, strict=True)), pa.array(values, pa.binary())]
-        sink = pa.BufferOutputStream()
-        pq.write_table(
-            pa.Table.from_arrays(columns, [*Entry._fields, "value"]),
-            sink,
-            use_dictionary=False,
-            write_statistics=False,
-            write_page_checksum=True,
-        )
-        data = bytes(sink.getvalue())
-        pack = self.store.packs / f"{time.time_ns()}-{digest(data)[:8]}.parquet"
-        write_durably({pack: data})
-        return pack
 
     def read(self, key: str) -> bytes:
         """Return a result's bytes. A damaged file is removed, so that its tasks run again."""
@@ -102,7 +76,7 @@ class Results:
         if key not in self.entries:
             raise LostResultError(key)
         entry = self.entries[key]
-        path = self.store.values / entry.file if entry.file else self._pack_of[key]
+        path = self.store.values / entry.file if entry.file else self._pack_of[key].path
         try:
             data = path.read_bytes() if entry.file else self._read_pack(path).get(key, b"")
         except FileNotFoundError:
@@ -111,38 +85,3 @@ class Results:
             path.unlink(missing_ok=True)
             raise LostResultError(key)
         return data
-
-    def _index(self, pack: Path, sizes: dict[str, int]) -> None:
-        columns: list[list[Any]] = []
-        with contextlib.suppress(FileNotFoundError):
-            columns = _read_columns(pack, Entry._fields)
-        self.packs[pack] = list(map(Entry._make, zip(*columns, strict=True)))
-        for entry in self.packs[pack]:
-            if not entry.file or sizes.get(entry.file) == entry.n_bytes:
-                self.entries[entry.key] = entry
-                self._pack_of[entry.key] = pack
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:  # Another run has just renamed it.
-        return -1
-
-
-def _packed_values(pack: Path) -> dict[str, bytes]:
-    return dict(zip(*_read_columns(pack, ("key", "value")), strict=True))
-
-
-def _read_columns(pack: Path, names: tuple[str, ...]) -> list[list[Any]]:
-    """Return some columns of a pack, or none if it is damaged."""
-    try:
-        with pq.ParquetFile(pack, page_checksum_verification=True) as file:
-            table = file.read(names, use_threads=False)
-        return [table[name].to_pylist() for name in names]
-    except (pa.ArrowException, KeyError, UnicodeDecodeError):
-        return []
-    except OSError as error:
-        if error.errno:  # The disk failed, which says nothing of the file.
-            raise
-        return []

@@ -1,11 +1,12 @@
 """The list of a run's tasks, as it is kept in a file."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from leadwise.storage.columns import encode_columns, read_arrow
 from leadwise.storage.runs import Run, run_file, tasks_file
 from leadwise.storage.store import Store, write_durably
 
@@ -34,23 +35,18 @@ _SCHEMA = pa.schema([(name, _NOT_TEXT.get(name, pa.string())) for name in TaskRu
 
 
 def save_run(store: Store, run: Run, tasks: Sequence[TaskRun]) -> None:
-    columns = list(zip(*tasks, strict=True))
-    table = pa.table(columns, schema=_SCHEMA) if tasks else _SCHEMA.empty_table()
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, write_statistics=False)
+    columns = {name: [task[at] for task in tasks] for at, name in enumerate(TaskRun._fields)}
+    files = {
+        tasks_file(store, run.run_id): encode_columns(columns, _SCHEMA),
+        run_file(store, run.run_id): run.to_json(),
+    }
     with store.lock("results"):
-        write_durably(
-            {
-                tasks_file(store, run.run_id): bytes(sink.getvalue()),
-                run_file(store, run.run_id): run.to_json(),
-            }
-        )
+        write_durably(files)
 
 
 def read_tasks(store: Store, run_id: str) -> pa.Table:
     """Return a run's tasks, or none if their file is lost."""
-    try:
-        with pq.ParquetFile(tasks_file(store, run_id)) as file:
-            return file.read()
-    except (FileNotFoundError, pa.ArrowInvalid):
-        return _SCHEMA.empty_table()
+    with contextlib.suppress(FileNotFoundError):
+        if (tasks := read_arrow(tasks_file(store, run_id), TaskRun._fields)) is not None:
+            return tasks
+    return _SCHEMA.empty_table()

@@ -216,7 +216,7 @@ def test_an_unchanged_file_is_not_read_again(store, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_SETTLED_AFTER_NS", 0)
     call = read(write(tmp_path / "a.txt", "one"))
     run_calls(store, call)
-    monkeypatch.delattr(files.hashlib, "file_digest")
+    monkeypatch.delattr(files, "file_digest")
 
     assert computed(run_calls(store, call)) == []
 
