@@ -19,7 +19,7 @@ demo: $(INSTALLED)
 	$(BIN)/leadwise report
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --durations 10
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
