@@ -1,13 +1,20 @@
 """Writes the manual's reference pages from the code: `make docs`."""
 
+import ast
 import importlib
+import inspect
 import json
 import pkgutil
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
+from typer.main import get_command
+from typer.testing import CliRunner
 
+import leadwise
+from leadwise.cli import app
 from leadwise.jobs import steps
 from leadwise.jobs.launch import settings_of
 from leadwise.jobs.settings import Setting, listed
@@ -44,6 +51,24 @@ TABLES_OPENING = """\
 
 `make docs` writes this page from the code. [The store](store.md) explains the columns that every
 table of results also has, and gives queries.
+"""
+
+COMMANDS_OPENING = """\
+# Commands
+
+`make docs` writes this page from the code. `leadwise COMMAND --help` says the same, and
+`python -m leadwise` is the same program.
+
+Results go to stdout, and progress to stderr. Exit status 2 is a mistake in the request, told with
+its fix; 1 is a run or a download that failed; 130 is Ctrl-C.
+"""
+
+PYTHON_OPENING = """\
+# Python names
+
+`make docs` writes this page from the code. These are all the public names, each as
+`leadwise.NAME`. [Writing a study](writing-a-study.md) shows them in use. Each is imported when it
+is first used, so `import leadwise` costs nothing.
 """
 
 SQL_TYPES = {"string": "VARCHAR", "int64": "BIGINT", "double": "DOUBLE", "bool": "BOOLEAN"}
@@ -110,6 +135,42 @@ def sql_type(kind: pa.DataType) -> str:
     return "several columns" if kind == pa.null() else SQL_TYPES[str(kind)]
 
 
+def commands_page() -> str:
+    lines = [COMMANDS_OPENING]
+    for name in get_command(app).commands:
+        shown = CliRunner().invoke(app, [name, "--help"], terminal_width=100).stdout
+        text = re.sub(r"\n +--help .*", "", shown)
+        lines += [f"## {name}\n", f"```text\n{text}```\n"]
+    return "\n".join(lines)
+
+
+def python_page() -> str:
+    lines = [PYTHON_OPENING]
+    for name in sorted(dir(leadwise), key=str.lower):
+        value = getattr(leadwise, name)
+        text = interface(inspect.getsource(value)) if callable(value) else f"{name} = {value!r}"
+        lines += [f"## {name}\n", f"```py\n{text}\n```\n"]
+    return "\n".join(lines)
+
+
+def interface(source: str) -> str:
+    """Return a definition less its private methods and the bodies of its functions."""
+    lines = source.splitlines()
+    tree = ast.parse(source).body[0]
+    for node in reversed(tree.body if isinstance(tree, ast.ClassDef) else [tree]):
+        if not isinstance(node, ast.FunctionDef):
+            continue
+        opening = node.body[0]
+        if node.name.startswith("_") and node.name != "__init__":
+            first_line = min(each.lineno for each in [node, *node.decorator_list])
+            del lines[first_line - 2 : node.end_lineno]  # With the empty line above it.
+        elif ast.get_docstring(node):
+            del lines[opening.end_lineno : node.end_lineno]
+        else:
+            lines[opening.lineno - 1 : node.end_lineno] = [" " * opening.col_offset + "..."]
+    return "\n".join(lines)
+
+
 def table(header: list[str], rows: list[list[str]]) -> list[str]:
     lines = [header, ["---"] * len(header), *rows]
     return [
@@ -117,7 +178,12 @@ def table(header: list[str], rows: list[list[str]]) -> list[str]:
     ] + [""]
 
 
-PAGES = {"settings.md": settings_page, "tables.md": tables_page}
+PAGES = {
+    "commands.md": commands_page,
+    "python.md": python_page,
+    "settings.md": settings_page,
+    "tables.md": tables_page,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

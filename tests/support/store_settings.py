@@ -14,8 +14,19 @@ SMALL_CORE = {
     "observability.draws": 3,
 }
 SMALL_ADVICE = SMALL_CORE | {
+    "search.most_leads": 3,
+    "search.n_fisher_records": 12,
+    "search.n_retry_records": 1,
+    "search.draws": 50,
     "rebuilding.recipe.epochs": 1,
     "rebuilding.recipe.width": 8,
+}
+SMALL_RECOVERABILITY = SMALL_CORE | {
+    "parts": "certificates,completion",
+    "recovery.resamples": 5,
+    "completion.recipe.epochs": 1,
+    "completion.recipe.width": 8,
+    "completion.n_splits": 2,
 }
 
 # The dipole model and the completer are trained by their full recipes.
@@ -34,6 +45,11 @@ REAL_CORE = {
     "observability.draws": 3,
 }
 REAL_ADVICE = REAL_CORE | {
+    "search.most_leads": 1,
+    "search.n_train_records": 200,
+    "search.n_fisher_records": 12,
+    "search.n_retry_records": 1,
+    "search.draws": 50,
     "rebuilding.n_records": 40,
     "rebuilding.excerpt_seconds": 1,
 }

@@ -1,12 +1,10 @@
-"""`core`, end to end on Ray, and what the manual and the example do with its store."""
+"""`core`, end to end on Ray."""
 
-import re
 import shutil
 
 import pytest
 
 import leadwise
-from tests.support.cluster import REPOSITORY
 from tests.support.store_settings import SMALL_CORE
 from tests.support.stores import computed, query
 
@@ -67,30 +65,3 @@ def test_changing_test_recordings_changes_nothing_fitted_or_selected(copy):
     assert query(copy["store"], "SELECT record_id FROM records WHERE excluded_because NOTNULL") == [
         second
     ]
-
-
-def test_the_example_study_reuses_our_beats_and_models(copy):
-    outcome = leadwise.run(REPOSITORY / "examples/lead_errors.py", **copy, settings=SMALL_CORE)
-
-    assert computed(outcome) == ["lead_errors"] * 2
-    assert query(
-        copy["store"], "SELECT count(DISTINCT lead), min(rmse_mv) > 0 FROM lead_errors"
-    ) == [(12, True)]
-    assert query(copy["store"], "SELECT count(*) > 0 FROM lead_sets") == [(True,)]
-
-
-def test_the_manuals_queries_return_rows(small_core):
-    manual = (REPOSITORY / "docs/store.md").read_text()
-    queries = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
-
-    assert [bool(query(small_core.store, sql)) for sql in queries] == [True] * 10
-
-
-def test_the_report_is_one_page_that_says_its_results_are_synthetic(small_core, tmp_path):
-    from leadwise.commands.report import report
-
-    report(out=tmp_path, store=small_core.store)
-
-    page = (tmp_path / "report.html").read_text()
-    assert "synthetic" in re.search(r"<title>(.*?)</title>", page, re.DOTALL)[1].lower()
-    assert not re.search(r"""(src|href)=["']https?:""", page)

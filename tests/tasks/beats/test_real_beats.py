@@ -10,6 +10,7 @@ from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import ReadOptions
+from tests.support.stores import query
 
 with warnings.catch_warnings(action="ignore"):  # It uses a part of pandas that is deprecated.
     import wfdb
@@ -27,9 +28,13 @@ def exclusions(folder, protocol="default", **settings):
     return {record_id: reason for record_id, reason in reasons.items() if reason}
 
 
-@pytest.mark.parametrize("name", ["ptbxl", "georgia", "cpsc2018"])
+@pytest.mark.parametrize("name", ["georgia", "cpsc2018"])
 def test_every_sound_record_gives_a_beat(real_data, name):
     assert exclusions(real_data / name) == {}
+
+
+def test_every_ptbxl_record_gives_a_beat(real_core):
+    assert query(real_core.store, "SELECT DISTINCT excluded_because FROM records") == [(None,)]
 
 
 def test_the_published_recipe_rejects_no_ptbxl_record(real_data):
