@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leadwise.jobs.answers.analysis.answer import analyze as analyze
+    from leadwise.jobs.answers.completion.answer import complete as complete
     from leadwise.jobs.answers.models import export as export
     from leadwise.jobs.launch import run as run
     from leadwise.jobs.studies.core import Core as Core
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `leadwise sql` pays for neither PyTorch nor Ray.
 _MODULES = {
+    "analyze": "jobs.answers.analysis.answer",
+    "complete": "jobs.answers.completion.answer",
     "export": "jobs.answers.models",
     "RunFailedError": "orchestrator.errors",
     "run": "jobs.launch",

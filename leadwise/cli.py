@@ -6,6 +6,7 @@ from gc import freeze
 
 from typer import Typer
 
+from leadwise.commands.analyze import analyze
 from leadwise.commands.complete import complete
 from leadwise.commands.export import export
 from leadwise.commands.fetch import fetch
@@ -29,7 +30,19 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, sql, report, inspect, complete, export, fetch, synthesize, gc):
+for command in (
+    run,
+    status,
+    sql,
+    report,
+    inspect,
+    analyze,
+    complete,
+    export,
+    fetch,
+    synthesize,
+    gc,
+):
     app.command()(command)
 
 

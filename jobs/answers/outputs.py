@@ -4,8 +4,9 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import TextIOWrapper
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from leadwise.storage.store import PARTIAL_SUFFIX
 from leadwise.tasks.cohorts.inputs import Input
@@ -35,6 +36,16 @@ def written(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def written_text(path: Path) -> Iterator[TextIO]:
+    """Yield such a file for UTF-8 text. Bytes of a file's name that are not UTF-8 are spelt out."""
+    with (
+        written(path) as file,
+        TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="") as text,
+    ):
+        yield text
 
 
 def _identity(path: str | Path) -> tuple[int, ...]:

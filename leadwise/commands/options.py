@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from leadwise.storage.store import DEFAULT_STORE as DEFAULT_STORE
 
@@ -13,6 +13,12 @@ RunId = Annotated[
 ]
 ModelFile = Annotated[
     Path | None, Option("--model", help="Use this file from `leadwise export`, and no store.")
+]
+Recordings = Annotated[Path, Argument(metavar="PATH", help="A recording, or a folder of them.")]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
+ChosenLeads = Annotated[
+    str | None,
+    Option("--leads", help="Use only these, such as I,II,V2 or V2-V1. By default, a file's own."),
 ]
 Rate = Annotated[
     float | None, Option("--rate", help="Samples a second, for files that do not say.")

@@ -48,6 +48,10 @@ class Analysis:
         """The leaning, unless there is a reason to doubt it."""
         return None if self.flags else self.leaning
 
+    def doubts(self) -> list[str]:
+        """Return the flags' sentences."""
+        return [text[0].upper() + text[1:] for text in self.flags.values()]
+
 
 def analyze_batch(
     inputs: Sequence[Input], analyzer: Analyzer, leads: Sequence[str] | None, rule: str

@@ -1,0 +1,1 @@
+"""`analyze`: what do these recordings show?"""

@@ -1,0 +1,116 @@
+"""analysis.csv and beats.npz. Both have a row for each recording, in the same order."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from leadwise.jobs.answers.analysis.setting import Setting
+from leadwise.jobs.answers.outputs import written, written_text
+from leadwise.jobs.reports.text_tables import write_csv
+from leadwise.tasks.analysis.analysis import Analysis
+from leadwise.tasks.analysis.reading import Failure
+from leadwise.tasks.beats.window import N_SAMPLES, TIME_S
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.measurements.amplitudes import AMPLITUDES
+from leadwise.tasks.measurements.lead_values import lead_columns
+from leadwise.tasks.measurements.measure import COMMON_FIGURES
+from leadwise.tasks.notice import RESEARCH_ONLY
+
+TABLE_NAME, BEATS_NAME = "analysis.csv", "beats.npz"
+
+_FIRST_COLUMNS = ("record_id", "failed_because", "call", "flags", "no_call_because")
+# Only probabilities start with p_, so that no class can take a measurement's column.
+_MEASUREMENTS = [
+    f"pwave_{name[2:]}" if name.startswith("p_") else name
+    for name in (*COMMON_FIGURES, *lead_columns(AMPLITUDES))
+]
+
+
+def is_earlier_table(path: Path) -> bool:
+    start = ",".join(_FIRST_COLUMNS).encode()
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(start)) == start
+    return False
+
+
+def write_files(
+    out: Path, answers: Iterable[Analysis | Failure], n_records: int, setting: Setting
+) -> None:
+    """Write each row as its answer arrives, so that only the beats stay in memory."""
+    record_id = []
+    beats_mv = np.full((2, n_records, len(LEADS), N_SAMPLES), np.nan, dtype=np.float32)
+    columns = _columns(setting)
+
+    def rows() -> Iterator[list[object]]:
+        for record, answer in enumerate(answers):
+            cells = _cells(answer, setting)
+            record_id.append(cells["record_id"])
+            if isinstance(answer, Analysis):
+                beats_mv[0, record] = answer.beat.beat_mv[: len(LEADS)]
+                beats_mv[1, record] = answer.redrawn_mv[: len(LEADS)]
+            yield list(map(cells.get, columns))
+
+    with written(out / BEATS_NAME) as arrays, written_text(out / TABLE_NAME) as table:
+        write_csv(columns, rows(), table)
+        np.savez(
+            arrays,
+            record_id=np.array(record_id),
+            observed_mv=beats_mv[0],
+            redrawn_mv=beats_mv[1],
+            leads=LEADS,
+            time_s=TIME_S,
+            notice=RESEARCH_ONLY,
+        )
+
+
+def _columns(setting: Setting) -> list[str]:
+    numbers = [*_MEASUREMENTS, *setting.analyzer.trained.model.parameter_names]
+    return [
+        *_FIRST_COLUMNS,
+        *(f"p_{name}" for name in setting.classes),
+        *("rule", "target_class", "target_sensitivity", "notice"),
+        *("leads", "n_beats", "heart_rate_bpm", "nrmse", "pr_null_because"),
+        *numbers,
+        *(f"sd_{name}" for name in numbers),
+        "origin",
+    ]
+
+
+def _cells(answer: Analysis | Failure, setting: Setting) -> dict[str, object]:
+    said = {"notice": f"{RESEARCH_ONLY} {setting.cannot_rule_out()}", "origin": setting.origin}
+    if isinstance(answer, Failure):
+        return {"record_id": answer.record_id, "failed_because": answer.because, **said}
+    beat = answer.beat
+    names = [*_MEASUREMENTS, *setting.analyzer.trained.model.parameter_names]
+    values = [*answer.measurement.figures.values(), *answer.parameters.tolist()]
+    sds = [*answer.measurement_sd.values(), *answer.parameter_sd.tolist()]
+    numbers = {"heart_rate_bpm": beat.heart_rate_bpm, "nrmse": answer.nrmse}
+    numbers |= zip(names, values, strict=True)
+    numbers |= zip((f"sd_{name}" for name in names), sds, strict=True)
+    return {
+        "record_id": beat.record_id,
+        "flags": ",".join(answer.flags),
+        "leads": ",".join(beat.leads),
+        "n_beats": beat.n_beats,
+        "pr_null_because": answer.measurement.pr_null_because,
+        **{name: value and round(value, 6) for name, value in numbers.items()},
+        **_call_cells(answer, setting),
+        **said,
+    }
+
+
+def _call_cells(analysis: Analysis, setting: Setting) -> dict[str, object]:
+    if setting.rule is None:
+        return {"no_call_because": setting.why_no_probabilities()}
+    rate = setting.rule.sensitivity[setting.target] if setting.target else None
+    applies = rate and rate.interval and analysis.beat.sees_all
+    return {
+        "call": analysis.call,
+        "no_call_because": " ".join(analysis.doubts()),
+        **{f"p_{name}": probability for name, probability in analysis.probability.items()},
+        "rule": setting.rule_name,
+        "target_class": setting.target,
+        "target_sensitivity": rate.n_right / rate.n_records if rate and applies else None,
+    }

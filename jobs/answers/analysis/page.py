@@ -1,0 +1,40 @@
+"""One recording's page: a single HTML file that needs no other."""
+
+from pathlib import Path
+
+from leadwise.jobs.answers import paper_scale
+from leadwise.jobs.answers.analysis import figures, paper
+from leadwise.jobs.answers.analysis.setting import Setting, chance, class_in_words, interval, share
+from leadwise.jobs.answers.outputs import written_text
+from leadwise.jobs.reports.templates import environment
+from leadwise.jobs.reports.words import count, listed, number
+from leadwise.tasks.analysis.analysis import Analysis, explain
+from leadwise.tasks.analysis.uncertainty import SDS_IN_95
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.notice import RESEARCH_ONLY
+
+
+def write_page(path: Path, analysis: Analysis, setting: Setting) -> None:
+    engine = environment(Path(__file__).parent)
+    filters = (chance, class_in_words, interval, listed, number, share)
+    engine.filters |= {each.__name__: each for each in filters}
+    engine.filters["counted"] = count
+    text = engine.get_template("analysis.html").render(
+        analysis=analysis,
+        setting=setting,
+        drivers=explain(analysis, setting.analyzer),
+        paper=paper.lay_out(analysis),
+        parameters=zip(
+            setting.analyzer.trained.model.parameters,
+            analysis.parameters.tolist(),
+            (SDS_IN_95 * analysis.parameter_sd).tolist(),
+            strict=True,
+        ),
+        figures=figures,
+        scale=paper_scale,
+        WIDTH_MM=paper.WIDTH_MM,
+        LEADS=LEADS,
+        RESEARCH_ONLY=RESEARCH_ONLY,
+    )
+    with written_text(path) as file:
+        file.write(text)

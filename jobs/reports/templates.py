@@ -1,0 +1,16 @@
+"""The template engine of every page."""
+
+from pathlib import Path
+
+import jinja2
+
+
+def environment(*folders: Path) -> jinja2.Environment:
+    """Return an engine that escapes all text, and finds files in `folders` or the report's."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
