@@ -23,9 +23,9 @@ from leadwise.storage.store import Store
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import Recording
-from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 
 N_RECORDS = 10_000
 N_ORIGINALS = 500

@@ -2,14 +2,18 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from leadwise.jobs.answers.inspection import Inspection
+from leadwise.jobs.answers.outputs import written
 from leadwise.jobs.answers.paper_scale import (
     BLUE_INK,
     FAINT_INK,
@@ -32,44 +36,76 @@ _LINE_MM = 4.5
 _MM_PER_INCH = 25.4
 
 
-def save_paper(inspection: Inspection, path: Path) -> None:
+@dataclass(frozen=True)
+class Sheet:
+    """Ruled paper with a named row for each of the twelve leads."""
+
+    figure: Figure
+    paper: Axes
+    x_mm: Floats  # (n_shown,): where each sample of the first seconds lies.
+    baselines_mm: Floats  # (12,).
+    mm_per_mv: float
+
+    def y_mm(self, row: int, lead_mv: Floats) -> Floats:
+        return np.asarray(self.baselines_mm[row] + self.mm_per_mv * lead_mv[: len(self.x_mm)])
+
+    def remark(self, row: int, text: str, colour: str) -> None:
+        """Write a word or two under a lead's name."""
+        self.paper.text(1.5, self.baselines_mm[row] - 3, text, color=colour, size=8)
+
+
+def rule_sheet(curves_mv: Floats, rate_hz: float, title: str, notes: Sequence[str]) -> Sheet:
+    """Return paper whose rows are as tall as (n_curves, 12, n_samples) need in the first seconds.
+
+    The first note goes on from the sentence that gives the scale.
+    """
+    shown_mv = curves_mv[..., : round(SHOWN_S * rate_hz)]
+    extent_mv = np.hstack(list(shown_mv))
+    mm_per_mv = gain_mm_per_mv(extent_mv)
+    baselines_mm, height_mm = _stack(extent_mv * mm_per_mv)
+    scale = f"{MM_PER_S} mm/s, {mm_per_mv:g} mm/mV, {notes[0]}"
+    if shown_mv.shape != curves_mv.shape:
+        scale = f"The first {SHOWN_S} s. {scale}"
+    lines = [line for note in (scale, *notes[1:]) for line in textwrap.wrap(_drawable(note), 170)]
+    figure, paper = _page(height_mm, _drawable(title), lines)
+    for lead, baseline_mm in zip(LEADS, baselines_mm, strict=True):
+        paper.text(1.5, baseline_mm + 0.6, lead, color=INK, size=10, weight="bold")
+    _draw_calibration(paper, mm_per_mv, height_mm)
+    x_mm = _GUTTER_MM + np.arange(shown_mv.shape[2]) / rate_hz * MM_PER_S
+    return Sheet(figure, paper, x_mm, baselines_mm, mm_per_mv)
+
+
+def save_paper(figure: Figure, path: Path) -> None:
     """Write the drawing in the format that the path's suffix names."""
-    figure = draw_paper(inspection)
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
         raise InputError(f"Cannot draw to {path}. End its name with .png, .pdf or .svg.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=8 * _MM_PER_INCH)  # Whole pixels a millimetre: an even grid.
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    with written(path) as file:
+        # Whole pixels a millimetre make an even grid.
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=8 * _MM_PER_INCH)
 
 
 def draw_paper(inspection: Inspection) -> Figure:
-    """Draw the first seconds of every lead, unfiltered, each in a row as tall as it needs."""
+    """Draw the first seconds of every lead, unfiltered."""
     recording = inspection.recording
-    shown_mv = recording.signal_mv[:, : round(SHOWN_S * recording.rate_hz)]
-    shown_mv = shown_mv - np.median(shown_mv, axis=1, keepdims=True)
-    mm_per_mv = gain_mm_per_mv(shown_mv)
-    traces_mm = shown_mv * mm_per_mv
-    baselines_mm, height_mm = _stack(traces_mm)
-
-    scale = f"{MM_PER_S} mm/s, {mm_per_mv:g} mm/mV, unfiltered. Blue marks are the beats found."
-    if recording.seconds > SHOWN_S:
-        scale = f"The first {SHOWN_S} s. {scale}"
-    notes = [line for note in (scale, *inspection.verdicts()) for line in textwrap.wrap(note, 170)]
-    figure, paper = _page(height_mm, inspection.headline(), notes)
-
-    x_mm = _GUTTER_MM + np.arange(shown_mv.shape[1]) / recording.rate_hz * MM_PER_S
-    for lead, trace_mm, baseline_mm in zip(LEADS, traces_mm, baselines_mm, strict=True):
-        paper.text(1.5, baseline_mm + 0.6, lead, color=INK, size=10, weight="bold")
+    first_mv = recording.signal_mv[:, : round(SHOWN_S * recording.rate_hz)]
+    centred_mv = recording.signal_mv - np.median(first_mv, axis=1, keepdims=True)
+    notes = ["unfiltered. Blue marks are the beats found.", *inspection.verdicts()]
+    sheet = rule_sheet(centred_mv[None], recording.rate_hz, inspection.headline(), notes)
+    for row, lead in enumerate(LEADS):
         if lead in recording.leads:
-            paper.plot(x_mm, baseline_mm + trace_mm, color=INK, linewidth=0.7, label=lead)
+            y_mm = sheet.y_mm(row, centred_mv[row])
+            sheet.paper.plot(sheet.x_mm, y_mm, color=INK, linewidth=0.7, label=lead)
         else:
-            paper.text(_GUTTER_MM + 1, baseline_mm + 0.6, "missing", color=FAINT_INK, size=10)
-    _draw_calibration(paper, mm_per_mv, height_mm)
+            sheet.remark(row, "missing", FAINT_INK)
     beats_mm = _GUTTER_MM + inspection.r_time_s * MM_PER_S
-    paper.plot(beats_mm, np.full_like(beats_mm, -2.5), "v", color=BLUE_INK, markersize=4)
-    return figure
+    sheet.paper.plot(beats_mm, np.full_like(beats_mm, -2.5), "v", color=BLUE_INK, markersize=4)
+    return sheet.figure
+
+
+def _drawable(text: str) -> str:
+    """Spell out the characters that the font lacks, so that two names never look alike."""
+    font = get_font(findfont(FontProperties()))
+    return "".join(c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in text)
 
 
 def _stack(traces_mm: Floats) -> tuple[Floats, int]:
@@ -108,5 +144,7 @@ def _page(height_mm: int, title: str, notes: list[str]) -> tuple[Figure, Axes]:
         paper.add_collection(rules, autolim=False).set_zorder(0)
     paper.text(0, 3, title, color=INK, size=11, weight="bold", parse_math=False)
     for number, note in enumerate(notes, start=1):
-        paper.text(0, -height_mm - 1 - number * _LINE_MM, note, color=INK, size=8.5)
+        paper.text(
+            0, -height_mm - 1 - number * _LINE_MM, note, color=INK, size=8.5, parse_math=False
+        )
     return figure, paper

@@ -27,7 +27,7 @@ def inspect(
     )
     inspection = inspect_file(file, options)
     if plot:
-        from leadwise.jobs.answers.ecg_paper import save_paper
+        from leadwise.jobs.answers.ecg_paper import draw_paper, save_paper
 
-        save_paper(inspection, plot)
+        save_paper(draw_paper(inspection), plot)
     echo(inspection.as_json() if as_json else inspection.as_text())

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from leadwise.tasks.cohorts.manifest import MANIFEST_NAME
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.recordings.recording import Recording
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.synthetic.heart import FINDINGS, draw_heart
 from leadwise.tasks.synthetic.recording import Device, record_heart
-from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 
 DEVICES = (
     Device(name="cart", rate_hz=500, noise_mv=0.008, wander_mv=0.04, mains_mv=0.002),

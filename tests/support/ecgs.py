@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.synthetic.heart import draw_heart
 from leadwise.tasks.synthetic.recording import Device, record_heart
-from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 
 
 def ecg_with_times(seed=0, rate_hz=500, seconds=10.0, findings=()):

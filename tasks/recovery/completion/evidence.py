@@ -12,6 +12,7 @@ from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.moments import ANY_TIME, Moments
 from leadwise.tasks.recovery.completion.bands import count_outside
+from leadwise.tasks.recovery.completion.calibration import Cases
 from leadwise.tasks.recovery.completion.completer import Completer
 from leadwise.tasks.recovery.completion.st_answer import st_event
 from leadwise.tasks.recovery.lead_sets import Leads
@@ -49,7 +50,7 @@ class Evidence:
     st_event: Floats  # (n_records,).
 
 
-Records = TypeVar("Records", Accuracy, Evidence)
+Records = TypeVar("Records", Accuracy, Cases, Evidence)
 
 
 def fit_ols(strips: Strips) -> LeastSquares:

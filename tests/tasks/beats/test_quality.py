@@ -8,8 +8,8 @@ from leadwise.tasks.beats.quality import assess, quality_problems
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
-from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 from tests.support.ecgs import ecg, only_leads, with_signal
 
 

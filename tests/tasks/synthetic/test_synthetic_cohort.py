@@ -14,8 +14,8 @@ from leadwise.tasks.cohorts.open import open_cohort
 from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
-from leadwise.tasks.synthetic.wfdb_writer import write_wfdb
 from tests.support.ecgs import ecg
 
 with warnings.catch_warnings(action="ignore"):  # It uses a part of pandas that is deprecated.

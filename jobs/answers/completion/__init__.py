@@ -1,0 +1,1 @@
+"""`complete`: the missing leads of users' recordings, with their bands."""

@@ -1,0 +1,137 @@
+"""From a user's recordings and a trained model to the files of `complete`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from leadwise.jobs.answers.batches import in_batches
+from leadwise.jobs.answers.completion.files import (
+    SUMMARY_NAME,
+    Files,
+    name_files,
+    refuse_losing_files,
+    write_record,
+)
+from leadwise.jobs.answers.completion.lead_set import LeadSet
+from leadwise.jobs.answers.completion.summary import Completions, completed_row, failed_row
+from leadwise.jobs.answers.models import Loaded, load_model
+from leadwise.jobs.reports.text_tables import printable
+from leadwise.storage.store import DEFAULT_STORE
+from leadwise.tasks.cohorts.inputs import Input, find_recordings
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.lead_names import parse_leads
+from leadwise.tasks.recordings.recording import ReadOptions
+from leadwise.tasks.recovery.completion.pack import PackedCompleter
+from leadwise.tasks.recovery.completion.recalibration import gather_own_cases, recalibrate
+from leadwise.tasks.recovery.completion.recordings import complete_recordings, list_lead_sets
+from leadwise.tasks.recovery.lead_sets import Leads
+
+_SECONDS_EACH = 0.005  # To complete a recording of 10 s.
+
+
+def complete(
+    path: str | Path,
+    *,
+    out: str | Path,
+    leads: str | Sequence[str] | None = None,
+    calibrate: str | Path | None = None,
+    store: str | Path = DEFAULT_STORE,
+    run: str | None = None,
+    model: str | Path | None = None,
+    rate_hz: float | None = None,
+    units_per_mv: float | None = None,
+    override_units_per_mv: float | None = None,
+) -> Completions:
+    """Rebuild the missing leads of a recording or a folder of them, as `leadwise complete` does.
+
+    Args:
+        out: The folder for each recording's WFDB record and npz file, and for completion.csv.
+        leads: Those to complete from, such as ``"I,II,V2"``; by default, all that a file holds.
+        calibrate: Twelve-lead recordings from the same device, on which the bands are refitted.
+        model: A file from `leadwise.export`, in place of the store.
+
+    Returns:
+        `rows` are those of completion.csv, and `failures` says why any recording has no files.
+
+    Raises:
+        InputError: If no recording could be completed, or a file would be lost.
+    """
+    path, out = Path(path).expanduser(), Path(out).expanduser()
+    named = None if leads is None else parse_leads(leads)
+    options = ReadOptions(
+        rate_hz=rate_hz, units_per_mv=units_per_mv, override_units_per_mv=override_units_per_mv
+    )
+    inputs = _find(path, options, out)
+    own = [] if calibrate is None else _find(Path(calibrate).expanduser(), options, out)
+    files = name_files(inputs, out, draws=len(inputs) == 1)
+    refuse_losing_files(files, out, [*inputs, *own])
+    loaded = load_model("pack_completer", PackedCompleter, store=store, run=run, model=model)
+    if own:
+        loaded = replace(loaded, value=_recalibrated(loaded.value, own, named, inputs))
+    completions = _complete(loaded, inputs, named, files, recalibrated=bool(own))
+    _require_some(completions)
+    return completions
+
+
+def _find(path: Path, options: ReadOptions, out: Path) -> list[Input]:
+    if out.resolve() == path.resolve():
+        raise InputError(f"{out} holds your recordings. Choose another --out, to keep them apart.")
+    return find_recordings(path, options, without={out.resolve()})
+
+
+def _recalibrated(
+    packed: PackedCompleter, own: list[Input], named: Leads | None, inputs: list[Input]
+) -> PackedCompleter:
+    """Return the model with calibrations from `own`, for each lead set that the inputs need."""
+    listed = [[named]] if named else in_batches(list_lead_sets, inputs, seconds_each=0.002)
+    lead_sets = list(dict.fromkeys(chain.from_iterable(listed)))
+    seconds_each = _SECONDS_EACH * (2 + len(lead_sets))
+    shared = {"packed": packed, "lead_sets": lead_sets}
+    batches = list(in_batches(gather_own_cases, own, seconds_each=seconds_each, **shared))
+    calibrations = recalibrate(batches, lead_sets, packed.calibrations[0].promises)
+    if left_out := [reason for batch in batches for reason in batch.left_out]:
+        told = f"--calibrate left out {len(left_out):,} of {len(own):,}. The first is {left_out[0]}"
+        print(printable(told), file=sys.stderr)
+    return replace(packed, calibrations=calibrations)
+
+
+def _complete(
+    loaded: Loaded[PackedCompleter],
+    inputs: list[Input],
+    named: Leads | None,
+    files: list[Files],
+    *,
+    recalibrated: bool,
+) -> Completions:
+    """Write each batch's files as it arrives, so that only the table stays in memory."""
+    shared = {"packed": loaded.value, "leads": named}
+    batches = in_batches(complete_recordings, inputs, seconds_each=_SECONDS_EACH, **shared)
+    rows, lead_sets = [], dict[Leads, LeadSet]()
+    for attempt, each in zip(chain.from_iterable(batches), files, strict=True):
+        if not (completed := attempt.completed):
+            rows.append(failed_row(each.record_id, attempt.failed_because))
+            continue
+        if (leads := completed.leads) not in lead_sets:
+            lead_sets[leads] = LeadSet.of(leads, loaded.value, recalibrated=recalibrated)
+        write_record(each, completed, lead_sets[leads])
+        rows.append(completed_row(each, completed, lead_sets[leads], attempt.warnings))
+        if each.drawing:
+            from leadwise.jobs.answers.completion.drawing import save_bands  # Matplotlib is slow.
+
+            remarks = [*(f"Warning: {warning}" for warning in attempt.warnings), loaded.origin]
+            save_bands(each.drawing, each.record_id, completed, lead_sets[leads], remarks)
+    return Completions(folder=files[0].header.parent, rows=rows, lead_sets=list(lead_sets.values()))
+
+
+def _require_some(completions: Completions) -> None:
+    """Write the table, unless its only row is a failure that the error tells in full."""
+    failures, n_recordings = completions.failures, len(completions.rows)
+    if n_recordings > 1 or not failures:
+        completions.write()
+    if len(failures) == n_recordings:
+        first = printable(": ".join(next(iter(failures.items()))))
+        table = completions.folder / SUMMARY_NAME
+        many = f"No recording could be completed, and {table} says why. The first is "
+        raise InputError(f"{many if n_recordings > 1 else ''}{first}")

@@ -1,0 +1,151 @@
+"""The table with a row for each recording, and the words that the command prints."""
+
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import StringIO, TextIOWrapper
+from pathlib import Path
+
+from leadwise.jobs.answers.completion.files import FILTERED, SUMMARY_NAME, Files
+from leadwise.jobs.answers.completion.lead_set import LeadSet
+from leadwise.jobs.answers.outputs import written
+from leadwise.jobs.reports.text_tables import printable, write_aligned, write_csv
+from leadwise.jobs.reports.words import count
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.notice import RESEARCH_ONLY
+from leadwise.tasks.recovery.completion.completed import Completed
+from leadwise.tasks.recovery.strips.marks import SEGMENTS
+
+Row = dict[str, str | float | bool | None]
+
+COLUMNS = (
+    *("record_id", "failed_because", "warnings", "wfdb_record", "npz_file", "leads", "rebuilt"),
+    *("band_width_mv", "calibrated_on", "st_answer"),
+    *("off_dipole_flag", "off_dipole_mv", "off_dipole_threshold_mv"),
+    *(f"tier_{lead}_{segment}" for lead in LEADS for segment in SEGMENTS),
+    *(f"{name}_{segment}" for name in ("rank", "noise_gain") for segment in SEGMENTS),
+    "notice",
+)
+ABOUT_TIERS = (
+    "Tier I: the observed leads fix the lead's part along the segment's three main directions, up "
+    "to the noise gain; the rest of it is predicted. Tier II: they do not, so the lead is only "
+    "predicted from other patients."
+)
+ST_QUESTION = "ST level 0.1 mV or more from the baseline in a chest lead"
+ABOUT_FLAG = "The flag marks an unusual recording. It neither proves nor rules out an error."
+FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
+
+_MOST_SHOWN = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completions:
+    """What `complete` wrote. `rows` are those of completion.csv, with None for an empty cell."""
+
+    folder: Path
+    rows: list[Row]
+    lead_sets: list[LeadSet]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each recording that has no files failed, by its id."""
+        return _texts(self.rows, "failed_because")
+
+    def write(self) -> None:
+        with (
+            written(self.folder / SUMMARY_NAME) as file,
+            TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="") as text,
+        ):
+            write_csv(COLUMNS, (list(row.values()) for row in self.rows), text)
+
+    def as_text(self) -> str:
+        done = [row for row in self.rows if not row["failed_because"]]
+        paragraphs = [
+            f"Completed {len(done):,} of {count(len(self.rows), 'recording')}, {FILTERED}.",
+            f"The files are in {self.folder}, and {SUMMARY_NAME} lists them.",
+            *_some("Failed", self.failures),
+            *_some("Warning", _texts(done, "warnings")),
+        ]
+        blocks = [_wrapped(*paragraphs), *map(_about_lead_set, self.lead_sets[:_MOST_SHOWN])]
+        if n_others := len(self.lead_sets[_MOST_SHOWN:]):
+            blocks.append(f"The table has {count(n_others, 'more lead set')}.")
+        flags = Counter(FLAG_WORDS[_flag(row)] for row in done)
+        findings = _wrapped(
+            f"{ST_QUESTION}: {_tally(Counter(str(row['st_answer']) for row in done))}.",
+            f"Off-dipole flag: {_tally(flags)}. {ABOUT_FLAG}",
+        )
+        tiers = [_wrapped(ABOUT_TIERS)] if any(each.rebuilt for each in self.lead_sets) else []
+        return "\n\n".join([*blocks, *tiers, findings, RESEARCH_ONLY])
+
+
+def failed_row(record_id: str, because: str | None) -> Row:
+    found = {"record_id": record_id, "failed_because": because, "notice": RESEARCH_ONLY}
+    return dict.fromkeys(COLUMNS) | found
+
+
+def completed_row(
+    files: Files, completed: Completed, lead_set: LeadSet, warnings: tuple[str, ...]
+) -> Row:
+    rebuilt = [LEADS.index(lead) for lead in lead_set.rebuilt]
+    width_mv = (completed.high_mv - completed.low_mv)[rebuilt]
+    row = failed_row(files.record_id, None) | {
+        "warnings": " ".join(warnings) or None,
+        "wfdb_record": files.header.stem,
+        "npz_file": files.arrays.name,
+        "leads": ",".join(lead_set.observed),
+        "rebuilt": ",".join(lead_set.rebuilt) or None,
+        "band_width_mv": _rounded(float(width_mv.mean())) if rebuilt else None,
+        "calibrated_on": lead_set.calibrated_on,
+        "st_answer": completed.st_answer,
+        "off_dipole_flag": completed.off_dipole_flag,
+        "off_dipole_mv": _rounded(completed.off_dipole_mv),
+        "off_dipole_threshold_mv": _rounded(lead_set.calibration.flag_threshold_mv),
+    }
+    for segment, tiers in lead_set.tiers.items():
+        row |= {f"tier_{lead}_{segment}": tier for lead, tier in tiers.tier.items()}
+        row |= {f"rank_{segment}": tiers.rank, f"noise_gain_{segment}": _rounded(tiers.noise_gain)}
+    return row
+
+
+def _about_lead_set(lead_set: LeadSet) -> str:
+    text, segments = StringIO(), lead_set.tiers.values()
+    print(f"From {', '.join(lead_set.observed)}:", file=text)
+    if lead_set.rebuilt:
+        rows = [[lead, *(each.tier[lead] for each in segments)] for lead in lead_set.rebuilt]
+        rows.append(["rank", *(f"{each.rank} of 3" for each in segments)])
+        rows.append(["noise gain", *(f"{each.noise_gain:.1f}" for each in segments)])
+        write_aligned(["rebuilt", *lead_set.tiers], rows, text)
+    return text.getvalue() + _wrapped(lead_set.about_bands())
+
+
+def _some(kind: str, texts: dict[str, str]) -> Iterator[str]:
+    for record_id, text in list(texts.items())[:_MOST_SHOWN]:
+        yield f"{kind}: {record_id}: {text}"
+    if len(texts) > _MOST_SHOWN:
+        yield f"{kind}: {len(texts) - _MOST_SHOWN:,} more."
+
+
+def _texts(rows: list[Row], column: str) -> dict[str, str]:
+    return {str(row["record_id"]): str(row[column]) for row in rows if row[column]}
+
+
+def _flag(row: Row) -> bool | None:
+    return None if row["off_dipole_flag"] is None else bool(row["off_dipole_flag"])
+
+
+def _tally(counts: Counter[str]) -> str:
+    if counts.total() == 1:
+        return next(iter(counts))
+    return "; ".join(f"{words} for {n:,}" for words, n in counts.most_common())
+
+
+def _wrapped(*paragraphs: str) -> str:
+    options = {"break_long_words": False, "break_on_hyphens": False}
+    return "\n".join(textwrap.fill(printable(text), 100, **options) for text in paragraphs)
+
+
+def _rounded(value: float | None) -> float | None:
+    """Return it to a tenth of a µV. An infinite threshold is none."""
+    return round(value, 4) if value is not None and math.isfinite(value) else None
