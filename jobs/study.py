@@ -23,6 +23,8 @@ OUR_STUDIES = {
     "core": "leadwise.jobs.studies.core",
     "graph-surrogate": "leadwise.jobs.studies.graph_surrogate.study",
     "recoverability": "leadwise.jobs.studies.recoverability.study",
+    "lead-advice": "leadwise.jobs.studies.lead_advice.study",
+    "all": "leadwise.jobs.studies.all_studies",
 }
 PARAMETERS = ("cohort", "core", "externals", "settings")
 

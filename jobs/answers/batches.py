@@ -13,6 +13,8 @@ from leadwise.tasks.cohorts.inputs import Input
 Answer = TypeVar("Answer")
 
 BATCH_SIZE = 64
+# Of files. A long recording's answer can be seventy times its size.
+_BATCH_BYTES = 4 * 2**20
 # Ray and its workers' imports take about this long to pay for themselves on two cores.
 FAN_OUT_SECONDS = 15.0
 # Answers wait on disk until their wave has been handed on.
@@ -31,13 +33,24 @@ def in_batches(
     Args:
         seconds_each: About how long one recording takes on one core.
     """
-    batches = [list(inputs[at : at + BATCH_SIZE]) for at in range(0, len(inputs), BATCH_SIZE)]
+    batches = list(_batches(inputs))
     if len(inputs) * seconds_each < FAN_OUT_SECONDS:
         with threadpool_limits(1):  # As in a task.
             yield from (function(batch, **shared) for batch in batches)
     else:
         for at in range(0, len(batches), _BATCHES_IN_A_WAVE):
             yield from _on_ray(function, batches[at : at + _BATCHES_IN_A_WAVE], shared)
+
+
+def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
+    batch: list[Input] = []
+    n_bytes = 0
+    for each in inputs:
+        batch.append(each)
+        n_bytes += sum(file.stat().st_size for file in each.source.files if file.is_file())
+        if len(batch) == BATCH_SIZE or n_bytes > _BATCH_BYTES or each is inputs[-1]:
+            yield batch
+            batch, n_bytes = [], 0
 
 
 def _on_ray(

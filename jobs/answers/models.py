@@ -20,6 +20,7 @@ _STEPS = {
     "pack_advice": ("advise", "lead-advice"),
     "pack_completer": ("complete", "lead-advice"),
 }
+_NEEDS_DIPOLE = " The run must train `dipole`, which protocol=published leaves out."
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def load_model(
         lacking = f"{model} has"
         fix = f"Run `leadwise run {study} --cohort PATH`, and then `leadwise export` again."
     if packed is None:
-        raise UsageError(f"{lacking} no model for `{command}`. {fix}")
+        hint = _NEEDS_DIPOLE if step == "pack_analyzer" else ""
+        raise UsageError(f"{lacking} no model for `{command}`. {fix}{hint}")
     try:
         value = codec.decode_within(packed.data, package="leadwise.tasks")
     except TypeError:
