@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
@@ -26,43 +27,45 @@ _OLDEST_STATED_AGE = 89
 
 def list_ptbxl(folder: Path, options: ReadOptions) -> Listing:
     """List every row of the label table. A record is read at 100 Hz, or else at 500 Hz."""
-    superclasses = _superclasses(folder / "scp_statements.csv")
+    read_statements = _statement_reader(folder / "scp_statements.csv")
     files_of = _file_finder(folder)
     entries = []
     with open_table(folder / LABEL_TABLE, _COLUMNS) as table:
-        at = [table.columns.index(column) for column in _COLUMNS]
+        pick = itemgetter(*map(table.columns.index, _COLUMNS))
         for line, cells in table.rows():
-            ecg_id, patient_id, fold, codes, device, age, sex, site = (cells[i] for i in at)
+            ecg_id, patient_id, fold, codes, device, age, sex, site = pick(cells)
+            labels, statements = read_statements(codes)
             try:
-                number, split = int(ecg_id), _SPLIT_OF_FOLD.get(int(fold), "train")
-                details = _details(age, sex, site) | {"fold": int(fold)}
+                files, split = files_of(int(ecg_id)), _SPLIT_OF_FOLD.get(int(fold), "train")
+                details = _details(age, sex, site) | {"fold": int(fold), "scp_codes": statements}
             except ValueError:
                 raise InputError(f"line {line} is damaged. Fetch the table again.") from None
-            files = files_of(number)
             entries.append(
                 Entry(
                     record_id=ecg_id,
                     source=Source(files=files, options=options) if files else None,
                     patient_id=patient_id.removesuffix(".0"),
                     split=split,
-                    labels=superclasses(codes),
+                    labels=labels,
                     device=device or None,
-                    details=details | {"scp_codes": ",".join(_STATEMENT.findall(codes)) or None},
+                    details=details,
                 )
             )
     return Listing(name=folder.name, entries=entries, classes=CLASSES)
 
 
-def _superclasses(path: Path) -> Callable[[str], tuple[str, ...]]:
-    """Return the function from a row's statements, whatever their likelihood, to its labels."""
+def _statement_reader(path: Path) -> Callable[[str], tuple[tuple[str, ...], str | None]]:
+    """Return the function from a cell of statements to its labels, and to its bare codes."""
     with open_table(path, ["diagnostic_class"]) as table:
         column = table.columns.index("diagnostic_class")
         class_of = {cells[0]: cells[column] for _, cells in table.rows() if cells[column]}
-    return cache(
-        lambda codes: tuple(
-            class_of[code] for code in _STATEMENT.findall(codes) if code in class_of
-        )
-    )
+
+    @cache
+    def read(cell: str) -> tuple[tuple[str, ...], str | None]:
+        codes = _STATEMENT.findall(cell)  # A statement counts whatever its likelihood.
+        return tuple(class_of[code] for code in codes if code in class_of), ",".join(codes) or None
+
+    return read
 
 
 def _file_finder(folder: Path) -> Callable[[int], tuple[Path, ...]]:

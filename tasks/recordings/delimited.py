@@ -32,7 +32,7 @@ class Table:
         """Yield the line number and the cells, one for each column, of each row that has any."""
         width = len(self.columns)
         for line, raw in self._records():
-            cells = [cell.strip() for cell in raw]
+            cells = list(map(str.strip, raw))
             if any(cells[width:]):
                 raise InputError(
                     f"line {line} has more cells than the header's {width}. Name every "
