@@ -20,8 +20,10 @@ from leadwise.tasks.graph_surrogate import (
     recovery_multiplier,
     resnet_baseline,
     scales,
-    selected_triple,
+    st_source,
+    stalling,
     subsets,
+    triples,
     twins,
     variant_scores,
     variants,
@@ -48,9 +50,9 @@ measure_fit = task(fit_scores.measure_fit)
 summarise_fit = task(fit_scores.summarise_fit, table="estimates")
 correlate_leads = task(fit_scores.correlate_leads)
 summarise_leads = task(fit_scores.summarise_leads, table="estimates")
-validate_training = task(fit_scores.validate_training)
-report_training = task(fit_scores.report_training, table="estimates")
-withhold_if_stalled = task(fit_scores.withhold_if_stalled)
+validate_training = task(stalling.validate_training)
+report_training = task(stalling.report_training, table="estimates")
+withhold_if_stalled = task(stalling.withhold_if_stalled)
 score_calls = task(call_scores.score_calls, table="estimates")
 contrast_calls = task(call_scores.contrast_calls, table="estimates")
 average_runs = task(call_scores.average_runs, table="estimates")
@@ -64,7 +66,7 @@ check_structure = task(variant_scores.check_structure)
 summarise_structure = task(variant_scores.summarise_structure, table="estimates")
 score_av_delay = task(variant_scores.score_av_delay, table="estimates")
 
-pick_triple = task(selected_triple.pick_triple)
+pick_triple = task(triples.pick_triple)
 realign_shard = task(realignment.realign_shard)
 rescale_for = task(lead_encoders.rescale_for)
 start_lead_encoder = task(lead_encoders.start_lead_encoder)
@@ -89,11 +91,11 @@ score_labels = task(multi_label.score_labels, table="estimates")
 probe_directions = task(direction_probes.probe_directions, table="estimates")
 compare_refitted_calls = task(direction_probes.compare_refitted_calls, table="estimates")
 correlate_refits_by_tier = task(direction_probes.correlate_refits_by_tier, table="estimates")
-check_triples = task(information.check_triples, table="triple_checks")
+check_triples = task(triples.check_triples, table="triple_checks")
 rank_information = task(information.rank_information, table="estimates")
 pick_three_greedily = task(information.pick_three_greedily, table="estimates")
-share_weak_energy = task(information.share_weak_energy, table="estimates")
-inspect_lead_field = task(information.inspect_lead_field, table="estimates")
+share_weak_energy = task(st_source.share_weak_energy, table="estimates")
+inspect_lead_field = task(st_source.inspect_lead_field, table="estimates")
 
 simulate_recovery = task(recovery_multiplier.simulate_recovery)
 summarise_recovery = task(recovery_multiplier.summarise_recovery, table="estimates")

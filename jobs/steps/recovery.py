@@ -10,6 +10,7 @@ from leadwise.tasks.recovery.experiments import (
     intervals,
     reconstruction,
     simulation,
+    st_readings,
     st_safety,
 )
 from leadwise.tasks.recovery.reconstructors import scores
@@ -38,11 +39,11 @@ rank_reconstructors = task(reconstruction.rank_reconstructors, table="estimates"
 assess_reconstructors = task(reconstruction.assess_reconstructors, table="estimates")
 certify_own_leads = task(identifiability.certify_own_leads, table="estimates")
 
-read_st = task(st_safety.read_st)
-read_st_as_first_published = task(st_safety.read_st_as_first_published)
+read_st = task(st_readings.read_st)
+read_st_as_first_published = task(st_readings.read_st_as_first_published)
 count_st_events = task(st_safety.count_st_events, table="estimates")
 set_st_alarm = task(st_safety.set_st_alarm, table="estimates")
-count_baseline_fallbacks = task(st_safety.count_baseline_fallbacks, table="estimates")
+count_baseline_fallbacks = task(st_readings.count_baseline_fallbacks, table="estimates")
 
 read_levels = task(device_shift.read_levels)
 shift_device = task(device_shift.shift_device, table="estimates")

@@ -1,10 +1,9 @@
 """Ours beside the published figures."""
 
-from collections.abc import Iterable
-from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar, get_type_hints
 
 from leadwise.jobs.steps import comparison as steps
+from leadwise.orchestrator.graph import outputs_in
 from leadwise.orchestrator.task import Call, TaskCall
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.comparison.compare import Comparison
@@ -12,6 +11,8 @@ from leadwise.tasks.comparison.core_tables import CoreTables
 from leadwise.tasks.comparison.published import GRAPH_SURROGATE
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.terms import Protocol, Size
+
+Tables = TypeVar("Tables")
 
 _PTBXL_RECORDS = 21_799
 _PTBXL_PATIENTS = 18_869
@@ -40,20 +41,21 @@ def estimates_among(parts: object) -> list[Call[list[Estimate]]]:
     return _filling("estimates", parts)
 
 
+def tables_among(kind: type[Tables], parts: object) -> Tables:
+    """Return a dataclass whose every field holds the calls that fill the table of its name."""
+    return kind(**{name: _filling(name, parts) for name in get_type_hints(kind)})
+
+
 def compare_core(parts: object, run_departures: list[str]) -> Call[list[Comparison]]:
     """Return the table `comparison`, given all of `core`'s other calls."""
-    tables = CoreTables(**{each.name: _filling(each.name, parts) for each in fields(CoreTables)})
+    tables = tables_among(CoreTables, parts)
     return steps.compare_core(GRAPH_SURROGATE, estimates_among(parts), tables, run_departures)
 
 
 def calls_among(parts: object) -> list[TaskCall[Any]]:
     """Return each call in a study's parts once, however they are nested."""
-    if isinstance(parts, TaskCall):
-        return [parts]
-    if isinstance(parts, str) or not isinstance(parts, Iterable):
-        return []
-    members = parts.values() if isinstance(parts, dict) else parts
-    return list({call.id: call for member in members for call in calls_among(member)}.values())
+    calls = (each for each in outputs_in(parts) if isinstance(each, TaskCall))
+    return list({call.id: call for call in calls}.values())
 
 
 def _filling(table: str, parts: object) -> list[Any]:

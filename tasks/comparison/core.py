@@ -7,8 +7,8 @@ from leadwise.tasks.comparison.core_tables import CoreTables
 from leadwise.tasks.comparison.published import Paper, Published
 from leadwise.tasks.statistics.estimate import Estimate
 
-_OVER_SEEDS = {"seed 42": "", "five-seed mean": "_mean", "five-seed sd": "_sd"}
-_REDRAWING = {
+OVER_SEEDS = {"seed 42": "", "five-seed mean": "_mean", "five-seed sd": "_sd"}
+REDRAWING = {
     **{name: f"median_{name}" for name in ("nrmse", "correlation", "st_error_mv")},
     **{f"nrmse_{wave}": f"median_{wave}_nrmse" for wave in ("p", "qrs", "st", "t")},
     "boundary_rate": "boundary_rate",
@@ -55,8 +55,8 @@ def pair_core(figure: Published) -> Ours | None:
         case "cohort", ["train" | "validation" | "test"]:
             item = row if metric == "n_total" else f"{row} {metric.removeprefix('n_')}"
             return Ours("class_counts", item, "n_listed")
-        case "reconstruction", _ if row in _OVER_SEEDS:
-            return Ours("reconstruction", "single_class", _REDRAWING[metric] + _OVER_SEEDS[row])
+        case "reconstruction", _ if row in OVER_SEEDS:
+            return Ours("reconstruction", "single_class", REDRAWING[metric] + OVER_SEEDS[row])
         case "baselines", ["hand", "features"]:
             return Ours("diagnosis_xgboost", row, metric)
         case "descriptor_groups", [_, "minus", _]:

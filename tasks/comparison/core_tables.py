@@ -38,7 +38,7 @@ class CoreTables:
 
     def _lead_sets(self) -> Iterator[Estimate]:
         wins: Counter[str] = Counter()
-        for row in (row for row in as_published(self.lead_sets) if row.split == "test"):
+        for row in (row for row in pooled_graph47(self.lead_sets) if row.split == "test"):
             item = f"{row.leads}, {row.noise_model}"
             wins[item] += row.d_rank == 1
             for metric in ("log_det", "d_rank", "a_rank", "e_rank"):
@@ -48,7 +48,7 @@ class CoreTables:
         )
 
     def _lead_choices(self) -> Iterator[Estimate]:
-        rows = as_published(self.lead_choices)
+        rows = pooled_graph47(self.lead_choices)
         for row in (row for row in rows if row.noise_model == "identity"):
             yield table_figure(
                 "lead_choices", row.rule, "loss_to_optimum", row.loss_to_optimum, row.seed
@@ -63,18 +63,19 @@ class CoreTables:
 
     def _parameters(self) -> Iterator[Estimate]:
         tiers: list[str] = [
-            row.tier for row in as_published(self.parameter_tiers) if row.leads == TWELVE
+            row.tier for row in pooled_graph47(self.parameter_tiers) if row.leads == TWELVE
         ]
         for tier in "ABC" if tiers else "":
             yield table_figure("parameter_tiers", f"tier {tier}", "n_parameters", tiers.count(tier))
         scores = defaultdict(list)
-        for row in (row for row in as_published(self.parameter_bounds) if row.leads == TWELVE):
+        for row in (row for row in pooled_graph47(self.parameter_bounds) if row.leads == TWELVE):
             scores[row.parameter_group].append(row.score)
         for group, of_group in scores.items():
             yield table_figure("parameter_bounds", group, "score_mean", fmean(of_group))
 
 
-def as_published(parts: Sequence[Sequence[Row]]) -> list[Row]:
+def pooled_graph47(parts: Sequence[Sequence[Row]]) -> list[Row]:
+    """Return the rows of the model and the pooling that the paper has."""
     rows = (row for part in parts for row in part)
     return [row for row in rows if (row.model, row.pooling) == (PUBLISHED_MODEL, "pooled")]
 

@@ -1,21 +1,14 @@
 """Which of our results answers to each figure of the graph-surrogate study that `core` leaves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 
 from leadwise.tasks.comparison.compare import Comparison, NotComputed, Ours, compare
-from leadwise.tasks.comparison.core import pair_core
-from leadwise.tasks.comparison.graph_surrogate_tables import OtherTables
+from leadwise.tasks.comparison.core import OVER_SEEDS, REDRAWING, pair_core
+from leadwise.tasks.comparison.externals import External
+from leadwise.tasks.comparison.graph_surrogate_externals import ExternalPairing
+from leadwise.tasks.comparison.graph_surrogate_tables import GraphTables
 from leadwise.tasks.comparison.published import Paper, Published
 
-_WHOLE_EXTERNALS = {"georgia": 10_344, "cpsc2018": 6_877}
-_OVER_SEEDS = {"seed 42": "", "five-seed mean": "_mean", "five-seed sd": "_sd"}
-_FIT = {
-    "nrmse": "median_nrmse",
-    "nrmse_p": "median_p_nrmse",
-    "correlation": "median_correlation",
-}
 _FITS = {
     "fixed": "from a neutral start",
     "refined": "refined from the encoder",
@@ -33,31 +26,21 @@ _MARKERS = {
 _SUBSETS = {"all": "any label", "clean": "single class", "several superclasses": "several labels"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class External:
-    """One of the paper's external cohorts, as it was given."""
-
-    name: str
-    n_records: int
-
-
 def compare_graph_surrogate(
-    paper: Paper, tables: OtherTables, externals: Mapping[str, External], departures: Sequence[str]
+    paper: Paper, tables: GraphTables, externals: Mapping[str, External], departures: Sequence[str]
 ) -> list[Comparison]:
     """Return the rows that `core`'s own comparison leaves. `externals` go by their fetch names."""
-    pairing = partial(pair_graph_surrogate, externals=externals)
-    return compare(paper, pairing, [*tables.estimates, tables.as_estimates()], departures)
+    abroad = ExternalPairing(externals, tables.estimates)
 
+    def pair(figure: Published) -> Ours | NotComputed | None:
+        if pair_core(figure):
+            return None
+        if figure.topic == "external_cohorts":
+            return abroad.pair(figure)
+        others = (_pair_redrawing, _pair_classifiers, _pair_information, _pair_leads, _pair_records)
+        return next(filter(None, (other(figure) for other in others)))
 
-def pair_graph_surrogate(
-    figure: Published, externals: Mapping[str, External]
-) -> Ours | NotComputed | None:
-    if pair_core(figure):
-        return None
-    if figure.topic == "external_cohorts":
-        return _pair_external(figure, externals)
-    pairings = (_pair_redrawing, _pair_classifiers, _pair_information, _pair_leads, _pair_records)
-    return next(filter(None, (pair(figure) for pair in pairings)))
+    return compare(paper, pair, [*tables.estimates, tables.as_estimates()], departures)
 
 
 def _pair_records(figure: Published) -> Ours | None:
@@ -79,14 +62,14 @@ def _pair_records(figure: Published) -> Ours | None:
             )
         case "multi_label", _:
             subset = _SUBSETS.get(row.removeprefix("fold 10, "), row)
-            return Ours("multi_label", subset, _FIT.get(metric, metric))
+            return Ours("multi_label", subset, REDRAWING.get(metric, metric))
         case "recovery_multiplier", _:
             return Ours("recovery_multiplier", "all records", "median_multiplier", tolerance=0.002)
     return None
 
 
 def _pair_redrawing(figure: Published) -> Ours | None:
-    row, metric = figure.row, _FIT.get(figure.metric, figure.metric)
+    row, metric = figure.row, REDRAWING.get(figure.metric, figure.metric)
     match figure.topic, metric.split("_"):
         case "reconstruction", _:
             return Ours("lead_correlation", row.split()[-1], metric)
@@ -104,7 +87,7 @@ def _pair_redrawing(figure: Published) -> Ours | None:
 
 def _pair_classifiers(figure: Published) -> Ours | None:
     row, metric = figure.row, figure.metric
-    over_seeds = _OVER_SEEDS.get(row, "")
+    over_seeds = OVER_SEEDS.get(row, "")
     match figure.topic, metric.split("_"):
         case "baselines", _:
             return Ours("resnet_baseline", row, metric)
@@ -143,7 +126,7 @@ def _pair_rule(rule: str, figure: Published) -> Ours:
 
 def _pair_information(figure: Published) -> Ours | NotComputed | None:
     row, metric = figure.row, figure.metric
-    name, over_seeds = metric.removesuffix("_C5"), _OVER_SEEDS.get(row, "")
+    name, over_seeds = metric.removesuffix("_C5"), OVER_SEEDS.get(row, "")
     match figure.topic, name:
         case "parameter_tiers", "sd_pct_of_range":
             return Ours("parameter_tiers", row, "median_sd_pct", tolerance=0)
@@ -189,48 +172,8 @@ def _pair_leads(figure: Published) -> Ours | None:
             return Ours("reduced_lead_contrasts", row, metric)
         case "reduced_leads", _:
             return Ours(figure.topic, f"{row} / C5", metric)
-        case "single_lead", _ if metric in _FIT:
-            return Ours(figure.topic, f"II / {row}", _FIT[metric])
+        case "single_lead", _ if metric in REDRAWING:
+            return Ours(figure.topic, f"II / {row}", REDRAWING[metric])
         case "single_lead", _:
             return Ours(figure.topic, f"II / {row} / C0", "macro_auroc")
     return None
-
-
-def _pair_external(figure: Published, externals: Mapping[str, External]) -> Ours | NotComputed:
-    cohort, _, leads = figure.row.removesuffix(" STTC").partition(", ")
-    source, metric = cohort.casefold(), figure.metric.removesuffix("_3_class")
-    if cohort == "PTB-XL":
-        return _pair_home(metric, externals)
-    if source not in externals:
-        return NotComputed(f"{cohort} was not given (`leadwise fetch {source} DIR` gets it)")
-    name = externals[source].name
-    match metric.split("_", 1):
-        case ["n", *label]:
-            ours = Ours("external_counts", " / ".join([name, "kept", *label]), "n")
-        case ["pct", family]:
-            ours = Ours("st_t_families", name, f"share_{family}", scale=100, tolerance=0.5)
-        case ["effective", "rank"]:
-            ours = Ours("external_information", f"{name} / {leads}", metric)
-        case _ if metric in _FIT:
-            ours = Ours("external_cohorts", name, _FIT[metric])
-        case _:
-            ours = Ours("external_cohorts", f"{name} / C0", metric)
-    is_whole = externals[source].n_records == _WHOLE_EXTERNALS[source]
-    return ours if is_whole else replace(ours, differs_because=f"it is not the whole of {cohort}")
-
-
-def _pair_home(metric: str, externals: Mapping[str, External]) -> Ours | NotComputed:
-    if metric == "n":
-        return Ours("class_counts", "test", "n_listed")
-    if metric in _FIT:
-        return Ours("reconstruction", "single_class", _FIT[metric])
-    if metric.startswith("pct_"):
-        family = metric.replace("pct", "share")
-        return Ours("st_t_families", "own cohort", family, scale=100, tolerance=0.5)
-    for source, given in externals.items():
-        ours = Ours("external_cohorts", f"{given.name} / same classes at home / C0", metric)
-        if given.n_records == _WHOLE_EXTERNALS[source]:
-            return ours
-    if not externals:
-        return NotComputed("it takes its classes from an external cohort, and none was given")
-    return replace(ours, differs_because="its classes are those of part of an external cohort")

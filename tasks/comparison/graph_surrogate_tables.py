@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from leadwise.tasks.comparison.compare import PUBLISHED_MODEL
-from leadwise.tasks.comparison.core_tables import as_published, table_figure
-from leadwise.tasks.graph_surrogate.information import TripleCheck
+from leadwise.tasks.comparison.core_tables import pooled_graph47, table_figure
+from leadwise.tasks.graph_surrogate.triples import TripleCheck
 from leadwise.tasks.observability.bounds import TWELVE, ParameterBound
 from leadwise.tasks.observability.tiers import ParameterTier
 from leadwise.tasks.statistics.estimate import Estimate
 
 
 @dataclass(frozen=True, kw_only=True)
-class OtherTables:
+class GraphTables:
     """Each field holds the rows of the table of its name, as each task returned them."""
 
     estimates: Sequence[Sequence[Estimate]]
@@ -35,10 +35,10 @@ class OtherTables:
                     )
 
     def _bounds(self) -> Iterator[Estimate]:
-        tiers = as_published(self.parameter_tiers)
+        tiers = pooled_graph47(self.parameter_tiers)
         tier_of = {row.parameter: row.tier for row in tiers if row.leads == TWELVE}
         by_tier, by_group = defaultdict(list), defaultdict(list)
-        for row in (row for row in as_published(self.parameter_bounds) if row.leads == TWELVE):
+        for row in (row for row in pooled_graph47(self.parameter_bounds) if row.leads == TWELVE):
             by_tier[tier_of[row.parameter]].append(50 * row.crb)
             by_group[row.parameter_group, row.seed].append(row.score)
         for tier, percents in by_tier.items():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from leadwise.tasks.comparison.compare import Comparison, NotComputed, Ours, compare
+from leadwise.tasks.comparison.externals import External
 from leadwise.tasks.comparison.published import Paper, Published
 from leadwise.tasks.statistics.estimate import Estimate
 
@@ -80,7 +81,10 @@ _DEVICE_CASES = {
     "AT/recalibrated": "target recalibrated",
 }
 _FIRST_VERSION = "first version"
-_CHAPMAN_RECORDS = 45_152
+_TUNED_TOPICS = ("interval_coverage", "reconstructor_ranking")
+_OTHER_TUNING = (
+    "we tune on a seeded eighth of the training patients and fit on the rest, not by fold"
+)
 
 
 def compare_recoverability(
@@ -89,23 +93,16 @@ def compare_recoverability(
     departures: Sequence[str],
     *,
     reference_class: str | None,
-    chapman: str | None,
-    n_chapman_records: int,
+    chapman: External | None,
 ) -> list[Comparison]:
-    """Return a row for every published figure.
-
-    Args:
-        chapman: The name of the external cohort that is Chapman's, if one is.
-    """
-    pairing = _Pairing(reference_class, chapman, n_chapman_records >= _CHAPMAN_RECORDS)
-    return compare(paper, pairing.pair, estimates, departures)
+    """Return a row for every published figure."""
+    return compare(paper, _Pairing(reference_class, chapman).pair, estimates, departures)
 
 
 @dataclass(frozen=True)
 class _Pairing:
     reference_class: str | None
-    chapman: str | None
-    chapman_is_whole: bool
+    chapman: External | None
 
     def pair(self, figure: Published) -> Ours | NotComputed:
         parts = [_spell(part) for part in figure.row.split("/")]
@@ -113,6 +110,8 @@ class _Pairing:
         ours = _pair_networks(figure, parts, metric) or self._pair_others(figure, parts, metric)
         if isinstance(ours, NotComputed):
             return ours
+        if figure.topic in _TUNED_TOPICS:
+            ours = replace(ours, differs_because=_OTHER_TUNING)
         # Rounding leaves a trace where the published figure is exactly zero.
         tolerance = 1e-6 if figure.value == 0 else _TOLERANCES.get(metric)
         return replace(ours, tolerance=tolerance)
@@ -153,22 +152,22 @@ class _Pairing:
     ) -> Ours | NotComputed:
         if self.chapman is None:
             return NotComputed("no external cohort is Chapman's")
-        experiment, own = "basis_transfer", parts[0] == "PTB-XL"
+        experiment, own, name = "basis_transfer", parts[0] == "PTB-XL", self.chapman.name
         match parts:
             case ["normal" | "all" as records, segment]:
-                item = [segment, "all" if records == "all" else "reference class", self.chapman]
-                part = None if self.chapman_is_whole else "the external cohort is part of Chapman's"
+                item = [segment, "all" if records == "all" else "reference class", name]
+                part = None if self.chapman.is_whole else "the external cohort is part of Chapman's"
                 return replace(_ours(experiment, item, metric), differs_because=part)
             case [_, leads, _]:
                 experiment = "directions_by_cohort_first_version"
-                item = [leads, "own cohort" if own else self.chapman]
+                item = [leads, "own cohort" if own else name]
             case [_, segment]:
-                item = [segment, "reference class" if own else "all", self.chapman]
+                item = [segment, "reference class" if own else "all", name]
                 metric = f"{'own' if own else 'external'}_{metric}"
             case ["Chapman"]:
-                item, metric = ["QRS", "all", self.chapman], "n_external_records"
+                item, metric = ["QRS", "all", name], "n_external_records"
             case _:
-                item = [*parts, "all", self.chapman]
+                item = [*parts, "all", name]
         because = "the first version set normal records against a fixed pick of any diagnosis"
         return replace(_ours(experiment, item, metric), differs_because=None if own else because)
 

@@ -61,6 +61,5 @@ def average_runs(heading: Heading, runs: Sequence[Sequence[Estimate]]) -> list[E
     sd = stdev(values) if len(values) > 1 else np.nan
     because = None if values else figures[0].null_because
     counts = {"n_runs": len(figures), "n_runs_averaged": len(values)}
-    return heading.rows({"macro_auroc": mean, "sd_of_runs": sd}, None, because) + heading.rows(
-        counts
-    )
+    rows = heading.rows({"macro_auroc": mean, "sd_of_runs": sd}, null_because=because)
+    return rows + heading.rows(counts)

@@ -1,7 +1,6 @@
-"""How well any variant of a surrogate redraws some records, and whether its training stalled."""
+"""How well any variant of a surrogate redraws some records."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -19,8 +18,6 @@ from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.losses import nrmse
 from leadwise.tasks.surrogate.metrics import score_redrawing
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
-
-STALLED_NRMSE = 0.9
 
 _MEDIANS = ("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse", "correlation", "st_error_mv")
 
@@ -72,26 +69,3 @@ def record_nrmse(
         for beat_mv in (beats.beat_mv, redraw_mv(trained, parameters))
     )
     return nrmse(observed, redrawn).numpy()
-
-
-def validate_training(
-    trained: Trained, beats: Beats, roster: Roster, fit: Fit, leads: Sequence[str]
-) -> float:
-    """Return the labelled validation records' median NRMSE; NaN if there are none."""
-    labelled = np.array([label is not None for label in roster.label], dtype=bool)
-    errors = record_nrmse(trained, beats, fit.parameters, leads)[labelled]
-    return float(np.median(errors)) if len(errors) else np.nan
-
-
-def report_training(heading: Heading, validation_nrmse: float) -> list[Estimate]:
-    unknown = "there are no validation records" if np.isnan(validation_nrmse) else None
-    figures = {"validation_nrmse": validation_nrmse, "stalled": validation_nrmse > STALLED_NRMSE}
-    return heading.rows(figures, null_because=unknown)
-
-
-def withhold_if_stalled(heading: Heading, validation_nrmse: float) -> Heading:
-    """Return a heading under which a stalled run gives no figure, only its failure."""
-    if validation_nrmse > STALLED_NRMSE:
-        because = f"training failed: it stalled at a validation NRMSE over {STALLED_NRMSE}"
-        return replace(heading, null_because=because)
-    return heading

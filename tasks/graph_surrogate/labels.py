@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from leadwise.tasks.cohorts.cohort import Record
+from leadwise.tasks.cohorts.cohort import Record, sole_class
 from leadwise.tasks.graph_surrogate.heading import Heading
 from leadwise.tasks.statistics.estimate import Estimate
 
@@ -38,7 +38,7 @@ class Labelling:
     n_records: int
 
     def is_kept(self, classes: Sequence[str]) -> bool:
-        return len(self.labels) == 1 and self.labels[0] in classes
+        return sole_class(self.labels, classes) is not None
 
 
 def codes_of(record: Record) -> tuple[str, ...]:
@@ -114,6 +114,5 @@ def _count_findings(
     def count(finding: str) -> int:
         return sum(each.n_records for each in labellings if has_finding(each.codes, finding))
 
-    return {name: count(each) for name, each in findings.items()}, count(
-        " ".join(findings.values())
-    )
+    any_finding = " ".join(findings.values())
+    return {name: count(each) for name, each in findings.items()}, count(any_finding)

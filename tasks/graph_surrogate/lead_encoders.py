@@ -67,20 +67,20 @@ def lead_recipe(recipe: Recipe, leads: tuple[str, ...], *, teacher: bool) -> Lea
     return LeadRecipe(**vars(recipe) | changes)
 
 
-def rescale_for(locked: Trained, data: TrainingSet) -> TrainingSet:
+def rescale_for(original: Trained, data: TrainingSet) -> TrainingSet:
     """Return the training beats in the units in which a trained decoder draws."""
     train, validation = (
-        locked.scaler.scale(data.scaler.unscale(beats)) for beats in (data.train, data.validation)
+        original.scaler.scale(data.scaler.unscale(beats)) for beats in (data.train, data.validation)
     )
-    return TrainingSet(scaler=locked.scaler, train=train, validation=validation)
+    return TrainingSet(scaler=original.scaler, train=train, validation=validation)
 
 
 def start_lead_encoder(
-    locked: Trained, data: TrainingSet, *, seed: int, recipe: Recipe
+    original: Trained, data: TrainingSet, *, seed: int, recipe: Recipe
 ) -> TrainingState:
     """Return an untrained encoder in front of a trained lead field."""
-    state = start_training(data, model=locked.model, seed=seed, recipe=recipe)
-    return replace(state, latest=replace(state.latest, field=locked.field))
+    state = start_training(data, model=original.model, seed=seed, recipe=recipe)
+    return replace(state, latest=replace(state.latest, field=original.field))
 
 
 def fit_on_leads(trained: Trained, beats: Beats, leads: Sequence[str]) -> Fit:

@@ -10,10 +10,11 @@ from leadwise.tasks.graph_surrogate.catalogue import NAMES
 from leadwise.tasks.graph_surrogate.free_fit import FreeFitSettings
 from leadwise.tasks.graph_surrogate.recovery_multiplier import MultiplierSettings
 from leadwise.tasks.graph_surrogate.resnet_baseline import ResNetSettings
+from leadwise.tasks.lead_subsets import parse_subset
 from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.observability.search import TRIPLES
-from leadwise.tasks.recovery.experiments.settings import parse_lead_set
 from leadwise.tasks.seeding import random_stream
+from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.terms import Protocol, Size
 
 _RANDOM_TRIPLES = tuple(
@@ -32,7 +33,7 @@ class Budget:
     """How long an encoder of a few leads trains. The rest of its recipe is `graph47`'s."""
 
     epochs: Annotated[int, "Most passes over the training records"] = 60
-    max_steps: Annotated[int, "Batches after which no new epoch starts"] = 12_000
+    max_steps: Annotated[int, "Batches after which no new epoch starts"] = Recipe.max_steps
     batch_size: Annotated[int, "Records in a batch"] = 64
     n_stages: Annotated[int, "Tasks that training is cut into; a run resumes between them"] = 1
     patience: Annotated[int | None, "Stop after this many epochs with no better validation"] = None
@@ -64,7 +65,7 @@ class ReducedLeadSettings:
     def __post_init__(self) -> None:
         require_positive(self)
         for name in (*self.lead_sets, *self.contrasted, *self.random_triples, self.single_lead):
-            parse_lead_set(name)
+            parse_subset(name)
 
 
 @dataclass(frozen=True, kw_only=True)

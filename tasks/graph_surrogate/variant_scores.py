@@ -66,10 +66,11 @@ def score_av_delay(
     """Return the SD of a delay over records, and the recall of those with first-degree block."""
     records = Labelled.of(shards, [delay])
     sd_ms = records.values.std() if len(records.values) else np.nan
+    wanted = set(blocked)
     rows = [
         row
         for row, record_id in enumerate(predictions.record_id)
-        if record_id in blocked and predictions.label[row] is not None
+        if record_id in wanted and predictions.label[row] is not None
     ]
     calls = predictions.calls
     right = np.array([calls[row] == predictions.label[row] for row in rows], dtype=float)

@@ -13,14 +13,6 @@ HEADING = Heading(experiment="test")
 DRAWS = 200
 
 
-def figures(rows):
-    return {(row.item, row.metric): row for row in rows}
-
-
-def values(rows):
-    return {name: row.value for name, row in figures(rows).items()}
-
-
 def drawn_shard(trained, parameters, labels=None, split="test"):
     """Return the beats that a model draws, who they belong to, and their exact fit."""
     roster = roster_of(labels or ["A"] * len(parameters), split)

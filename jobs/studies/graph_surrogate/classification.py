@@ -27,7 +27,7 @@ def baselines(plan: Plan) -> Parts:
     predictions = steps.predict_by_resnet(state, test)
     heading = Heading(experiment="resnet_baseline", seed=seed)
     yield steps.score_calls(heading, predictions, plan.draws)
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         own = plan.diagnosis.main(fitted).predictions
         sides = {"ResNet1D": (heading, predictions), fitted.model.name: (heading, own)}
         yield steps.contrast_calls(
@@ -86,7 +86,7 @@ def decision_rules(plan: Plan) -> Parts:
         "reference": cohort.reference_class,
         "draws": plan.draws,
     }
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         heading, main = heading_of("decision_rules", fitted), diagnosis.main(fitted)
         described, (_, group) = diagnosis.described(fitted), plan.groups(fitted)
         balanced = replace(diagnosis.settings.boosting, balanced=True)

@@ -1,6 +1,5 @@
 """Who is in the cohort, and what holds with many labels and in other cohorts."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -12,13 +11,12 @@ from leadwise.jobs.studies.graph_surrogate.plan import Parts, Plan, heading_of, 
 from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fitted_to
 from leadwise.orchestrator.task import Skipped
-from leadwise.tasks.cohorts.cohort import Cohort, Record
+from leadwise.tasks.cohorts.cohort import Cohort, Record, sole_class
+from leadwise.tasks.comparison.externals import recognise
+from leadwise.tasks.comparison.graph_surrogate_externals import PAPERS_EXTERNALS
 from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS
 from leadwise.tasks.graph_surrogate.labels import tally
 from leadwise.tasks.graph_surrogate.multi_label import ANSWERS
-
-# The paper's external cohorts, by their names in `leadwise fetch`, and how their records are named.
-_RECORD_NAMES = {"georgia": re.compile(r"\bE\d{5}$"), "cpsc2018": re.compile(r"\bA\d{4}$")}
 
 
 def cohort(plan: Plan) -> Parts:
@@ -47,7 +45,7 @@ def multi_label(plan: Plan) -> Parts:
         )
         for label, _ in counts.most_common(plan.settings.max_labels)
     }
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         heading, described = heading_of("multi_label", fitted), plan.diagnosis.described(fitted)
         for name, sharded in subsets.items():
             yield replace(plan, sharded=sharded).score_fit(heading.under(name), fitted)
@@ -63,7 +61,8 @@ def multi_label(plan: Plan) -> Parts:
 
 def external_cohorts(plan: Plan, externals: dict[str, Cohort]) -> Parts:
     """Apply the trained models and classifiers to every record of each external cohort."""
-    for source in (name for name in _RECORD_NAMES if name not in papers_externals(externals)):
+    given = recognise(externals)
+    for source in (name for name in PAPERS_EXTERNALS if name not in given):
         yield Skipped(
             "external_cohorts",
             f"the paper's cohort {source} was not given. Run `leadwise fetch {source} DIR`, "
@@ -83,20 +82,10 @@ def external_cohorts(plan: Plan, externals: dict[str, Cohort]) -> Parts:
         # A cohort with none of our classes can still be redrawn.
         scored = classed if set(counts) - {None} else relabelled(sharded, lambda _: "all")
         common = tuple(label for label in plan.classes if counts[label] >= MIN_CLASS_RECORDS)
-        for locked in plan.locked:
-            fitted = fitted_to(sharded, locked.model, locked.seed, locked.trained)
+        for original in plan.first_seed:
+            fitted = fitted_to(sharded, original.model, original.seed, original.trained)
             yield from _redraw_abroad(replace(plan, sharded=scored), name, fitted)
-            yield from _classify_abroad(plan, name, locked, fitted, classed, common)
-
-
-def papers_externals(externals: dict[str, Cohort]) -> dict[str, str]:
-    """Return our name for each of the paper's external cohorts that was given."""
-    return {
-        source: name
-        for source, pattern in _RECORD_NAMES.items()
-        for name, external in externals.items()
-        if all(pattern.search(record.record_id) for record in external.records)
-    }
+            yield from _classify_abroad(plan, name, original, fitted, classed, common)
 
 
 def _redraw_abroad(abroad: Plan, name: str, fitted: FittedSurrogate) -> Parts:
@@ -121,23 +110,23 @@ def _redraw_abroad(abroad: Plan, name: str, fitted: FittedSurrogate) -> Parts:
 def _classify_abroad(
     plan: Plan,
     name: str,
-    locked: FittedSurrogate,
+    original: FittedSurrogate,
     fitted: FittedSurrogate,
     there: ShardedCohort,
     classes: tuple[str, ...],
 ) -> Parts:
     """Score the classes that the external cohort has enough of, there and on our test records."""
-    diagnosis, heading = plan.diagnosis, heading_of("external_cohorts", locked, name)
+    diagnosis, heading = plan.diagnosis, heading_of("external_cohorts", original, name)
     here = relabelled(plan.sharded, partial(_class_among, classes))
     sides = {
         heading: list(
             zip(diagnosis.described(fitted), (s.roster for s in there.shards), strict=True)
         ),
         heading.under("same classes at home"): replace(diagnosis, sharded=here).of_split(
-            "test", diagnosis.described(locked)
+            "test", diagnosis.described(original)
         ),
     }
-    for classified in plan.classify(locked):
+    for classified in plan.classify(original):
         for own, shards in sides.items():
             yield steps.score_calls(own, predict_classes(classified.classifier, shards), plan.draws)
 
@@ -147,4 +136,4 @@ def _answer(label: str, record: Record) -> str | None:
 
 
 def _class_among(classes: tuple[str, ...], record: Record) -> str | None:
-    return record.labels[0] if len(record.labels) == 1 and record.labels[0] in classes else None
+    return sole_class(record.labels, classes)

@@ -20,7 +20,7 @@ _DIRECTIONS = {f"{n} weakest": (0, n) for n in (6, 12, 24)} | {"6 strongest": (-
 def weak_directions(plan: Plan) -> Parts:
     settings = plan.diagnosis.settings
     beats, roster = sample = plan.sample("test", plan.settings.max_probed_records)
-    for fitted, seeds in zip(plan.locked, plan.every_seed, strict=True):
+    for fitted, seeds in zip(plan.first_seed, plan.every_seed, strict=True):
         for name, rows in _DIRECTIONS.items():
             for sd in settings.probe_sds:
                 yield steps.probe_directions(
@@ -65,7 +65,7 @@ def best_triple(plan: Plan) -> Parts:
 
 
 def noise_models(plan: Plan) -> Parts:
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         sums = plan.analysis(fitted).noise_sums()
         yield steps.describe_noise(heading_of("lead_noise", fitted), sums, fitted.trained)
 

@@ -64,7 +64,7 @@ class Plan:
         return self.core.settings.diagnosis.draws
 
     @functools.cached_property
-    def locked(self) -> list[FittedSurrogate]:
+    def first_seed(self) -> list[FittedSurrogate]:
         """Each model, as the first seed trained it."""
         return [self.core.surrogate(name) for name in self.core.settings.models]
 
@@ -74,7 +74,7 @@ class Plan:
 
     @property
     def graph47(self) -> FittedSurrogate | None:
-        return next((each for each in self.locked if each.model.name == "graph47"), None)
+        return next((each for each in self.first_seed if each.model.name == "graph47"), None)
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -152,8 +152,10 @@ class Plan:
         return Judged(
             heading=own,
             classified=classified,
-            fit=[steps.report_training(heading, error), self.score_fit(own, fitted)],
-            calls=[steps.score_calls(own, each.predictions, self.draws) for each in classified],
+            fit_rows=[steps.report_training(heading, error), self.score_fit(own, fitted)],
+            class_rows=[
+                steps.score_calls(own, each.predictions, self.draws) for each in classified
+            ],
         )
 
 
@@ -163,9 +165,14 @@ class Judged:
 
     heading: Heading | Call[Heading]
     classified: list[Classified]  # The main group's comes last.
-    fit: list[Rows]
-    calls: list[Rows]
+    fit_rows: list[Rows]
+    class_rows: list[Rows]  # Those of each of `classified`.
 
     @property
     def rows(self) -> list[Rows]:
-        return self.fit + self.calls
+        return self.fit_rows + self.class_rows
+
+    @property
+    def main_rows(self) -> list[Rows]:
+        """The same, without those of the bare parameters' classifier."""
+        return self.fit_rows + self.class_rows[-1:]

@@ -11,13 +11,13 @@ from leadwise.tasks.surrogate.trained import Fit, Trained
 
 
 def limb_relations(plan: Plan) -> Parts:
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         yield steps.list_lead_scales(heading_of("lead_scales", fitted), fitted.trained)
         yield steps.list_limb_relations(heading_of("limb_relations", fitted), fitted.trained)
 
 
 def reconstruction(plan: Plan) -> Parts:
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         pairs = zip(plan.sharded.shards, fitted.fits, strict=True)
         by_lead = [steps.correlate_leads(fitted.trained, shard.beats, fit) for shard, fit in pairs]
         test = plan.diagnosis.of_split("test", by_lead)
@@ -26,7 +26,7 @@ def reconstruction(plan: Plan) -> Parts:
 
 def per_record_fit(plan: Plan) -> Parts:
     beats, _ = sample = plan.sample("test", plan.settings.max_probed_records)
-    for fitted in plan.locked:
+    for fitted in plan.first_seed:
         trained = fitted.trained
         encoded = steps.encode_shard(trained, beats)
         if fitted is plan.graph47:

@@ -28,12 +28,12 @@ _FULL_RANK = 8
 
 
 def p_window_loss(plan: Plan) -> Parts:
-    runs = [("weight 0", fitted) for fitted in plan.locked]
-    if locked := plan.graph47:
+    runs = [("weight 0", fitted) for fitted in plan.first_seed]
+    if original := plan.graph47:
         for weight in plan.settings.p_window_weights:
             usual = vars(plan.core.settings.graph47)
             recipe = variants.PWindowRecipe(**usual, p_window_weight=weight)
-            fitted = fit_surrogate(plan.core.sharded, locked.model, locked.seed, recipe)
+            fitted = fit_surrogate(plan.core.sharded, original.model, original.seed, recipe)
             runs.append((f"weight {weight:g}", fitted))
     blocked = [
         record.record_id
@@ -42,7 +42,7 @@ def p_window_loss(plan: Plan) -> Parts:
     ]
     for name, fitted in runs:
         judged = plan.judge(heading_of("p_window_loss", fitted, name), fitted)
-        yield judged.fit, judged.calls[-1:]
+        yield judged.main_rows
         for main in judged.classified[-1:]:
             yield steps.score_av_delay(
                 judged.heading,
@@ -55,9 +55,9 @@ def p_window_loss(plan: Plan) -> Parts:
 
 
 def structural_ablations(plan: Plan) -> Parts:
-    runs = [("unchanged", fitted) for fitted in plan.locked]
-    if locked := plan.graph47:
-        runs += [(name, _fit(plan, *change, locked.seed)) for name, change in _ablations(plan)]
+    runs = [("unchanged", fitted) for fitted in plan.first_seed]
+    if original := plan.graph47:
+        runs += [(name, _fit(plan, *change, original.seed)) for name, change in _ablations(plan)]
     for name, fitted in runs:
         describer = None
         if isinstance(fitted.model, variants.NoGraph):

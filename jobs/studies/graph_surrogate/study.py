@@ -1,13 +1,12 @@
 """Joins `core` and the other experiments of the graph-surrogate study."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from leadwise.jobs.steps import graph_surrogate as steps
 from leadwise.jobs.studies import core as core_study
-from leadwise.jobs.studies.comparison import calls_among
+from leadwise.jobs.studies.comparison import tables_among
 from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.graph_surrogate import (
     classification,
@@ -21,8 +20,8 @@ from leadwise.jobs.studies.graph_surrogate.plan import Parts, Plan
 from leadwise.jobs.studies.shards import by_name
 from leadwise.orchestrator.task import Skipped
 from leadwise.tasks.cohorts.cohort import Cohort
-from leadwise.tasks.comparison.graph_surrogate import External
-from leadwise.tasks.comparison.graph_surrogate_tables import OtherTables
+from leadwise.tasks.comparison.externals import recognise
+from leadwise.tasks.comparison.graph_surrogate_tables import GraphTables
 from leadwise.tasks.comparison.published import GRAPH_SURROGATE
 from leadwise.tasks.graph_surrogate.settings import GraphSettings, graph_settings
 from leadwise.tasks.terms import Protocol, Size
@@ -81,18 +80,11 @@ def _skip(name: str, plan: Plan) -> Parts:
 
 
 def _compare(plan: Plan, parts: object, externals: dict[str, Cohort]) -> object:
-    core, calls = plan.core, calls_among(parts)
+    core = plan.core
     usual = replace(graph_settings(core.protocol, core.size), experiments=plan.settings.experiments)
-    tables: dict[str, Any] = {
-        table: [call for call in calls if call.task.table == table]
-        for table in (each.name for each in fields(OtherTables))
-    }
     return steps.compare_graph_surrogate(
         GRAPH_SURROGATE,
-        OtherTables(**tables),
-        {
-            source: External(name=name, n_records=len(externals[name].records))
-            for source, name in cohorts.papers_externals(externals).items()
-        },
+        tables_among(GraphTables, parts),
+        recognise(externals),
         core.departures(own_settings_unchanged=plan.settings == usual),
     )

@@ -1,6 +1,7 @@
 """Experiments on the segment bases, and on what lead sets see of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from leadwise.jobs.steps import recovery as steps
 from leadwise.jobs.studies.recoverability.plan import TRAINING, Plan
@@ -65,11 +66,13 @@ def basis_transfer(plan: Plan, externals: dict[str, Plan]) -> Iterator[object]:
     if not externals:
         yield Skipped("basis_transfer", NO_EXTERNAL)
         return
+    plan = _cutting_artefacts(plan)
     reference = plan.sampler.cohort.reference_class
     sets = plan.settings.with_own_sets(THREE_SPANNING, FIVE_SPANNING, THREE_CHEST, LIMB)
     own = plan.usual(1500, *TRAINING)
     yield _count_directions(plan, own, sets, "directions_by_cohort", "own cohort")
-    for name, external in externals.items():
+    for name, given in externals.items():
+        external = _cutting_artefacts(given)
         labels: dict[str, str | None] = {"all": None}
         if any(reference in record.labels for record in external.sampler.cohort.records):
             labels["reference class"] = reference
@@ -87,6 +90,11 @@ def simulation(plan: Plan) -> Iterator[object]:
     yield steps.simulate_error_floor(seed)
     yield steps.simulate_flag(seed, alpha)
     yield steps.simulate_coverage(seed, alpha)
+
+
+def _cutting_artefacts(plan: Plan) -> Plan:
+    """The published study leaves artefacts out too, but only when it compares cohorts."""
+    return replace(plan, sampler=plan.sampler.cutting_artefacts())
 
 
 def _count_directions(

@@ -24,7 +24,7 @@ def st_safety(plan: Plan) -> Iterator[object]:
     yield steps.count_baseline_fallbacks(samples[0].strips, samples[0].marks)
     for name, kind in {"dipolar": Dipolar, "ridge": Ridge, "ols": LeastSquares}.items():
         method = kind(moments=moments, per_segment=False)
-        test, calibration = (steps.read_st(method, *_seen(each), moments) for each in samples)
+        test, calibration = (steps.read_st(method, *each.to_score, moments) for each in samples)
         on_test = plan.settings.flag_set_on == "test"
         yield steps.count_st_events(
             test, None if on_test else calibration, name, alpha, "st_safety"
@@ -49,7 +49,7 @@ def device_shift(plan: Plan) -> object:
     for devices in groups:
         sample = _of_devices(plan, devices, taken)
         taken |= {record.patient_id for record in sample.candidates}
-        levels.append(steps.read_levels(*_seen(sample), fit.moments()))
+        levels.append(steps.read_levels(*sample.to_score, fit.moments()))
     return steps.shift_device(*levels, settings.alpha)
 
 
@@ -58,7 +58,7 @@ def interval_coverage(plan: Plan) -> object:
     samples = fit, plan.usual(500, "tune"), plan.draw(500, "calibrate"), plan.draw(1000, "test")
     groups = []
     for leads in settings.with_own_sets(THREE_SPANNING, FIVE_SPANNING):
-        points = [steps.take_points(*_seen(each), fit.moments(), leads) for each in samples]
+        points = [steps.take_points(*each.to_score, fit.moments(), leads) for each in samples]
         groups += [
             steps.bound_by_trees(
                 points, leads, segment, lead, alpha=settings.alpha, tree_counts=settings.tree_counts
@@ -83,7 +83,3 @@ def _st_safety_as_first_published(plan: Plan) -> Iterator[object]:
 
 def _of_devices(plan: Plan, devices: set[str], taken: set[str]) -> Sample:
     return plan.draw(900, *ROLES, where=lambda r: r.device in devices and r.patient_id not in taken)
-
-
-def _seen(sample: Sample) -> tuple[object, ...]:
-    return sample.strips, sample.marks, sample.lent_marks

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from leadwise.jobs.steps import networks as steps
-from leadwise.jobs.steps.recovery import score_reconstructor
+from leadwise.jobs.studies.recoverability.plan import score
 from leadwise.jobs.studies.recoverability.samples import Sampler
 from leadwise.orchestrator.task import Call
 from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, LIMB, THREE_SPANNING, Leads
 from leadwise.tasks.recovery.networks.adversarial import AdversarialCnn
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
-from leadwise.tasks.recovery.networks.guided_scores import LEAST_SAMPLES, GuidedScores
+from leadwise.tasks.recovery.networks.guided_scores import GuidedScores
 from leadwise.tasks.recovery.networks.masked_unet import MaskedUnet
 from leadwise.tasks.recovery.networks.settings import (
     CnnSettings,
@@ -19,6 +19,7 @@ from leadwise.tasks.recovery.networks.settings import (
 )
 from leadwise.tasks.recovery.networks.training import AnyNetwork, Training
 from leadwise.tasks.recovery.reconstructors.linear import Ridge
+from leadwise.tasks.recovery.reconstructors.scores import LEAST_STRICTLY_SCORED
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
 
@@ -52,7 +53,7 @@ def network_experiments(sampler: Sampler, settings: NetworkSettings) -> list[Row
 def _adversarial_loss(sampler: Sampler, settings: CnnSettings) -> Iterator[Rows]:
     fit = sampler.draw("fit", "tune", at_most=settings.n_fit_records, label=sampler.usual_label)
     test = sampler.draw("test", at_most=settings.n_test_records)
-    scored_on = test.strips, test.marks, test.lent_marks, fit.moments(), THREE_SPANNING
+    scored_on = test, fit.moments(), THREE_SPANNING
     for weight in settings.adversarial_weights:
         cnns = [
             AdversarialCnn(recipe=settings.recipe, adversarial_weight=weight, seed=seed)
@@ -60,8 +61,7 @@ def _adversarial_loss(sampler: Sampler, settings: CnnSettings) -> Iterator[Rows]
         ]
         for epochs in settings.epochs:
             scores = [
-                (cnn.seed, score_reconstructor(trained(cnn, fit.strips, epochs), *scored_on))
-                for cnn in cnns
+                (cnn.seed, score(trained(cnn, fit.strips, epochs), *scored_on)) for cnn in cnns
             ]
             yield steps.sweep_adversarial_weight(scores, weight=weight, epochs=epochs)
 
@@ -72,7 +72,7 @@ def _guidance(sampler: Sampler, settings: DiffusionSettings) -> Iterator[Rows]:
     test = sampler.draw("test", at_most=settings.n_test_records, label=label)
     linear_fit = sampler.draw("fit", "tune", at_most=settings.n_ridge_records, label=label)
     moments: Any = linear_fit.moments(per_segment=60)
-    scored_on = test.strips, test.marks, test.lent_marks, moments
+    scored_on = *test.to_score, moments
 
     def sweep(leads: Leads, seed: int, epochs: int) -> list[Call[GuidedScores]]:
         untrained = Diffusion(recipe=settings.recipe, predicts=settings.predicts, seed=seed)
@@ -85,7 +85,7 @@ def _guidance(sampler: Sampler, settings: DiffusionSettings) -> Iterator[Rows]:
         ]
 
     ridge = {
-        leads: score_reconstructor(Ridge(moments=moments), *scored_on, leads, LEAST_SAMPLES)
+        leads: score(Ridge(moments=moments), test, moments, leads, LEAST_STRICTLY_SCORED)
         for leads in (FIVE_SPANNING, LIMB)
     }
     sweeps = {leads: sweep(leads, settings.seeds[0], settings.epochs) for leads in ridge}

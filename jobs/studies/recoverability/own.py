@@ -9,7 +9,8 @@ from leadwise.jobs.studies.recoverability.plan import TRAINING, Plan, score
 from leadwise.jobs.studies.recoverability.samples import open_sampler
 from leadwise.orchestrator.task import Call
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recovery.experiments.settings import parse_lead_set, recovery_settings
+from leadwise.tasks.lead_subsets import parse_subset
+from leadwise.tasks.recovery.experiments.settings import recovery_settings
 from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
 from leadwise.tasks.recovery.strips.settings import strip_settings
 from leadwise.tasks.recovery.strips.strips import Strips
@@ -37,7 +38,7 @@ class Bench:
         """
         if "ols" in reconstructors:
             raise InputError("The name ols is taken by the baseline. Choose another.")
-        plan, fit, observed = self._plan, self._training, parse_lead_set(leads)
+        plan, fit, observed = self._plan, self._training, parse_subset(leads)
         moments: Any = fit.moments()
         methods = {"ols": LeastSquares(moments=moments), **reconstructors}
         calibration, test = (

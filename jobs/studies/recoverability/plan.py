@@ -9,7 +9,7 @@ from leadwise.orchestrator.task import Call
 from leadwise.tasks.cohorts.cohort import Record
 from leadwise.tasks.recovery.experiments.settings import RecoverySettings
 from leadwise.tasks.recovery.lead_sets import Leads
-from leadwise.tasks.recovery.reconstructors.scores import Scores
+from leadwise.tasks.recovery.reconstructors.scores import LEAST_SCORED, Scores
 
 TRAINING: tuple[Role, ...] = ("fit", "tune")
 
@@ -41,9 +41,11 @@ class Plan:
 
 
 def score(
-    reconstructor: object, sample: Sample, moments: object, leads: Leads, least_samples: int = 4
+    reconstructor: object,
+    sample: Sample,
+    moments: object,
+    leads: Leads,
+    least_samples: int = LEAST_SCORED,
 ) -> Call[Scores]:
     """Score a reconstructor, or a call that makes one, against the bases of `moments`."""
-    return steps.score_reconstructor(
-        reconstructor, sample.strips, sample.marks, sample.lent_marks, moments, leads, least_samples
-    )
+    return steps.score_reconstructor(reconstructor, *sample.to_score, moments, leads, least_samples)

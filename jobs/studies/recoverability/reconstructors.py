@@ -21,6 +21,7 @@ from leadwise.tasks.recovery.reconstructors.linear import (
     Mean,
     Ridge,
 )
+from leadwise.tasks.recovery.reconstructors.scores import LEAST_STRICTLY_SCORED
 
 Entry = tuple[str, int | None, object]  # A method's name, its seed, and the call that fits it.
 
@@ -59,9 +60,12 @@ def reconstructor_ranking(plan: Plan, networks: Sequence[Entry]) -> Iterator[obj
             "dipolar": Dipolar(moments=moments),
             "bayes": Bayes(moments=moments, noise_sd_mv=_ELECTRODE_NOISE_MV),
             "ols": LeastSquares(moments=moments),
-            "ridge": steps.tune_ridge(moments, tune.strips, tune.marks, tune.lent_marks, leads),
+            "ridge": steps.tune_ridge(moments, *tune.to_score, leads),
         }
         entries = [*((name, None, each) for name, each in linear.items()), *networks]
         yield steps.rank_reconstructors(
-            [(name, seed, score(each, test, moments, leads, 8)) for name, seed, each in entries]
+            [
+                (name, seed, score(each, test, moments, leads, LEAST_STRICTLY_SCORED))
+                for name, seed, each in entries
+            ]
         )

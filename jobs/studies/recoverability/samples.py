@@ -5,7 +5,8 @@ drawn are read and marked, each once, and no task holds more than one experiment
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Literal
@@ -37,6 +38,11 @@ class Sample:
     marks: Call[Marks]
     lent_marks: Call[Marks] | None  # The marks again, where the protocol lets reconstructors see.
     candidates: tuple[Record, ...]  # The strips are among these.
+
+    @property
+    def to_score(self) -> tuple[Call[Strips], Call[Marks], Call[Marks] | None]:
+        """The arguments of a task that hides leads from a reconstructor and scores it."""
+        return self.strips, self.marks, self.lent_marks
 
     def moments(self, per_segment: int = 40) -> Call[dict[str, Moments]]:
         return steps.fit_moments(self.strips, self.marks, per_segment=per_segment)
@@ -82,6 +88,7 @@ class Sampler:
             [shard.roster for shard in self._shards if shard.split in splits],
             at_most=min(at_most, len(records)),
             seconds=seconds,
+            artefact_mv=self.settings.artefact_mv,
         )
         if self.settings.marks == "lead_ii":
             found = steps.delineate_lead_ii.map(signals)
@@ -91,6 +98,12 @@ class Sampler:
         outlines = [outline for split, outline in self._outlines if split in splits]
         marks = steps.gather_twelve_lead_marks(strips, ids, r_times, outlines)
         return Sample(strips=strips, marks=marks, lent_marks=None, candidates=records)
+
+    def cutting_artefacts(self) -> "Sampler":
+        """Return the same sampler, with a limit on the samples in a basis if it had none."""
+        other, limit_mv = copy(self), self.settings.artefact_mv or StripSettings.artefact_mv
+        other.settings = replace(self.settings, artefact_mv=limit_mv)
+        return other
 
     @cached_property
     def _outlines(self) -> list[tuple[Split, object]]:

@@ -1,6 +1,5 @@
 """Joins the experiments of the recoverability study."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, get_args
@@ -15,6 +14,7 @@ from leadwise.jobs.studies.recoverability.plan import Plan
 from leadwise.jobs.studies.recoverability.samples import open_sampler
 from leadwise.jobs.studies.shards import by_name
 from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.comparison.externals import recognise
 from leadwise.tasks.comparison.published import RECOVERABILITY
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recovery.completion.settings import CompletionSettings, completion_settings
@@ -24,8 +24,6 @@ from leadwise.tasks.recovery.strips.settings import StripSettings, strip_setting
 from leadwise.tasks.terms import Protocol, Size
 
 Part = Literal["certificates", "reconstructors", "guarantees", "networks", "completion"]
-
-_CHAPMAN_RECORD = re.compile(r"JS\d{5}$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,14 +58,12 @@ def study(core: Core, externals: list[Cohort], settings: RecoverabilitySettings)
     calls = list(_experiments(plan, others, settings))
 
     usual = replace(default_settings(core.protocol, core.size), parts=settings.parts)
-    chapman = next((name for name, cohort in named.items() if _is_chapman(cohort)), None)
     comparison = steps.compare_recoverability(
         RECOVERABILITY,
         estimates_among(calls),
         core.departures(own_settings_unchanged=settings == usual),
         reference_class=core.cohort.reference_class,
-        chapman=chapman,
-        n_chapman_records=len(named[chapman].records) if chapman else 0,
+        chapman=recognise(named).get("chapman"),
     )
     return [core.sharded.records, *calls, comparison]
 
@@ -104,7 +100,3 @@ def _networks(plan: Plan, settings: RecoverabilitySettings) -> Iterator[reconstr
             yield "unet", seed, unet
     if "completion" in settings.parts and settings.strips.filtered:
         yield "ours", None, default_rivals(plan.sampler, settings.completion).completer
-
-
-def _is_chapman(cohort: Cohort) -> bool:
-    return all(_CHAPMAN_RECORD.search(record.record_id) for record in cohort.records)

@@ -13,10 +13,11 @@ from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import resampled_segments
 from leadwise.tasks.recovery.certificates.survey import ALL_SETS, LEAD_FIGURES, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
-from leadwise.tasks.recovery.experiments.bases import lacks
+from leadwise.tasks.recovery.experiments.bases import why_no_basis
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 
+Status = Literal["observed", "identifiable", "not identifiable"]
 Segment = Annotated[str, "P, QRS, ST or T"]
 ObservedLeads = Annotated[str, "The observed leads, such as I+II+V2"]
 Low = Annotated[float, "Lower end of the 95% interval of the column before"]
@@ -46,10 +47,7 @@ class LeadCertificateRow:
     segment: Segment
     leads: ObservedLeads
     lead: Annotated[str, "The lead to be rebuilt"]
-    status: Annotated[
-        Literal["observed", "identifiable", "not identifiable"],
-        "Whether the observed leads fix this lead's part within the basis",
-    ]
+    status: Annotated[Status, "Whether the observed leads fix this lead's part within the basis"]
     lead_gain: Annotated[float, "The most that an error in the observed leads grows in this one"]
     lead_gain_low: Low
     lead_gain_high: High
@@ -98,24 +96,27 @@ def certify_all_leads(strips: Strips, marks: Marks, draws: int) -> list[LeadCert
             columns |= _with_interval(name, getattr(found, name))
         for index, row in np.ndindex(len(ALL_SETS), len(LEADS)):
             leads, lead = ALL_SETS[index], LEADS[row]
-            blind = columns["blindness"][index, row] >= IDENTIFIABLE_BELOW
             rows.append(
                 LeadCertificateRow(
                     segment=segment,
                     leads=lead_set_name(leads),
                     lead=lead,
-                    status="observed"
-                    if lead in leads
-                    else ("not identifiable" if blind else "identifiable"),
+                    status=_status(lead in leads, columns["blindness"][index, row]),
                     **{column: float(values[index, row]) for column, values in columns.items()},
                 )
             )
     return rows
 
 
+def _status(observed: bool, blindness: float) -> Status:
+    if observed:
+        return "observed"
+    return "identifiable" if blindness < IDENTIFIABLE_BELOW else "not identifiable"
+
+
 def _usable_segments(strips: Strips, marks: Marks, draws: int) -> dict[str, Moments]:
     segments = resampled_segments(strips, marks, draws)
-    return {segment: moments for segment, moments in segments.items() if not lacks(moments)}
+    return {segment: moments for segment, moments in segments.items() if not why_no_basis(moments)}
 
 
 def _with_interval(name: str, values: Floats) -> dict[str, Floats]:

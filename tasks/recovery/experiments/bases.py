@@ -62,7 +62,9 @@ def measure_rank_three(
         for segment, moments in resampled_segments(strips, marking, draws).items():
             share = as_resampled(fit_basis(moments).variance_share, len(strips.record_id))
             item = [segment] if label is None else [segment, label]
-            rows += estimates("near_rank_three", item, {metric: share}, null_because=lacks(moments))
+            rows += estimates(
+                "near_rank_three", item, {metric: share}, null_because=why_no_basis(moments)
+            )
     return rows
 
 
@@ -111,12 +113,14 @@ def compare_cohorts(
             **{f"own_{k}": as_resampled(v, n_own) for k, v in _spectrum(both[0])},
             **{f"external_{k}": as_resampled(v, n_other) for k, v in _spectrum(both[1])},
         }
-        reason = lacks(both[0], _LEAST_TO_TRANSFER) or lacks(both[1], _LEAST_TO_TRANSFER)
+        reason = why_no_basis(both[0], _LEAST_TO_TRANSFER) or why_no_basis(
+            both[1], _LEAST_TO_TRANSFER
+        )
         rows += estimates("basis_transfer", [segment, records, name], figures, null_because=reason)
     return rows
 
 
-def lacks(moments: Moments, least: int = LEAST_SAMPLES) -> str | None:
+def why_no_basis(moments: Moments, least: int = LEAST_SAMPLES) -> str | None:
     """Return why resampled moments give no basis, if they do not."""
     return f"the segment has under {least} samples" if moments.n_samples[0] < least else None
 

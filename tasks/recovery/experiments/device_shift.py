@@ -1,6 +1,7 @@
 """Does an interval, or the flag, calibrated on one kind of device hold on another?"""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.stats import norm
@@ -43,7 +44,7 @@ class Levels:
 
     def pick(self, kept: Bools) -> "Levels":
         return Levels(
-            patient_id=tuple(self.patient_id[index] for index in np.flatnonzero(kept)),
+            patient_id=tuple(compress(self.patient_id, kept)),
             true_mv=self.true_mv[kept],
             dipolar_mv=self.dipolar_mv[kept],
             energy_mv=self.energy_mv[kept],

@@ -9,7 +9,7 @@ from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import as_resampled, resampled_segments
 from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, Survey, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
-from leadwise.tasks.recovery.experiments.bases import lacks
+from leadwise.tasks.recovery.experiments.bases import why_no_basis
 from leadwise.tasks.recovery.lead_sets import Leads, missing_from
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
@@ -47,7 +47,9 @@ def count_directions(
             named[f"{experiment}_first_version"] = {"untruncated_noise_gain": gain}
         for name, figures in named.items():
             item = [lead_set_name(leads), *suffix]
-            rows += estimates(name, item, figures, n_records=n_records, null_because=lacks(moments))
+            rows += estimates(
+                name, item, figures, n_records=n_records, null_because=why_no_basis(moments)
+            )
     return rows
 
 
@@ -75,7 +77,11 @@ def identify_leads(
                 } | dict(zip(TIERS, tiers_mv[:, row], strict=True))
             for item, figures in items.items():
                 rows += estimates(
-                    experiment, item, figures, n_records=n_records, null_because=lacks(moments)
+                    experiment,
+                    item,
+                    figures,
+                    n_records=n_records,
+                    null_because=why_no_basis(moments),
                 )
     return rows
 

@@ -14,13 +14,12 @@ from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
+from leadwise.tasks.recovery.reconstructors.scores import LEAST_STRICTLY_SCORED
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_means
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.rows import estimates, mean_over
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
-
-_LEAST_SAMPLES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +52,8 @@ def take_points(
     leads: Leads,
 ) -> dict[str, Points]:
     observed = observe_strips(strips, leads, lent_marks)
-    inputs_mv = segment_means(observed.signal_mv, observed.segments, _LEAST_SAMPLES)
-    means_mv = segment_means(strips.signal_mv, marks.segments, _LEAST_SAMPLES)
+    inputs_mv = segment_means(observed.signal_mv, observed.segments, LEAST_STRICTLY_SCORED)
+    means_mv = segment_means(strips.signal_mv, marks.segments, LEAST_STRICTLY_SCORED)
     points = {}
     for index, segment in enumerate(SEGMENTS):
         kept = np.flatnonzero(np.isfinite(inputs_mv[:, index, 0] + means_mv[:, index, 0]))

@@ -8,7 +8,7 @@ from leadwise.tasks.leads import LEADS, lead_set_name
 from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
 from leadwise.tasks.recovery.calibration.risk import exceeds, flag_threshold_mv
 from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.lead_sets import CHEST, HEADLINE_TARGETS, missing_from, rows_of
+from leadwise.tasks.recovery.lead_sets import CHEST, HEADLINE_TARGETS, Leads, missing_from, rows_of
 from leadwise.tasks.recovery.reconstructors.linear import Ridge
 from leadwise.tasks.recovery.reconstructors.scores import (
     Scores,
@@ -31,7 +31,7 @@ def look_behind_rmse(by_method: dict[str, Scores]) -> list[Estimate]:
     """Return RMSE, off-dipole energy and its correlation with the truth's, on all missing leads."""
     first = next(iter(by_method.values()))
     name, targets = lead_set_name(first.leads), rows_of(missing_from(first.leads))
-    true_squares = first.off_dipole[:, :, targets][..., [0, 4]]
+    true_squares = first.off_dipole[:, :, targets][..., [0, 4]]  # The count, and Σ truth².
     true_energy_mv = root_mean_square(true_squares).mean(axis=2)
     rows = []
     for index, segment in enumerate(SEGMENTS):
@@ -65,7 +65,7 @@ def tune_ridge(
     strips: Strips,
     marks: Marks,
     lent_marks: Marks | None,
-    leads: tuple[str, ...],
+    leads: Leads,
 ) -> Ridge:
     """Return the ridge whose penalty does best on the tuning records."""
 
@@ -128,10 +128,5 @@ def assess_reconstructors(
 
 
 def _record_figures(scores: Scores, segment: int) -> Figures:
-    targets = missing_from(scores.leads)
-    values = {
-        "rmse_mv": scores.record_rmse_mv(targets),
-        "energy_mv": scores.record_energy_mv(targets),
-        "correlation": scores.record_correlation(targets),
-    }
-    return {name: mean_over(each[:, segment], scores.patient_id) for name, each in values.items()}
+    by_metric = scores.record_figures().items()
+    return {name: mean_over(values[:, segment], scores.patient_id) for name, values in by_metric}

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import LEADS
-from leadwise.tasks.recordings.spelling import standard_lead
-from leadwise.tasks.recovery.lead_sets import Leads, rows_of
+from leadwise.tasks.lead_subsets import parse_subset
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.terms import Protocol, Size
 
 
@@ -52,19 +51,11 @@ class RecoverySettings:
             if least is not None and least < 1:
                 raise InputError(f"{name} is {getattr(self, name)}. Give 1 or more.")
         for name in self.lead_sets:
-            parse_lead_set(name)
+            parse_subset(name)
 
     def with_own_sets(self, *published: Leads) -> list[Leads]:
         """Return some lead sets and then the user's, each once."""
-        return list(dict.fromkeys([*published, *map(parse_lead_set, self.lead_sets)]))
-
-
-def parse_lead_set(name: str) -> Leads:
-    """Return the leads of a name such as ``I+II+V5``, in the standard order."""
-    rows = rows_of(standard_lead(part.strip()) or part for part in name.split("+"))
-    if len(rows) == len(LEADS):
-        raise InputError(f"{name} leaves no lead to rebuild. Name fewer.")
-    return tuple(LEADS[row] for row in sorted(rows))
+        return list(dict.fromkeys([*published, *map(parse_subset, self.lead_sets)]))
 
 
 def recovery_settings(protocol: Protocol, size: Size) -> RecoverySettings:

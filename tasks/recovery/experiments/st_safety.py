@@ -1,98 +1,22 @@
 """Can limb leads give the chest leads' ST level? Events are threshold crossings, not diagnoses."""
 
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.recovery.calibration.patients import set_apart
 from leadwise.tasks.recovery.calibration.risk import exceeds, flag_threshold_mv, risk_threshold
-from leadwise.tasks.recovery.certificates.basis import fit_basis
-from leadwise.tasks.recovery.certificates.moments import Moments
-from leadwise.tasks.recovery.lead_sets import CHEST, LIMB, rows_of
-from leadwise.tasks.recovery.reconstructors.interface import Observed, Reconstructor
-from leadwise.tasks.recovery.reconstructors.observing import observe_strips
-from leadwise.tasks.recovery.reconstructors.scores import energy_sums, root_mean_square
-from leadwise.tasks.recovery.strips.lead_ii_marks import delineate_lead_ii
-from leadwise.tasks.recovery.strips.marks import J_POINT, LOST, Marks, stack_marks
+from leadwise.tasks.recovery.experiments.st_readings import StReadings
 from leadwise.tasks.recovery.strips.st_level import (
     ST_EVENT_MV,
-    baseline_span,
-    first_version_st_deviation_mv,
-    st_deviation_mv,
+    majority_wrong,
 )
-from leadwise.tasks.recovery.strips.strips import Strips
-from leadwise.tasks.statistics.averages import ratio
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
 
-_CHEST_ROWS = rows_of(CHEST)
 _MARGINS_MV = np.linspace(0, ST_EVENT_MV, 201)
 _N_SPLITS = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class StReadings:
-    """The chest leads' ST deviation, in the records where it can be measured."""
-
-    patient_id: tuple[str, ...]
-    true_mv: Floats  # (n_records, 6).
-    estimated_mv: Floats  # (n_records, 6).
-    energy_mv: Floats  # (n_records,): the ST segment's off-dipole energy, averaged over the six.
-    two_sided: bool  # Whether depression is an event too.
-
-    def peak_mv(self, deviation_mv: Floats) -> Floats:
-        return np.asarray((np.abs(deviation_mv) if self.two_sided else deviation_mv).max(axis=1))
-
-    @property
-    def positive(self) -> Bools:
-        return self.peak_mv(self.true_mv) >= ST_EVENT_MV
-
-    @property
-    def called(self) -> Bools:
-        return self.peak_mv(self.estimated_mv) >= ST_EVENT_MV
-
-    @property
-    def faithful(self) -> Bools:
-        return np.asarray(self.positive == self.called)
-
-
-def read_st(
-    reconstructor: Reconstructor,
-    strips: Strips,
-    marks: Marks,
-    lent_marks: Marks | None,
-    moments: dict[str, Moments],
-) -> StReadings:
-    """Measure the truth and the estimate from limb leads, both at the same marks."""
-    observed = observe_strips(strips, LIMB, lent_marks)
-    estimate_mv = reconstructor.reconstruct(observed)
-    levels_mv = [st_deviation_mv(mv, marks.sample) for mv in (strips.signal_mv, estimate_mv)]
-    return _readings(strips, levels_mv, _energy_mv(estimate_mv, observed, moments), two_sided=True)
-
-
-def read_st_as_first_published(
-    reconstructor: Reconstructor, strips: Strips, marks: Marks, moments: dict[str, Moments]
-) -> StReadings:
-    """Measure as the withdrawn first version did, with its faults.
-
-    Between segments the estimate holds each true lead's mean, so hidden leads set the baseline.
-    The marks are found again on the estimate, and only elevation counts.
-    """
-    observed = observe_strips(strips, LIMB, marks)
-    estimate_mv = np.where(
-        marks.segments.any(axis=1, keepdims=True),
-        reconstructor.reconstruct(observed),
-        strips.signal_mv.mean(axis=2, keepdims=True),
-    )
-    found = [delineate_lead_ii(record_mv) for record_mv in estimate_mv]
-    again = stack_marks(found, estimate_mv.shape[2], "next_mark")
-    levels_mv = [
-        first_version_st_deviation_mv(strips.signal_mv, marks.sample),
-        first_version_st_deviation_mv(estimate_mv, again.sample),
-    ]
-    return _readings(strips, levels_mv, _energy_mv(estimate_mv, observed, moments), two_sided=False)
 
 
 def count_st_events(
@@ -112,10 +36,8 @@ def count_st_events(
         "false_event_rate": mean_over(false, patients),
         "missed_event_rate": mean_over(missed, patients),
         "wrong_rate": mean_over(false | missed, patients),
-        "majority_wrong_rate": mean_over(
-            positive != (2 * positive.sum() > len(positive)), patients
-        ),
-        "st_error_mv": mean_over(np.abs(test.estimated_mv - test.true_mv).mean(axis=1), patients),
+        "majority_wrong_rate": mean_over(majority_wrong(positive), patients),
+        "st_error_mv": mean_over(test.error_mv, patients),
         "n_records": len(patients),
         "n_false_events": float(false.sum()),
         "n_missed_events": float(missed.sum()),
@@ -131,10 +53,10 @@ def set_st_alarm(
 
     That holds on average over calibrations, so both sets' patients are also split again and again.
     """
-    events_mv = [each.peak_mv(each.estimated_mv)[each.positive] for each in (calibration, test)]
+    events_mv = [each.estimated_peak_mv[each.positive] for each in (calibration, test)]
     patients = [p for each in (calibration, test) for p in compress(each.patient_id, each.positive)]
     level_mv = _alarm_level_mv(events_mv[0], alpha)
-    alarm = test.peak_mv(test.estimated_mv) >= level_mv
+    alarm = test.estimated_peak_mv >= level_mv
     figures: Figures = {
         "alarm_level_mv": level_mv,
         "sensitivity": mean_over(alarm, test.patient_id, test.positive),
@@ -146,14 +68,6 @@ def set_st_alarm(
     reason = too_few if np.isnan(level_mv) else None
     n_records = len(calibration.patient_id)
     return estimates("st_alarm", [method], figures, n_records=n_records, null_because=reason)
-
-
-def count_baseline_fallbacks(strips: Strips, marks: Marks) -> list[Estimate]:
-    """Return the share of beats whose PR baseline had to be guessed."""
-    measured = marks.sample[..., J_POINT] != LOST
-    share = ratio((baseline_span(marks.sample)[2] & measured).sum(axis=1), measured.sum(axis=1))
-    figures = {"baseline_fallback_share": mean_over(share, strips.patient_id)}
-    return estimates("st_safety", ["beats"], figures)
 
 
 def _alarm_level_mv(events_mv: Floats, alpha: float) -> float:
@@ -184,30 +98,12 @@ def _flag_figures(test: StReadings, calibration: StReadings | None, alpha: float
         faithful_mv = calibration.energy_mv[calibration.faithful]
     threshold_mv = flag_threshold_mv(faithful_mv, alpha)
     flagged = exceeds(test.energy_mv, threshold_mv)
+    # With no threshold every flag is NaN, and so must their count be.
     counted = np.nansum if np.isfinite(threshold_mv) else np.sum
     return {
         "flag_threshold_mv": threshold_mv,
         "false_flag_rate": mean_over(flagged, patients, test.faithful & ~spent),
-        "wrong_flag_rate": mean_over(flagged, patients, test.called != test.positive),
+        "wrong_flag_rate": mean_over(flagged, patients, ~test.faithful),
         "n_false_events_flagged": float(counted(flagged[test.called & ~test.positive])),
         "n_missed_events_flagged": float(counted(flagged[test.positive & ~test.called])),
     }
-
-
-def _energy_mv(estimate_mv: Floats, observed: Observed, moments: dict[str, Moments]) -> Floats:
-    sums = energy_sums(estimate_mv, observed, fit_basis(moments["ST"]), "ST")
-    return np.asarray(root_mean_square(sums[:, _CHEST_ROWS]).mean(axis=1))
-
-
-def _readings(
-    strips: Strips, levels_mv: list[Floats], energy_mv: Floats, *, two_sided: bool
-) -> StReadings:
-    true_mv, estimated_mv = (each[:, _CHEST_ROWS] for each in levels_mv)
-    kept = np.flatnonzero(np.isfinite(true_mv + estimated_mv).all(axis=1))
-    return StReadings(
-        patient_id=tuple(strips.patient_id[index] for index in kept),
-        true_mv=true_mv[kept],
-        estimated_mv=estimated_mv[kept],
-        energy_mv=energy_mv[kept],
-        two_sided=two_sided,
-    )

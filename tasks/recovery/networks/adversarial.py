@@ -11,7 +11,8 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS, lead_set_name
 from leadwise.tasks.recovery.lead_sets import THREE_SPANNING, Leads, rows_of
-from leadwise.tasks.recovery.networks.recipe import Recipe, in_batches
+from leadwise.tasks.recovery.networks.inference import draw_leads
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.training import Network, Trainer, descend
 from leadwise.tasks.recovery.reconstructors.interface import Observed
 
@@ -22,7 +23,7 @@ _KERNEL = 9
 class AdversarialCnn(Network):
     """It draws all twelve leads, so even the observed ones come back changed."""
 
-    recipe: Recipe
+    recipe: NetworkRecipe
     leads: Leads = THREE_SPANNING
     adversarial_weight: float = 0.0
 
@@ -46,7 +47,7 @@ class AdversarialCnn(Network):
                 "Train one for those leads."
             )
         seen_mv = observed.signal_mv[:, [observed.leads.index(lead) for lead in self.leads]]
-        return in_batches(self.module().get_submodule("generator"), seen_mv)
+        return draw_leads(self.module().get_submodule("generator"), seen_mv)
 
 
 class _AdversarialTrainer(Trainer):

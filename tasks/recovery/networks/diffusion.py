@@ -12,7 +12,8 @@ from torch.nn.functional import mse_loss
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.networks import masking
-from leadwise.tasks.recovery.networks.recipe import Recipe, in_batches
+from leadwise.tasks.recovery.networks.inference import among_zeros, draw_leads, with_observed
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, SIGNAL_SHARE, Sampling, sample
 from leadwise.tasks.recovery.networks.training import Network, Trainer
 from leadwise.tasks.recovery.networks.unet import Unet
@@ -29,7 +30,7 @@ _LARGEST = 6.0  # In units of a lead's scale.
 class Diffusion(Network):
     """It returns the observed leads exactly. `guidance` and `sampling` need no new training."""
 
-    recipe: Recipe
+    recipe: NetworkRecipe
     # Dividing by the little signal left at late steps magnifies an error in predicted noise.
     # The velocity, a blend of noise and signal, is free of that.
     predicts: Prediction = "velocity"
@@ -56,9 +57,9 @@ class Diffusion(Network):
             denoise = partial(self._denoise, unet, masking.condition(seen_mv / unet.scale_mv, mask))
             return sample(denoise, seen_mv, self.sampling.n_steps, noise) * unet.scale_mv
 
-        seen_mv = masking.among_zeros(observed)
+        seen_mv = among_zeros(observed)
         for _ in range(self.sampling.n_draws):
-            yield masking.with_observed(in_batches(draw, seen_mv, device), observed)
+            yield with_observed(draw_leads(draw, seen_mv, device), observed)
 
     def _denoise(self, unet: Unet, condition: Tensor, noisy: Tensor, step: int) -> Tensor:
         steps = noisy.new_full((1,), step)
@@ -86,4 +87,4 @@ class Diffusion(Network):
 
 def mean_of_draws(draws_mv: list[Floats], observed: Observed) -> Floats:
     """Return their mean, without the rounding that it would bring to the observed leads."""
-    return masking.with_observed(sum(draws_mv[1:], draws_mv[0]) / len(draws_mv), observed)
+    return with_observed(sum(draws_mv[1:], draws_mv[0]) / len(draws_mv), observed)

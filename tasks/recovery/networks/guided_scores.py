@@ -11,11 +11,13 @@ from leadwise.tasks.recovery.lead_sets import HEADLINE_TARGETS, Leads, rows_of
 from leadwise.tasks.recovery.networks.diffusion import Diffusion, mean_of_draws
 from leadwise.tasks.recovery.networks.sampling import Sampling
 from leadwise.tasks.recovery.reconstructors.observing import observe_strips
-from leadwise.tasks.recovery.reconstructors.scores import Scores, score_estimate
+from leadwise.tasks.recovery.reconstructors.scores import (
+    LEAST_STRICTLY_SCORED,
+    Scores,
+    score_estimate,
+)
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
-
-LEAST_SAMPLES = 8
 
 _N_SINGLE_DRAWS = 3
 _WELCH_SAMPLES = 256
@@ -54,7 +56,7 @@ def score_guidance(
         replace(diffusion, guidance=guidance, sampling=sampling).draws(observed, device)
     )
     mean, *singles = (
-        score_estimate(estimate_mv, observed, strips, marks, moments, LEAST_SAMPLES)
+        score_estimate(estimate_mv, observed, strips, marks, moments, LEAST_STRICTLY_SCORED)
         for estimate_mv in (mean_of_draws(draws_mv, observed), *draws_mv[:_N_SINGLE_DRAWS])
     )
     drawn_mv, true_mv = (mv[:, rows_of(HEADLINE_TARGETS)] for mv in (draws_mv[0], strips.signal_mv))

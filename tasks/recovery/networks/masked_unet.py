@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.networks import masking
-from leadwise.tasks.recovery.networks.recipe import Recipe, in_batches
+from leadwise.tasks.recovery.networks.inference import among_zeros, draw_leads, with_observed
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.training import Network, Trainer
 from leadwise.tasks.recovery.networks.unet import Unet
 from leadwise.tasks.recovery.reconstructors.interface import Observed
@@ -18,7 +19,7 @@ from leadwise.tasks.recovery.reconstructors.interface import Observed
 class MaskedUnet(Network):
     """It returns the observed leads exactly."""
 
-    recipe: Recipe
+    recipe: NetworkRecipe
 
     def build(self) -> nn.Module:
         return Unet(2 * len(LEADS), self.recipe.width, takes_step=False)
@@ -28,11 +29,11 @@ class MaskedUnet(Network):
 
     def reconstruct(self, observed: Observed) -> Floats:
         unet, mask = cast(Unet, self.module()), masking.mask_of(observed.leads)
-        estimate_mv = in_batches(
+        estimate_mv = draw_leads(
             lambda seen_mv: unet(masking.condition(seen_mv / unet.scale_mv, mask)) * unet.scale_mv,
-            masking.among_zeros(observed),
+            among_zeros(observed),
         )
-        return masking.with_observed(estimate_mv, observed)
+        return with_observed(estimate_mv, observed)
 
 
 def _missing_error(unet: Unet, signal: Tensor, mask: Tensor) -> Tensor:

@@ -6,14 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery import lead_sets
 from leadwise.tasks.recovery.lead_sets import Leads, rows_of
-from leadwise.tasks.recovery.networks.recipe import Recipe
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.training import Trainer, descend
 from leadwise.tasks.recovery.networks.unet import Unet
-from leadwise.tasks.recovery.reconstructors.interface import Observed
 
 _NAMED_SETS = (
     lead_sets.FIVE_SPANNING,
@@ -32,7 +30,7 @@ class MaskedTrainer(Trainer):
         self,
         unet: Unet,
         signal_mv: Tensor,
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         loss: Callable[[Unet, Tensor, Tensor], Tensor],
     ) -> None:
         sizes_mv = np.percentile(signal_mv.abs().numpy(force=True), 95, axis=(0, 2))
@@ -65,16 +63,3 @@ def mask_of(leads: Leads) -> Tensor:
 def condition(signal: Tensor, mask: Tensor) -> Tensor:
     """Return (n, 24, n_samples): the leads, with missing ones zeroed, and then the mask."""
     return torch.cat([signal * mask, mask.expand_as(signal)], dim=1)
-
-
-def with_observed(signal_mv: Floats, observed: Observed) -> Floats:
-    """Return a copy of (n_records, 12, n_samples) that holds the observed leads exactly."""
-    merged_mv = signal_mv.astype(observed.signal_mv.dtype)
-    merged_mv[:, rows_of(observed.leads)] = observed.signal_mv
-    return merged_mv
-
-
-def among_zeros(observed: Observed) -> Floats:
-    """Return (n_records, 12, n_samples), zero in the missing leads."""
-    n_records, _, n_samples = observed.signal_mv.shape
-    return with_observed(np.zeros((n_records, len(LEADS), n_samples), np.float32), observed)

@@ -1,23 +1,17 @@
 """How a published network is sized and fed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from leadwise.tasks.arrays import Floats
 from leadwise.tasks.checks import require_positive
-from leadwise.tasks.leads import LEADS
-
-# Samples of one lead that pass through a network at a time, outside training.
-_BATCH_SAMPLES = {"cpu": 8_000, "cuda": 256_000}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class NetworkRecipe:
     """A network's width, and its batches. The rate is constant, so any epoch may be the last."""
 
     width: Annotated[int, "Channels of the first layer"]
@@ -38,15 +32,3 @@ class Recipe:
         order = torch.randperm(self.windows_per_record * len(signal), device=signal.device)
         for rows in (order % len(signal)).split(self.batch_size):
             yield windows[rows, :, torch.randint_like(rows, windows.shape[2])]
-
-
-@torch.inference_mode()
-def in_batches(draw: Callable[[Tensor], Tensor], signal: Floats, device: str = "cpu") -> Floats:
-    """Return the twelve leads that `draw` makes of (n_records, n_channels, n_samples)."""
-    n_records, _, n_samples = signal.shape
-    drawn = np.empty((n_records, len(LEADS), n_samples), dtype=np.float32)
-    size = max(1, _BATCH_SAMPLES[device] // n_samples)
-    for start in range(0, n_records, size):
-        batch = torch.tensor(signal[start : start + size], dtype=torch.float32, device=device)
-        drawn[start : start + size] = draw(batch).numpy(force=True)
-    return drawn

@@ -5,19 +5,19 @@ from typing import Annotated
 
 from leadwise.tasks.checks import require_positive
 from leadwise.tasks.recovery.networks.diffusion import Prediction
-from leadwise.tasks.recovery.networks.recipe import Recipe
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, Sampling
 from leadwise.tasks.terms import Protocol, Size
 
-_CNN_RECIPE = Recipe(width=48, learning_rate=1e-3, window_samples=256, windows_per_record=2)
-_UNET_RECIPE = Recipe(width=64, learning_rate=2e-4)
+_CNN_RECIPE = NetworkRecipe(width=48, learning_rate=1e-3, window_samples=256, windows_per_record=2)
+_UNET_RECIPE = NetworkRecipe(width=64, learning_rate=2e-4)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CnnSettings:
     """What does an adversarial loss do?"""
 
-    recipe: Recipe = _CNN_RECIPE
+    recipe: NetworkRecipe = _CNN_RECIPE
     adversarial_weights: Annotated[tuple[float, ...], "Weights of the critic"] = (0, 0.5, 2, 8)
     epochs: Annotated[
         tuple[int, ...], "Epochs after which it is scored; the published 6 are far from converged"
@@ -34,7 +34,7 @@ class CnnSettings:
 class UnetSettings:
     """The U-Net that is ranked beside the linear methods."""
 
-    recipe: Recipe = _UNET_RECIPE
+    recipe: NetworkRecipe = _UNET_RECIPE
     epochs: Annotated[int, "Passes over the records"] = 60
     seeds: Annotated[tuple[int, ...], "A training run for each"] = (42, 1, 2)
     n_fit_records: Annotated[int, "Most records to train on"] = 4000
@@ -47,7 +47,7 @@ class UnetSettings:
 class DiffusionSettings:
     """What does guidance do, and does that survive retraining?"""
 
-    recipe: Recipe = _UNET_RECIPE
+    recipe: NetworkRecipe = _UNET_RECIPE
     predicts: Annotated[Prediction, "What the network is trained to output"] = "velocity"
     sampling: Sampling = field(default_factory=Sampling)
     guidances: Annotated[tuple[float, ...], "Guidance weights; 1 adds none"] = (1, 2, 4, 6)
@@ -83,7 +83,7 @@ def network_settings(protocol: Protocol, size: Size) -> NetworkSettings:
 
 
 def _quick() -> NetworkSettings:
-    recipe = Recipe(width=16, learning_rate=4e-3, batch_size=16, window_samples=128)
+    recipe = NetworkRecipe(width=16, learning_rate=4e-3, batch_size=16, window_samples=128)
     seeds = (42, 1)
     return NetworkSettings(
         cnn=CnnSettings(recipe=recipe, epochs=(12,), seeds=seeds, n_test_records=100),

@@ -8,7 +8,7 @@ from scipy import stats
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import lead_set_name
-from leadwise.tasks.recovery.lead_sets import HEADLINE_TARGETS, missing_from, rows_of
+from leadwise.tasks.recovery.lead_sets import HEADLINE_TARGETS, rows_of
 from leadwise.tasks.recovery.networks.guided_scores import GuidedScores
 from leadwise.tasks.recovery.reconstructors.scores import (
     Scores,
@@ -32,15 +32,9 @@ def sweep_adversarial_weight(
     """Return one weight's figures on all missing leads, in QRS, ST and T and as their mean."""
     rows = []
     for seed, scores in scores_by_seed:
-        targets = missing_from(scores.leads)
-        per_record = {
-            "rmse_mv": scores.record_rmse_mv(targets),
-            "energy_mv": scores.record_energy_mv(targets),
-            "correlation": scores.record_correlation(targets),
-        }
         found = {
             metric: _means_and_their_mean(values[:, _SCORED], scores.patient_id)
-            for metric, values in per_record.items()
+            for metric, values in scores.record_figures().items()
         }
         for index, part in enumerate((*SEGMENTS[_SCORED], "mean")):
             item = f"{epochs} epochs", f"weight {weight:g}", part

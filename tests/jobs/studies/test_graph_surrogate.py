@@ -1,29 +1,19 @@
-import csv
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from leadwise.jobs.launch import settings_of
 from leadwise.jobs.reports.blocks import Figure, Table
 from leadwise.jobs.reports.graph_surrogate.chapter import GRAPH_SURROGATE as CHAPTER
-from leadwise.jobs.settings import from_dotted
-from leadwise.jobs.studies.comparison import calls_among
-from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.graph_surrogate.study import study
-from leadwise.jobs.study import find_study
 from leadwise.orchestrator.graph import Graph
-from leadwise.orchestrator.task import Skipped
-from leadwise.tasks.cohorts.open import open_cohort
-from leadwise.tasks.cohorts.settings import CohortSettings
 from leadwise.tasks.comparison.published import GRAPH_SURROGATE, read_published
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.graph_surrogate.catalogue import EXPERIMENTS
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
-from tests.support.evaluate import evaluate
 from tests.support.reports import results_of, words
 from tests.support.store_settings import SMALL_CORE
+from tests.support.studies import configured, skips_of, synthetic_cohort, tables_of
 
 MANUAL = Path(__file__).parents[3] / "docs" / "graph-surrogate.md"
 TINY = SMALL_CORE | {
@@ -47,36 +37,25 @@ WELL, ILL = "well / fit", "ill"
 KNOWN = {}
 
 
-def synthetic(folder, n_records, label_of, seed=0, **settings):
-    write_synthetic_cohort(folder, n_records, seed)
-    with (folder / "manifest.csv").open(newline="") as file:
-        rows = [row | {"labels": label_of(row["labels"])} for row in csv.DictReader(file)]
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return open_cohort(folder, CohortSettings(validation_share=0.25, test_share=0.35, **settings))
+def synthetic(folder, n_records, label_of, **options):
+    def change(row):
+        return row | {"labels": label_of(row["labels"])}
+
+    shares = {"validation_share": 0.25, "test_share": 0.35}
+    return synthetic_cohort(folder, n_records, change, **shares | options)
 
 
 def lay_out(cohort, externals=(), **changes):
-    found = settings_of(find_study("graph-surrogate"), from_dotted(TINY) | from_dotted(changes))
-    core = Core(cohort, found["core"], found["run"].protocol, found["run"].size)
-    return study(core, list(externals), found["settings"])
+    core, settings = configured("graph-surrogate", cohort, TINY, changes)
+    return study(core, list(externals), settings)
 
 
-def tables_of(parts):
-    tables = defaultdict(list)
-    for call in calls_among(parts):
-        if call.task.table:
-            tables[call.task.table] += evaluate(call, KNOWN)
-    return {name: rows for name, rows in tables.items() if rows}
+def is_beyond_core(task):
+    return ".tasks.graph_surrogate." in task.step
 
 
-def skips_among(parts):
-    if isinstance(parts, Skipped):
-        return [parts]
-    members = parts if isinstance(parts, list | tuple) else ()
-    return [skip for member in members for skip in skips_among(member)]
+def rows_of(name, parts):
+    return tables_of(parts, KNOWN, lambda task: task.name == name)["estimates"]
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +73,7 @@ def external(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tables(cohort, external):
-    return tables_of(lay_out(cohort, [external]))
+    return tables_of(lay_out(cohort, [external]), KNOWN)
 
 
 def test_all_23_experiments_give_rows_on_a_cohort_with_its_own_class_names(tables):
@@ -135,10 +114,9 @@ def test_our_own_test_records_score_abroad_as_at_home_unless_their_labels_are_sw
     swapped = tuple(replace(r, labels=(ILL if r.label == WELL else WELL,)) for r in test)
     copies = [replace(cohort, name=n, records=r) for n, r in (("copy", test), ("swapped", swapped))]
 
-    calls = calls_among(lay_out(cohort, copies, experiments="external_cohorts"))
+    parts = lay_out(cohort, copies, experiments="external_cohorts", models="dipole")
 
-    scores = evaluate([call for call in calls if call.task.name == "score_calls"], KNOWN)
-    auroc = {r.item: r.value for rows in scores for r in rows if r.metric == "macro_auroc"}
+    auroc = {r.item: r.value for r in rows_of("score_calls", parts) if r.metric == "macro_auroc"}
     at_home = auroc["copy / same classes at home / measurements"]
     assert auroc["copy / measurements"] == pytest.approx(at_home)
     assert auroc["swapped / measurements"] == pytest.approx(1 - at_home)
@@ -172,7 +150,7 @@ def test_absent_external_cohorts_are_skipped_with_the_commands_that_fetch_them(c
     georgia = replace(external, records=records, sources=sources)
 
     def reasons(externals):
-        skips = skips_among(lay_out(cohort, externals, experiments="external_cohorts"))
+        skips = skips_of(lay_out(cohort, externals, experiments="external_cohorts"))
         return " ".join(skip.because for skip in skips)
 
     assert "`leadwise fetch georgia DIR`" in reasons([])
@@ -183,22 +161,34 @@ def test_absent_external_cohorts_are_skipped_with_the_commands_that_fetch_them(c
 def test_a_few_unlabelled_records_run_what_needs_no_labels(tmp_path):
     parts = lay_out(synthetic(tmp_path, 6, lambda _: ""), models="graph47")
 
-    ablations = [r for r in tables_of(parts)["estimates"] if r.experiment == "structural_ablations"]
+    rows = tables_of(parts, KNOWN, is_beyond_core)["estimates"]
+
+    ablations = [r for r in rows if r.experiment == "structural_ablations"]
     assert {row.null_because for row in ablations if row.metric == "median_nrmse"} == {
         "there are under 10 records"
     }
-    assert {"reduced_leads", "multi_label"} <= {skip.what for skip in skips_among(parts)}
+    assert {"reduced_leads", "multi_label"} <= {skip.what for skip in skips_of(parts)}
+
+
+def test_a_cohort_with_classes_but_no_test_or_validation_records_gives_nulls(cohort):
+    training = tuple(record for record in cohort.records if record.split == "train")
+
+    parts = lay_out(replace(cohort, records=training), models="graph47")
+
+    rows = tables_of(parts, KNOWN, is_beyond_core)["estimates"]
+    aurocs = [row for row in rows if row.metric == "macro_auroc"]
+    assert {row.experiment for row in aurocs} > {"resnet_baseline", "reduced_leads", "multi_label"}
+    assert all(row.value is None and row.null_because for row in aurocs)
 
 
 def test_the_published_protocol_trains_its_own_network_on_beats_aligned_on_all_leads(cohort):
     changes = {"protocol": "published", "graph47.max_steps": 1, "graph47.encoder.widths": [4]}
     parts = lay_out(cohort, experiments="single_lead", **changes)
-    ours = [c for c in calls_among(parts) if "graph_surrogate" in c.task.step and c.task.table]
-    scores = [call for call in ours if call.task.name == "score_calls"]
 
     assert "realign_shard" not in {task.name for task in Graph({None: parts}).tasks}
-    assert "realign_shard" in {task.name for task in Graph({None: lay_out(cohort)}).tasks}
-    items = {row.item for rows in evaluate(scores) for row in rows if row.value is not None}
+    usual = lay_out(cohort, experiments="single_lead")
+    assert "realign_shard" in {task.name for task in Graph({None: usual}).tasks}
+    items = {row.item for row in rows_of("score_calls", parts) if row.value is not None}
     variants = ("standard", "no teacher", "half widths", "more regularised")
     assert items == {f"II / {variant} / {group}" for variant in variants for group in ("C0", "C5")}
 

@@ -1,32 +1,27 @@
-import csv
 import re
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from leadwise.jobs.launch import settings_of
 from leadwise.jobs.reports.blocks import Figure, Table
 from leadwise.jobs.reports.recoverability import reconstructors
 from leadwise.jobs.reports.recoverability.chapter import RECOVERABILITY
-from leadwise.jobs.settings import from_dotted
-from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.recoverability import certificates
+from leadwise.jobs.studies.recoverability.plan import Plan
 from leadwise.jobs.studies.recoverability.samples import ROLES, open_sampler
 from leadwise.jobs.studies.recoverability.study import study
 from leadwise.jobs.study import find_study
-from leadwise.orchestrator.task import Skipped, TaskCall
-from leadwise.tasks.cohorts.open import open_cohort
-from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.orchestrator.graph import Graph
 from leadwise.tasks.comparison import published
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.evaluate import evaluate
 from tests.support.reports import results_of, words
+from tests.support.studies import configured, skips_of, synthetic_cohort, tables_of
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "own_reconstructor.py"
 TINY = {
     "size": "quick",
-    "dipole.epochs": 30,
+    "dipole": {"epochs": 30, "refinement_steps": 2},
     "strips.seconds": 4,
     "recovery": {"resamples": 5, "max_records": 40, "tree_counts": [2]},
     "networks.cnn": {"epochs": [1], "seeds": [42], "n_fit_records": 16, "n_test_records": 12},
@@ -44,29 +39,11 @@ TINY = {
 
 
 def lay_out(cohort, **changes):
-    found = settings_of(find_study("recoverability"), from_dotted(TINY) | from_dotted(changes))
-    run = found["run"]
-    return Core(cohort, found["core"], run.protocol, run.size), found["settings"]
+    return configured("recoverability", cohort, TINY, changes)
 
 
-def tables_of(calls, known):
-    tables = defaultdict(list)
-    for call in calls:
-        for each in call if isinstance(call, tuple) else [call]:
-            if isinstance(each, TaskCall):
-                tables[each.task.table] += evaluate(each, known)
-    return {name: rows for name, rows in tables.items() if rows}
-
-
-def synthetic(folder, n_records, seed=0, change=lambda row: row):
-    write_synthetic_cohort(folder, n_records, seed)
-    with (folder / "manifest.csv").open(newline="") as file:
-        rows = [change(row) for row in csv.DictReader(file)]
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return open_cohort(folder, CohortSettings(validation_share=0.2, test_share=0.2))
+def synthetic(folder, n_records, **options):
+    return synthetic_cohort(folder, n_records, validation_share=0.2, test_share=0.2, **options)
 
 
 def in_own_words(row):
@@ -161,7 +138,7 @@ def test_a_tiny_unlabelled_cohort_gives_nulls_and_reasons(protocol, tmp_path):
     core, settings = lay_out(cohort, protocol=protocol, parts=parts)
     calls = study(core, [], settings)
 
-    skipped = {call.what: call.because for call in calls if isinstance(call, Skipped)}
+    skipped = {skip.what: skip.because for skip in skips_of(calls)}
     assert "leadwise fetch chapman" in skipped["basis_transfer"]
     assert "device" in skipped["device_shift"]
     found = tables_of(calls, {})
@@ -171,6 +148,19 @@ def test_a_tiny_unlabelled_cohort_gives_nulls_and_reasons(protocol, tmp_path):
     with results_of(tmp_path / "store", found, study="recoverability") as results:
         told = " ".join(words(section(results)) for section in RECOVERABILITY.sections)
     assert "there are under 10 records" in told
+
+
+def test_the_published_protocol_cuts_artefacts_only_when_it_compares_cohorts(cohort, known):
+    core, settings = lay_out(cohort, protocol="published", **{"recovery.max_records": 1})
+    plan = Plan(open_sampler(core, settings.strips), settings.recovery)
+
+    def limits_mv(parts):
+        calls = Graph({None: parts}).calls.values()
+        gathered = [call for call in calls if call.task.name == "gather_strips"]
+        return {strips.artefact_mv for strips in evaluate(gathered, known)}
+
+    assert limits_mv(certificates.basis_transfer(plan, {"copy": plan})) == {10}
+    assert limits_mv(certificates.lead_identifiability(plan)) == {None}
 
 
 def test_recordings_shorter_than_a_strip_are_refused_with_the_fix(cohort, known):

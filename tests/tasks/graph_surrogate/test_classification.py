@@ -17,14 +17,13 @@ from leadwise.tasks.graph_surrogate.twins import correlate_twins, count_faithful
 from leadwise.tasks.surrogate.encoders import ResNet
 from leadwise.tasks.surrogate.graph47 import Graph47
 from tests.support.diagnosis import toy_shard
+from tests.support.estimates import figures, values
 from tests.support.graph_surrogate import (
     DRAWS,
     HEADING,
     drawn_shard,
-    figures,
     noisy_predictions,
     predictions_of,
-    values,
 )
 from tests.support.surrogates import random_parameters, synthetic_shard, untrained
 

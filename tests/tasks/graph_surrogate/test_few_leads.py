@@ -6,7 +6,7 @@ import torch
 
 from leadwise.tasks.beats.median import median_beat
 from leadwise.tasks.beats.settings import BeatSettings
-from leadwise.tasks.graph_surrogate import fit_scores
+from leadwise.tasks.graph_surrogate import fit_scores, stalling
 from leadwise.tasks.graph_surrogate.call_scores import average_runs, contrast_calls, score_calls
 from leadwise.tasks.graph_surrogate.lead_encoders import (
     OnLeads,
@@ -24,7 +24,8 @@ from leadwise.tasks.surrogate.scaler import Scaler
 from leadwise.tasks.surrogate.training import finish_training, train_stage
 from leadwise.tasks.surrogate.training_set import gather_training_set
 from tests.support.ecgs import ecg
-from tests.support.graph_surrogate import DRAWS, HEADING, drawn_shard, noisy_predictions, values
+from tests.support.estimates import values
+from tests.support.graph_surrogate import DRAWS, HEADING, drawn_shard, noisy_predictions
 from tests.support.surrogates import untrained
 
 SMALL = ProjectedMlp(n_components=4, width=16, n_blocks=1)
@@ -98,7 +99,7 @@ def test_a_device_that_finds_no_beat_gets_a_flat_one():
 
 
 def test_a_stalled_run_is_a_failure_that_no_mean_or_contrast_counts():
-    headings = [fit_scores.withhold_if_stalled(HEADING, error) for error in (0.4, 0.95, np.nan)]
+    headings = [stalling.withhold_if_stalled(HEADING, error) for error in (0.4, 0.95, np.nan)]
     calls = [noisy_predictions(separation) for separation in (3, 0, 2)]
     runs = [score_calls(*run, DRAWS) for run in zip(headings, calls, strict=True)]
     sides = dict(zip("abc", zip(headings, calls, strict=True), strict=True))
@@ -107,7 +108,7 @@ def test_a_stalled_run_is_a_failure_that_no_mean_or_contrast_counts():
     contrasts = values(contrast_calls(HEADING, sides, [("a", "b"), ("a", "c")], DRAWS))
 
     assert all(row.value is None and "stalled" in row.null_because for row in runs[1])
-    assert values(fit_scores.report_training(HEADING, 0.95))["", "stalled"] == 1
+    assert values(stalling.report_training(HEADING, 0.95))["", "stalled"] == 1
     assert (mean["", "n_runs"], mean["", "n_runs_averaged"]) == (3, 2)
     assert mean["", "macro_auroc"] > 0.9
     assert contrasts["a minus b", "auroc_difference"] is None

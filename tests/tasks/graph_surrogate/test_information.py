@@ -6,7 +6,7 @@ import pytest
 from leadwise.tasks.diagnosis.classifier import train_classifier
 from leadwise.tasks.diagnosis.descriptors import Group
 from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
-from leadwise.tasks.graph_surrogate import information
+from leadwise.tasks.graph_surrogate import information, st_source, triples
 from leadwise.tasks.graph_surrogate.direction_probes import (
     compare_refitted_calls,
     correlate_refits_by_tier,
@@ -24,13 +24,13 @@ from leadwise.tasks.observability.noise import NoiseSums
 from leadwise.tasks.observability.tiers import ParameterTier
 from leadwise.tasks.surrogate.graph47 import Graph47, group_columns
 from tests.support.diagnosis import BOOSTING, roster_of
+from tests.support.estimates import values
 from tests.support.graph_surrogate import (
     DRAWS,
     HEADING,
     design_of,
     drawn_shard,
     noisy_predictions,
-    values,
 )
 from tests.support.surrogates import random_parameters, untrained
 
@@ -108,7 +108,7 @@ def test_the_weakest_directions_lie_on_the_sources_that_the_field_hides():
     trained = untrained()
     directions = find_weak_directions(trained, design_of(PARAMETERS), leads=TWELVE)
 
-    energy = values(information.share_weak_energy(HEADING, trained, directions))
+    energy = values(st_source.share_weak_energy(HEADING, trained, directions))
 
     assert sum(energy.values()) == pytest.approx(1)
     assert energy["st_shift", "weak_energy"] > 0.5 > 0.01 > energy["gain", "weak_energy"]
@@ -120,9 +120,7 @@ def test_the_st_gain_is_zero_only_if_the_ventricular_nodes_cancel():
     nodes[:, 2:] -= nodes[:, 2:].mean(axis=1, keepdims=True)
     cancelling = replace(trained, field=trained.field | {"nodes": nodes})
 
-    usual, none = (
-        values(information.inspect_lead_field(HEADING, t)) for t in (trained, cancelling)
-    )
+    usual, none = (values(st_source.inspect_lead_field(HEADING, t)) for t in (trained, cancelling))
 
     assert none["lead field", "st_gain"] < 1e-12 < 0.05 < usual["lead field", "st_gain"]
     assert len(usual) == 4
@@ -133,7 +131,7 @@ def test_the_searches_find_the_only_leads_that_see_the_heart(leads, has_margin):
     trained, rosters = seen_by(*leads.split("+")), [roster_of(["A"] * 10 + ["B"] * 2)]
 
     def check(label):
-        return information.check_triples(trained, DESIGN, rosters, label=label, ridge=1e-3)
+        return triples.check_triples(trained, DESIGN, rosters, label=label, ridge=1e-3)
 
     greedy = information.pick_three_greedily(HEADING, trained, DESIGN, ridge=1e-3, floor=1e-12)
 

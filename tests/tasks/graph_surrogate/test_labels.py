@@ -10,7 +10,7 @@ from leadwise.tasks.graph_surrogate.labels import (
     measure_retention,
     tally,
 )
-from tests.support.graph_surrogate import values
+from tests.support.estimates import values
 
 CLASSES = ("NORM", "MI", "STTC", "CD")
 

@@ -21,13 +21,13 @@ from leadwise.tasks.surrogate.graph47 import NODES, Graph47, activation_time
 from leadwise.tasks.surrogate.recipe import FAST
 from leadwise.tasks.surrogate.scaler import Scaler
 from leadwise.tasks.surrogate.trained import redraw_mv
+from tests.support.estimates import values
 from tests.support.graph_surrogate import (
     DRAWS,
     HEADING,
     design_of,
     drawn_shard,
     predictions_of,
-    values,
 )
 from tests.support.surrogates import autodiff_jacobian, random_parameters, untrained
 

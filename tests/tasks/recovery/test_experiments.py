@@ -4,32 +4,31 @@ import numpy as np
 import pytest
 
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.experiments import simulation
 from leadwise.tasks.recovery.experiments.bases import compare_cohorts
 from leadwise.tasks.recovery.experiments.device_groups import device_groups
 from leadwise.tasks.recovery.experiments.device_shift import Levels, shift_device
 from leadwise.tasks.recovery.experiments.intervals import Points, bound_by_trees, measure_coverage
 from leadwise.tasks.recovery.experiments.settings import RecoverySettings
-from leadwise.tasks.recovery.experiments.st_safety import StReadings, count_st_events, set_st_alarm
+from leadwise.tasks.recovery.experiments.st_readings import StReadings
+from leadwise.tasks.recovery.experiments.st_safety import count_st_events, set_st_alarm
+from tests.support.estimates import values
 from tests.support.strips import synthetic_sample
-
-
-def values(rows):
-    return {(row.item, row.metric): row.value for row in rows}
 
 
 def ids(n, prefix=""):
     return tuple(f"{prefix}{index}" for index in range(n))
 
 
-def readings(true_mv, estimated_mv, two_sided=True):
-    true_mv, estimated_mv = (np.outer(mv, np.eye(6)[1]) for mv in (true_mv, estimated_mv))
+def readings(true_mv, estimated_mv):
+    error_mv = np.abs(true_mv - estimated_mv)
     return StReadings(
         patient_id=ids(len(true_mv)),
-        true_mv=true_mv,
-        estimated_mv=estimated_mv,
-        energy_mv=np.abs(true_mv - estimated_mv)[:, 1],
-        two_sided=two_sided,
+        true_peak_mv=np.abs(true_mv),
+        estimated_peak_mv=np.abs(estimated_mv),
+        error_mv=error_mv,
+        energy_mv=error_mv,
     )
 
 
@@ -61,20 +60,15 @@ def test_the_simulated_interval_covers():
     assert 0.88 <= values(simulation.simulate_coverage(seed=0, alpha=0.1))["V3", "coverage"] < 0.92
 
 
-@pytest.mark.parametrize(
-    ("two_sided", "prevalence", "sensitivity"), [(True, 0.4, 0.25), (False, 0.1, 1)]
-)
-def test_st_events_are_counted_with_their_prevalence(two_sided, prevalence, sensitivity):
+def test_st_events_are_counted_with_their_prevalence():
     counts = [10, 30, 15, 45]
-    found = readings(
-        np.repeat([0.1, -0.2, 0, 0], counts), np.repeat([0.2, 0, 0.3, 0], counts), two_sided
-    )
+    found = readings(np.repeat([0.1, -0.2, 0, 0], counts), np.repeat([0.2, 0, 0.3, 0], counts))
     figures = values(count_st_events(found, None, "m", 0.1, "st_safety"))
-    assert figures["m", "prevalence"] == pytest.approx(prevalence)
-    assert figures["m", "sensitivity"] == pytest.approx(sensitivity)
-    assert figures["m", "specificity"] == pytest.approx(1 - 0.15 / (1 - prevalence))
+    assert figures["m", "prevalence"] == pytest.approx(0.4)
+    assert figures["m", "sensitivity"] == pytest.approx(0.25)
+    assert figures["m", "specificity"] == pytest.approx(0.75)
     assert figures["m", "n_false_events"] == 15
-    assert figures["m", "majority_wrong_rate"] == pytest.approx(prevalence)
+    assert figures["m", "majority_wrong_rate"] == pytest.approx(0.4)
 
 
 def test_risk_control_lowers_the_st_alarm_until_few_events_are_missed():
@@ -175,7 +169,13 @@ def test_a_mistyped_device_is_refused_with_the_cohorts_own():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"alpha": 1}, {"resamples": 0}, {"tree_counts": ()}, {"lead_sets": ("I+V9",)}]
+    "wrong",
+    [
+        {"alpha": 1},
+        {"resamples": 0},
+        {"tree_counts": ()},
+        *({"lead_sets": (name,)} for name in ("I+V9", "I+V2-V1", "+".join(LEADS))),
+    ],
 )
 def test_wrong_settings_are_refused(wrong):
     with pytest.raises(InputError):

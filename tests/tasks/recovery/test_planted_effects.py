@@ -15,10 +15,12 @@ from leadwise.tasks.recovery.experiments.reconstruction import (
     tune_ridge,
 )
 from leadwise.tasks.recovery.experiments.simulation import draw_samples
-from leadwise.tasks.recovery.experiments.st_safety import read_st, read_st_as_first_published
+from leadwise.tasks.recovery.experiments.st_readings import read_st, read_st_as_first_published
 from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, THREE_CHEST, THREE_SPANNING
 from leadwise.tasks.recovery.reconstructors.linear import Dipolar, Generative, Mean, Ridge
 from leadwise.tasks.recovery.reconstructors.scores import score_reconstructor
+from leadwise.tasks.recovery.strips.marks import SEGMENTS
+from tests.support.estimates import values
 from tests.support.strips import synthetic_sample
 
 
@@ -33,10 +35,6 @@ def dipoles(added_to_v4=lambda signal_mv, rng: 0, seed=0):
 
 def noise(signal_mv, rng):
     return rng.normal(0, 0.3, signal_mv[:, 0].shape)
-
-
-def values(rows):
-    return {(row.item, row.metric): row.value for row in rows}
 
 
 def scores(kind, fit, test, leads=THREE_SPANNING):
@@ -117,5 +115,15 @@ def test_hidden_leads_reach_the_st_estimate_in_the_first_version_only():
     method = Dipolar(moments=moments)
     ours = [read_st(method, each, marks, None, moments) for each in (strips, raised)]
     first = [read_st_as_first_published(method, each, marks, moments) for each in (strips, raised)]
-    np.testing.assert_array_equal(ours[0].estimated_mv, ours[1].estimated_mv)
-    assert np.abs(first[0].estimated_mv - first[1].estimated_mv).max() > 0.05
+    np.testing.assert_array_equal(ours[0].estimated_peak_mv, ours[1].estimated_peak_mv)
+    assert np.abs(first[0].estimated_peak_mv - first[1].estimated_peak_mv).max() > 0.05
+
+
+def test_depression_is_an_event_but_not_in_the_first_version():
+    strips, marks = synthetic_sample(2)
+    moments = fit_moments(*synthetic_sample(30))
+    chest_st = (np.arange(12) >= 6)[:, None] & marks.segments[:, [SEGMENTS.index("ST")]]
+    depressed = replace(strips, signal_mv=strips.signal_mv - chest_st)
+    method = Dipolar(moments=moments)
+    assert read_st(method, depressed, marks, None, moments).positive.tolist() == [True] * 2
+    assert not read_st_as_first_published(method, depressed, marks, moments).positive.any()

@@ -15,14 +15,14 @@ from leadwise.tasks.recovery.lead_sets import LIMB, THREE_SPANNING, missing_from
 from leadwise.tasks.recovery.networks.adversarial import AdversarialCnn
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
 from leadwise.tasks.recovery.networks.masked_unet import MaskedUnet
-from leadwise.tasks.recovery.networks.recipe import Recipe
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import Sampling
 from leadwise.tasks.recovery.networks.settings import CnnSettings, network_settings
 from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
 from leadwise.tasks.recovery.reconstructors.observing import observe
 from tests.support.strips import synthetic_sample
 
-TINY = Recipe(width=8, learning_rate=0.01, batch_size=8, window_samples=64)
+TINY = NetworkRecipe(width=8, learning_rate=0.01, batch_size=8, window_samples=64)
 NETWORKS = {
     "cnn": AdversarialCnn(recipe=TINY, adversarial_weight=0.5),
     "unet": MaskedUnet(recipe=TINY),

@@ -6,14 +6,14 @@ import torch
 
 from leadwise.tasks.recovery.lead_sets import LIMB
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
-from leadwise.tasks.recovery.networks.recipe import Recipe
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, SIGNAL_SHARE, Sampling, sample
 from leadwise.tasks.recovery.reconstructors.observing import observe
 from tests.support.strips import synthetic_sample
 
 MEAN = 0.7
 UNTRAINED = Diffusion(
-    recipe=Recipe(width=8, learning_rate=0.01), sampling=Sampling(n_steps=2, n_draws=2)
+    recipe=NetworkRecipe(width=8, learning_rate=0.01), sampling=Sampling(n_steps=2, n_draws=2)
 )
 
 

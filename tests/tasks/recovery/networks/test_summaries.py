@@ -9,7 +9,7 @@ from leadwise.tasks.recovery.lead_sets import FIVE_SPANNING, HEADLINE_TARGETS, m
 from leadwise.tasks.recovery.networks import summaries
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
 from leadwise.tasks.recovery.networks.guided_scores import score_guidance, spectrum_gap
-from leadwise.tasks.recovery.networks.recipe import Recipe
+from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import Sampling
 from leadwise.tasks.recovery.reconstructors.linear import Ridge
 from leadwise.tasks.recovery.reconstructors.scores import correlation, score_reconstructor
@@ -21,7 +21,7 @@ def scores(seed, n_records=12):
     """Return an untrained diffusion model's scores, and ridge's."""
     moments = fit_moments(*synthetic_sample(16, seconds=3))
     scored_on = *synthetic_sample(n_records, seed=1, seconds=3), None, moments
-    model = Diffusion(recipe=Recipe(width=8, learning_rate=0.01), seed=seed)
+    model = Diffusion(recipe=NetworkRecipe(width=8, learning_rate=0.01), seed=seed)
     sampling = Sampling(n_steps=1, n_draws=4)
     guided = score_guidance(model, *scored_on, leads=FIVE_SPANNING, guidance=2, sampling=sampling)
     return guided, score_reconstructor(Ridge(moments=moments), *scored_on, FIVE_SPANNING, 8)
