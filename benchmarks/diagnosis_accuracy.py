@@ -12,8 +12,9 @@ import numpy as np
 
 from benchmarks.inputs import SEED, benchmark_cohort
 from benchmarks.timing import one_thread
-from leadwise.jobs.studies.diagnosis import Diagnosis, probe_diagnosis
+from leadwise.jobs.studies.diagnosis import Diagnosis
 from leadwise.jobs.studies.shards import shard_cohort
+from leadwise.jobs.studies.stability import probe_diagnosis
 from leadwise.jobs.studies.surrogates import fit_surrogate
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.cohort import Cohort

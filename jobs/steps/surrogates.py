@@ -8,6 +8,7 @@ from leadwise.tasks.surrogate import (
     glossary,
     metrics,
     record_parameters,
+    shard_sample,
     summaries,
     training,
     training_set,
@@ -22,6 +23,7 @@ finish_training = task(training.finish_training)
 learn_prior = task(fitting.learn_prior)
 fit_shard = task(fitting.fit_shard)
 refit_shard = task(fitting.refit_shard)
+take_every = task(shard_sample.take_every)
 
 list_parameters = task(glossary.list_parameters, table="parameters")
 list_record_parameters = task(record_parameters.list_record_parameters, table="record_parameters")

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 
 from leadwise.jobs.studies.analyzer import make_analyzer
 from leadwise.jobs.studies.comparison import compare_core, departures
-from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose, probe_diagnosis
+from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose
 from leadwise.jobs.studies.measurements import measure_cohort
 from leadwise.jobs.studies.observability import study_observability
 from leadwise.jobs.studies.shards import Shard, ShardedCohort, shard_cohort
+from leadwise.jobs.studies.stability import probe_diagnosis
 from leadwise.jobs.studies.surrogates import FittedSurrogate, fit_surrogate, study_redrawing
 from leadwise.orchestrator.task import Call, Skipped
 from leadwise.tasks.analysis.analyzer import Analyzer

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from leadwise.jobs.steps import diagnosis as steps
-from leadwise.jobs.steps.surrogates import refit_shard
-from leadwise.jobs.studies.observability import weak_directions
 from leadwise.jobs.studies.shards import ShardedCohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Call, Skipped
@@ -20,14 +18,13 @@ from leadwise.tasks.diagnosis.hand_features import HAND_FEATURES
 from leadwise.tasks.diagnosis.learners import Boosting, Learner, Logistic
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.diagnosis.settings import DiagnosisSettings
-from leadwise.tasks.observability.settings import ObservabilitySettings
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.terms import Split
 
 PerShard = TypeVar("PerShard")
 
-_NEEDS_LABELS = "it needs labels of two or more classes"
+NEEDS_LABELS = "it needs labels of two or more classes"
 _SAME_LEARNER = replace(HAND_FEATURES, name=f"{HAND_FEATURES.name}, same learner")
 
 
@@ -89,6 +86,7 @@ class Diagnosis:
             learner=learner,
             model=model,
             seed=seed,
+            max_records=self.settings.max_records,
         )
         predictions = steps.predict_classes(classifier, self.of_split("test", described))
         return Classified(
@@ -133,7 +131,7 @@ def diagnose(
 ) -> list[Call[Any]] | Skipped:
     """Classify the test records from each surrogate, of each seed, and from the baselines."""
     if len(classes) < 2:
-        return Skipped("diagnosis", _NEEDS_LABELS)
+        return Skipped("diagnosis", NEEDS_LABELS)
     diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
     tables: list[Call[Any]] = []
     estimates: list[Call[list[Estimate]]] = []
@@ -152,41 +150,6 @@ def diagnose(
         test = diagnosis.of_split("test", diagnosis.described(fitted))
         tables += [steps.explain_calls(classifier, *shard) for shard in test]
     return [*tables, *estimates, steps.spread_diagnosis_over_seeds(estimates)]
-
-
-def probe_diagnosis(
-    sharded: ShardedCohort,
-    surrogates: Sequence[FittedSurrogate],
-    classes: Sequence[str],
-    settings: DiagnosisSettings,
-    observability: ObservabilitySettings,
-) -> list[Call[Any]] | Skipped:
-    """Move the parameters where the beat hardly fixes them, and see whether the calls change."""
-    if len(classes) < 2:
-        return Skipped("diagnosis_stability", _NEEDS_LABELS)
-    diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
-    estimates = []
-    for fitted in surrogates:
-        main = diagnosis.main(fitted)
-        estimates += [
-            steps.probe_weak_directions(
-                main.classifier,
-                main.predictions,
-                diagnosis.of_split("test", fitted.fits),
-                describer=diagnosis.describer(fitted.model),
-                trained=fitted.trained,
-                directions=weak_directions(sharded, fitted, observability),
-                sd=sd,
-                repeats=settings.probe_repeats,
-                draws=settings.draws,
-            )
-            for sd in settings.probe_sds
-        ]
-        refits = tuple(refit_shard(fitted.trained, shard.beats) for shard in sharded.shards)
-        test = diagnosis.of_split("test", diagnosis.described(replace(fitted, fits=refits)))
-        after = steps.predict_classes(main.classifier, test)
-        estimates.append(steps.probe_neutral_refit(main.predictions, after, settings.draws))
-    return [*estimates, steps.spread_diagnosis_over_seeds(estimates)]
 
 
 def _contrast(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:

@@ -11,9 +11,13 @@ from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.beats.shard import Roster
 from leadwise.tasks.diagnosis.descriptors import Descriptors, Group, take_all
 from leadwise.tasks.diagnosis.learners import Learner, Linear, Trees
+from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
 MIN_CLASS_RECORDS = LEAST_RECORDS
+MAX_RECORDS = 50_000
+# When a large cohort is sampled, a rare class keeps this many records, or all that it has.
+_SPARED_CLASS_RECORDS = 200
 
 DescribedShards = Sequence[tuple[Descriptors, Roster]]
 
@@ -31,6 +35,7 @@ class Classifier:
     centre: Floats  # (n_needed,), the training means of `group.needs`.
     mixing: Floats  # (n_needed, n_inputs), from centred descriptors to standardised inputs.
     fitted: Trees | Linear | None
+    n_training_records: int = 0
     temperature: float = 1.0  # Divides the logits.
     n_calibration_records: int = 0
 
@@ -59,12 +64,19 @@ def train_classifier(
     learner: Learner,
     model: str | None,
     seed: int,
+    max_records: int = MAX_RECORDS,
 ) -> Classifier:
-    """Fit on the labelled records of `train`, then set the temperature on `calibration`."""
+    """Fit on the labelled records of `train`, then set the temperature on `calibration`.
+
+    Of more than `max_records`, each class gives its share, the same for every group and seed.
+    """
     labels = [label for _, roster in train for label in roster.label]
     common = tuple(name for name in classes if labels.count(name) >= MIN_CLASS_RECORDS)
     known = common if len(common) > 1 else ()
     values, codes = _labelled(train, group, known)
+    if len(codes) > max_records:
+        rows = _sample_by_class(codes, share=max_records / len(codes))
+        values, codes = values[rows], codes[rows]
     centre, mixing = _standardiser(values, group)
     classifier = Classifier(
         model=model,
@@ -76,6 +88,7 @@ def train_classifier(
         centre=centre,
         mixing=mixing,
         fitted=learner.fit((values - centre) @ mixing, codes, seed) if known else None,
+        n_training_records=len(codes),
     )
     values, codes = _labelled(calibration, group, known)
     if not len(codes):
@@ -105,7 +118,14 @@ def class_codes(labels: Sequence[str | None], classes: Sequence[str]) -> Ints:
 def _labelled(shards: DescribedShards, group: Group, classes: Sequence[str]) -> tuple[Floats, Ints]:
     values = take_all([descriptors for descriptors, _ in shards], group.needs)
     codes = class_codes([label for _, roster in shards for label in roster.label], classes)
-    return np.nan_to_num(values[codes >= 0]), codes[codes >= 0]
+    return np.nan_to_num(values[codes >= 0], copy=False), codes[codes >= 0]
+
+
+def _sample_by_class(codes: Ints, *, share: float) -> Ints:
+    order = random_stream(0, "classifier sample").permutation(len(codes))
+    classes = (order[codes[order] == code] for code in np.unique(codes))
+    kept = [rows[: max(round(share * len(rows)), _SPARED_CLASS_RECORDS)] for rows in classes]
+    return np.sort(np.concatenate(kept))
 
 
 def _standardiser(values: Floats, group: Group) -> tuple[Floats, Floats]:

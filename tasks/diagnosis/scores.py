@@ -39,6 +39,12 @@ def score_classifier(
         replace(blank, metric="n_classes_scored", value=len(card.scored), null_because=None),
         replace(
             blank,
+            metric="n_training_records",
+            value=classifier.n_training_records,
+            null_because=None,
+        ),
+        replace(
+            blank,
             metric="temperature",
             value=classifier.temperature,
             n_records=classifier.n_calibration_records,

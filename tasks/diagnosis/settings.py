@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from leadwise.tasks.diagnosis.classifier import MAX_RECORDS
 from leadwise.tasks.diagnosis.learners import Boosting
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import Protocol, Size
@@ -19,6 +20,7 @@ class DiagnosisSettings:
 
     boosting: Annotated[Boosting, "The learner of every descriptor group"] = _LEAN
     baseline_boosting: Annotated[Boosting, "The hand-feature baseline's own learner"] = _DEEPER
+    max_records: Annotated[int, "Most records to train on; more are sampled by class"] = MAX_RECORDS
     calibrate: Annotated[bool, "Fit each classifier's temperature on the validation split"] = True
     unscale_st: Annotated[bool, "Take graph47's projected ST in mV, not in scaled units"] = True
     draws: Annotated[int, "Patient resamples behind each interval"] = 1000
@@ -27,9 +29,16 @@ class DiagnosisSettings:
         tuple[float, ...], "SDs of the steps along weak Fisher directions, in half-ranges"
     ] = (0.25, 0.5)
     probe_repeats: Annotated[int, "Random steps taken for each record and SD"] = 5
+    max_probe_records: Annotated[int, "Most test records to probe, evenly spaced"] = 2_500
 
     def __post_init__(self) -> None:
-        for name in ("draws", "contrast_draws", "probe_repeats"):
+        for name in (
+            "max_records",
+            "draws",
+            "contrast_draws",
+            "probe_repeats",
+            "max_probe_records",
+        ):
             if (value := getattr(self, name)) < 1:
                 raise InputError(f"The diagnosis setting {name} is {value}. Set it to 1 or more.")
         if not all(sd > 0 for sd in self.probe_sds):

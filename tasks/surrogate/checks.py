@@ -5,7 +5,6 @@ Each check reads one shard, and gives medians over its records with patient-clus
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -19,6 +18,7 @@ from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.metrics import score_redrawing
+from leadwise.tasks.surrogate.shard_sample import take_every
 from leadwise.tasks.surrogate.summaries import too_few
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
 from leadwise.tasks.surrogate.windows import ST_WINDOW
@@ -81,9 +81,8 @@ def check_st_shifts(trained: Trained, beats: Beats, roster: Roster) -> list[Esti
 
 def _spread_sample(beats: Beats, roster: Roster, most: int) -> tuple[Beats, Sequence[str]]:
     """Return at most so many beats, evenly spaced through the shard, and their patients."""
-    rows = slice(None, None, max(1, math.ceil(len(beats.record_id) / most)))
-    sample = replace(beats, record_id=beats.record_id[rows], beat_mv=beats.beat_mv[rows])
-    return sample, roster.patient_id[rows]
+    step = max(1, math.ceil(len(beats.record_id) / most))
+    return take_every(beats, step), roster.patient_id[::step]
 
 
 def _errors(trained: Trained, beats: Beats, parameters: Floats) -> dict[str, Floats]:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose, probe_diagnosis
+from leadwise.jobs.studies.diagnosis import Diagnosis, diagnose
+from leadwise.jobs.studies.stability import probe_diagnosis
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Skipped
 from leadwise.storage import codec
@@ -129,3 +130,15 @@ def test_without_labels_the_study_is_skipped_with_the_reason():
     ]
 
     assert all(isinstance(part, Skipped) and "labels" in part.because for part in parts)
+
+
+def test_a_large_test_split_is_probed_on_a_sample_whose_size_is_stored():
+    sharded, fitted = fitted_cohort(Graph47())
+    shards = [replace(shard, records=shard.roster.record_id) for shard in sharded.shards]
+    settings = replace(SETTINGS, max_probe_records=39, probe_sds=(0.25,), probe_repeats=1)
+
+    calls = probe_diagnosis(
+        replace(sharded, shards=tuple(shards)), [fitted], CLASSES, settings, ObservabilitySettings()
+    )
+
+    assert {row.n_records for row in rows_of(calls, Estimate)} == {20}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from leadwise.tasks.diagnosis.classifier import fit_temperature
+from leadwise.tasks.diagnosis.classifier import fit_temperature, train_classifier
 from leadwise.tasks.diagnosis.descriptors import Composite, Group
 from leadwise.tasks.diagnosis.drivers import explain_calls
 from leadwise.tasks.diagnosis.learners import Boosting, Logistic
@@ -123,3 +123,21 @@ def test_drivers_name_the_telling_quantity_and_add_up_to_the_odds(learner):
 def test_a_bad_setting_is_refused_by_name(settings, bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         settings(**bad)
+
+
+def test_a_large_cohort_is_sampled_in_proportion_but_a_rare_class_is_spared():
+    shard = toy_shard({"well": 3000, "ill": 970, "rare": 30})
+    group = Group(name="all", descriptors=shard[0].names)
+
+    classifier = train_classifier(
+        [shard],
+        [],
+        classes=("well", "ill", "rare"),
+        group=group,
+        learner=Logistic(),
+        model=None,
+        seed=0,
+        max_records=1200,
+    )
+
+    assert classifier.n_training_records == 900 + 291 + 30
