@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from leadwise.tasks.lead_vectors import lead_vectors
+from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.leads import INDEPENDENT_LEADS
 
 LIMB_ELECTRODES = ("RA", "LA", "LL")
@@ -22,3 +22,11 @@ def electrodes_of(leads: Sequence[str]) -> tuple[str, ...]:
     """Return the electrodes that some leads are measured between."""
     weights = lead_vectors(leads) @ EIGHT_FROM_ELECTRODES
     return tuple(compress(ELECTRODES, np.abs(weights).max(axis=0) > 1e-9))
+
+
+def free_leads(leads: Sequence[str]) -> tuple[str, ...]:
+    """Return those of I and II that the leads' electrodes give, and the leads themselves do not."""
+    if not set(LIMB_ELECTRODES) <= set(electrodes_of(leads)):
+        return ()
+    limb_leads = INDEPENDENT_LEADS[:2]
+    return tuple(compress(limb_leads, undetermined(lead_vectors(leads), lead_vectors(limb_leads))))

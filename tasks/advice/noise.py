@@ -6,7 +6,7 @@ depend on the device's sampling rate.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, get_args
 
@@ -16,8 +16,9 @@ from scipy.signal import lfilter
 from leadwise.tasks.advice.electrodes import EIGHT_FROM_ELECTRODES, ELECTRODES, LIMB_ELECTRODES
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.filtering import band_pass
-from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ
+from leadwise.tasks.beats.window import RATE_HZ
 from leadwise.tasks.leads import TWELVE_FROM_EIGHT
+from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.seeding import random_stream
 
 # `white` is the device's own. The others ask whether a choice survives noise of another shape:
@@ -58,20 +59,22 @@ class DeviceNoise:
         """(8, 8): the covariance of one filtered sample of the independent leads."""
         return self._mixing_mv @ self._mixing_mv.T * _power_gain(self._correlation)
 
-    def on_median_beat(self, n_beats: int) -> tuple[Floats, Floats]:
-        """Return the noise's (8, 8) covariance in mV², and its precision over a beat's samples.
+    def on_median_beat_mv2(self, n_beats: int) -> Floats:
+        """Return the (8, 8) covariance that goes with a precision over time of unit diagonal.
 
-        They describe it before the band-pass. That scales the beat and the noise alike, and so
+        It is the noise before the band-pass. That scales the beat and the noise alike, and so
         takes no information away.
         """
-        innovation = np.eye(N_SAMPLES) - self._correlation * np.eye(N_SAMPLES, k=-1)
-        innovation[0, 0] = np.sqrt(1 - self._correlation**2)
-        share = min(1, _MEDIAN_VARIANCE / n_beats)
-        return share * self._mixing_mv @ self._mixing_mv.T, innovation.T @ innovation
+        share = min(1, _MEDIAN_VARIANCE / n_beats) / (1 + self._correlation**2)
+        return share * self._mixing_mv @ self._mixing_mv.T
+
+    @property
+    def autocorrelated(self) -> bool:
+        return self.model == "ar1"
 
     @property
     def _correlation(self) -> float:
-        return _SLOW_CORRELATION if self.model == "ar1" else 0.0
+        return _SLOW_CORRELATION if self.autocorrelated else 0.0
 
     @property
     def _mixing_mv(self) -> Floats:
@@ -80,6 +83,10 @@ class DeviceNoise:
         louder = {"limb_artefact": is_limb, "chest_artefact": ~is_limb}.get(self.model, False)
         rms_mv = self.rms_uv / 1000 * np.where(louder, _ARTEFACT_GAIN, 1)
         return np.asarray(EIGHT_FROM_ELECTRODES * rms_mv / np.sqrt(_power_gain(self._correlation)))
+
+
+def add_noise(strips: Strips, noise: DeviceNoise) -> Strips:
+    return replace(strips, signal_mv=noise.add_to(strips.signal_mv, strips.record_id))
 
 
 def _shape(draws: Floats, correlation: float) -> Floats:

@@ -6,7 +6,6 @@ from typing import Annotated
 SetName = Annotated[str, "The lead set, such as II+V1+V5 or I+(V2-V1)"]
 NLeads = Annotated[int, "How many leads it has"]
 GoalName = Annotated[str, "diagnosis, diagnosis:CLASS, reconstruction or parameters"]
-Metric = Annotated[str, "The column of lead_advice that the goal ranks by"]
 Figure = float | None
 Low = Annotated[Figure, "Lower end of the 95% interval of the column before"]
 High = Annotated[Figure, "Upper end of that interval"]
@@ -14,7 +13,7 @@ High = Annotated[Figure, "Upper end of that interval"]
 
 @dataclass(frozen=True, kw_only=True)
 class LeadAdviceRow:
-    """All the evidence on one lead set, from patients who took no part in choosing it."""
+    """All the evidence on one lead set, from patients on whom nothing was fitted."""
 
     leads: SetName
     n_leads: NLeads
@@ -41,12 +40,12 @@ class StandingRow:
     """How a set of independent leads stands for one goal, among the sets of its size."""
 
     goal: GoalName
-    metric: Metric
+    metric: Annotated[str, "The column of lead_advice that the goal ranks by"]
     leads: SetName
     n_leads: NLeads
     place: Annotated[int, "Its place on the choosing patients, from 1"]
     tied: Annotated[bool, "The scoring patients cannot tell it from the first"]
-    win_share: Annotated[float, "Share of the seeds, noise models and folds in which it is first"]
+    win_share: Annotated[float, "Share of the seeds and noise models under which it is first"]
     value: Annotated[float, "The metric on the scoring patients"]
     low: Low
     high: High
@@ -63,11 +62,11 @@ class ChoiceRow:
     """The choice among the sets of independent leads of one size, for one goal."""
 
     goal: GoalName
-    metric: Metric
+    metric: Annotated[str | None, "The column of lead_advice that the goal ranks by"] = None
     n_leads: NLeads
-    leads: Annotated[str | None, "The first set; NULL if there is no evidence of any being good"]
-    n_tied: Annotated[int | None, "Sets that cannot be told apart from it, itself included"]
+    leads: Annotated[str | None, "The first set, if there is one to name"] = None
+    n_tied: Annotated[int | None, "Sets that cannot be told apart from it, itself included"] = None
     n_sets: Annotated[int, "Sets of this size"]
-    held_out_value: Annotated[Figure, "The metric of the chosen set on patients who did not choose"]
-    patients: Annotated[str | None, "Who chose and who scored, in words"]
+    held_out_value: Annotated[Figure, "The choice's metric on patients who did not make it"] = None
+    patients: Annotated[str | None, "Who chose and who scored, in words"] = None
     null_because: Annotated[str | None, "Why no set is named"]

@@ -9,6 +9,7 @@ from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
 Leads = tuple[str, ...]
 
 CLINICAL: Leads = ("II", "V1", "V5")
+REFERENCES = (INDEPENDENT_LEADS, CLINICAL)  # What every set is compared with.
 DERIVED_LIMB_LEADS = tuple(lead for lead in LEADS if lead not in INDEPENDENT_LEADS)
 DIFFERENCES = tuple(f"{later}-{earlier}" for earlier, later in combinations(CHEST_ELECTRODES, 2))
 SINGLE_LEADS = (*LEADS, *DIFFERENCES)
@@ -33,15 +34,20 @@ def _derived_sets() -> Iterator[Leads]:
     for difference in DIFFERENCES:
         others = [lead for lead in INDEPENDENT_LEADS if lead not in difference.split("-")]
         yield from ((*beside, difference) for beside in _subsets(others, most=2))
-    # Patches, which have chest electrodes only.
-    for first, *rest in _subsets(CHEST_ELECTRODES, least=3):
-        yield tuple(f"{electrode}-{first}" for electrode in rest)
 
 
 INDEPENDENT_SETS = tuple(_subsets(INDEPENDENT_LEADS, least=1))
-DERIVED_SETS = tuple(_derived_sets())
-SCORED_SETS = INDEPENDENT_SETS + DERIVED_SETS
-# The completer is slow to score, so of the derived sets it takes the smallest only.
-REBUILT_SETS = INDEPENDENT_SETS + tuple(
-    leads for leads in DERIVED_SETS if len(leads) == 1 or (len(leads) == 2 and leads[-1] in LEADS)
+# Devices with three or more chest electrodes, and none on the limbs.
+_PATCHES = tuple(
+    tuple(f"{electrode}-{first}" for electrode in rest)
+    for first, *rest in _subsets(CHEST_ELECTRODES, least=3)
+)
+SCORED_SETS = (*INDEPENDENT_SETS, *_derived_sets(), *_PATCHES)
+# The completer is slow to score, so it skips most of the larger sets that hold a derived lead.
+REBUILT_SETS = tuple(
+    leads
+    for leads in SCORED_SETS
+    if leads in (*INDEPENDENT_SETS, *_PATCHES)
+    or len(leads) == 1
+    or (len(leads) == 2 and leads[-1] in LEADS)
 )

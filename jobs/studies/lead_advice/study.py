@@ -1,0 +1,158 @@
+"""Scores every lead set for a device: on diagnosis, on rebuilding, and on information."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated
+
+from leadwise.jobs.steps import advice as steps
+from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.lead_advice.rebuilding import (
+    Rebuilding,
+    RebuildingSettings,
+    rebuild,
+    rebuilding_settings,
+)
+from leadwise.jobs.studies.observability import Analysis
+from leadwise.jobs.studies.recoverability.plan import TRAINING
+from leadwise.jobs.studies.recoverability.samples import Role, Sampler
+from leadwise.jobs.studies.surrogates import FittedSurrogate
+from leadwise.orchestrator.task import Call
+from leadwise.tasks.advice.gathering import Findings
+from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
+from leadwise.tasks.advice.sets import REBUILT_SETS, REFERENCES, SCORED_SETS, Leads
+from leadwise.tasks.advice.settings import SearchSettings, check_noise, search_settings
+from leadwise.tasks.arrays import Floats
+from leadwise.tasks.observability.design import Design
+from leadwise.tasks.recovery.strips.strips import Strips
+from leadwise.tasks.terms import Protocol, Size, Split
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdviceSettings:
+    noise_uv: Annotated[float, "The device's noise on each electrode: µV RMS, 0.5 to 40 Hz"] = 10.0
+    search: SearchSettings
+    rebuilding: RebuildingSettings
+
+    def __post_init__(self) -> None:
+        check_noise(self.noise_uv)
+
+    @property
+    def n_beats(self) -> int:
+        """Those in a median beat, at 60 a minute."""
+        return self.rebuilding.strips.seconds
+
+
+def default_settings(protocol: Protocol, size: Size) -> AdviceSettings:
+    """Return a size's settings. No published study has these, so the protocol acts through core."""
+    return AdviceSettings(search=search_settings(size), rebuilding=rebuilding_settings(size))
+
+
+def study(core: Core, settings: AdviceSettings) -> list[object]:
+    plan = _Plan(core, settings)
+    with_noise = partial(steps.add_noise, noise=plan.device)
+    rebuilt_sets = [leads for leads in plan.sets if leads in REBUILT_SETS]
+    rebuilding = rebuild(core, settings.rebuilding, rebuilt_sets, with_noise)
+    advice = steps.pack_advice(
+        plan.sets,
+        [plan.diagnosis(rebuilding.sampler), plan.rebuilding(rebuilding), plan.information()],
+        rebuilding.moments,
+        steps.measure_covariances(*plan.strips(rebuilding.sampler), settings.search.draws),
+        steps.typical_information(plan.surrogate(plan.device).trained),
+        noise_uv=settings.noise_uv,
+        n_beats=settings.n_beats,
+    )
+    rows = steps.list_independent_sets(advice)
+    return [
+        core.sharded.records,
+        rebuilding.packed,
+        rows,
+        steps.list_derived_sets(advice),
+        steps.list_standings(advice),
+        steps.list_winners(advice),
+        steps.correlate_information(rows),
+    ]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    core: Core
+    settings: AdviceSettings
+
+    @cached_property
+    def sets(self) -> list[Leads]:
+        most = self.settings.search.most_leads
+        return [leads for leads in SCORED_SETS if len(leads) <= most or leads in REFERENCES]
+
+    @property
+    def device(self) -> DeviceNoise:
+        return self.noises(1)[0]
+
+    def noises(self, n_seeds: int) -> list[DeviceNoise]:
+        """Return every noise model with each of the first seeds."""
+        seeds = self.core.settings.seeds[: min(n_seeds, self.settings.search.n_seeds)]
+        return [
+            DeviceNoise(rms_uv=self.settings.noise_uv, model=model, seed=seed)
+            for seed in seeds
+            for model in NOISE_MODELS
+        ]
+
+    def surrogate(self, noise: DeviceNoise) -> FittedSurrogate:
+        return self.core.surrogate(self.core.settings.models[0], noise.seed)
+
+    def strips(self, sampler: Sampler, classes: Sequence[str] | None = None) -> list[Call[Strips]]:
+        """Return train, validation and test strips: of any records, or of some classes'."""
+        search = self.settings.search
+        splits: list[tuple[tuple[Role, ...], int]] = [
+            (TRAINING, search.n_train_records),
+            (("calibrate",), search.n_held_out_records),
+            (("test",), search.n_held_out_records),
+        ]
+        return [
+            sampler.draw(
+                *roles, at_most=n, where=lambda r: classes is None or r.label in classes
+            ).strips
+            for roles, n in splits
+        ]
+
+    def diagnosis(self, sampler: Sampler) -> Call[Findings]:
+        classes, search = self.core.cohort.classes, self.settings.search
+        splits = self.strips(sampler, classes)
+        strips = steps.keep_common_classes(splits, classes)
+        panel = steps.seat_panel(strips, splits, classes)
+        inputs = (strips, steps.time_lead_beats(strips, self.device), panel, self.sets)
+        noises = self.noises(search.n_seeds)
+        return steps.gather_diagnosis(
+            panel,
+            classes,
+            [steps.diagnose_sets(*inputs, each) for each in noises if each.model == "white"],
+            [steps.retry_diagnosis(*inputs, each) for each in noises if each.model != "white"],
+            search.draws,
+        )
+
+    def rebuilding(self, rebuilding: Rebuilding) -> Call[Findings]:
+        search = self.settings.search
+        retries = [
+            rebuilding.retried(partial(steps.add_noise, noise=n), n.seed, search.n_retry_records)
+            for n in self.noises(search.n_rebuilding_seeds)
+        ]
+        return steps.gather_rebuilding(rebuilding.trials, retries, self.sets, search.draws)
+
+    def information(self) -> Call[Findings]:
+        search, n_beats = self.settings.search, self.settings.n_beats
+
+        def bits(noise: DeviceNoise, split: Split, n: int) -> tuple[Call[Design], Call[Floats]]:
+            fitted = self.surrogate(noise)
+            analysis = Analysis(self.core.sharded, fitted, self.core.settings.observability)
+            design = analysis.design(split, at_most=n, seed=noise.seed)
+            return design, steps.record_bits(fitted.trained, design, self.sets, noise, n_beats)
+
+        scoring = bits(self.device, "test", search.n_fisher_records)
+        trained = self.surrogate(self.device).trained
+        return steps.gather_information(
+            bits(self.device, "validation", search.n_fisher_records),
+            scoring,
+            [bits(n, "validation", search.n_retry_records) for n in self.noises(search.n_seeds)],
+            steps.pooled_bits(trained, scoring[0], self.sets, self.device, n_beats),
+            search.draws,
+        )

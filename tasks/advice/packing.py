@@ -1,0 +1,42 @@
+"""Join the kinds of evidence into the one value that `advise` loads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leadwise.tasks.advice.advice import Advice, projector
+from leadwise.tasks.advice.bits import BeatInformation
+from leadwise.tasks.advice.electrodes import electrodes_of
+from leadwise.tasks.advice.gathering import Findings
+from leadwise.tasks.advice.linear import Covariances
+from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
+from leadwise.tasks.advice.sets import Leads
+from leadwise.tasks.recovery.certificates.basis import segment_bases
+from leadwise.tasks.recovery.certificates.moments import Moments
+
+
+def pack_advice(
+    sets: Sequence[Leads],
+    findings: Sequence[Findings],
+    moments: dict[str, Moments],
+    covariances: Covariances | None,
+    typical_beat: BeatInformation,
+    *,
+    noise_uv: float,
+    n_beats: int,
+) -> Advice:
+    noises = [DeviceNoise(rms_uv=noise_uv, model=model) for model in NOISE_MODELS]
+    return Advice(
+        noise_uv=noise_uv,
+        sets=tuple(sets),
+        projectors=np.array([projector(leads) for leads in sets]),
+        n_electrodes=np.array([len(electrodes_of(leads)) for leads in sets]),
+        evidence={goal: one for each in findings for goal, one in each.evidence.items()},
+        lacking={goal: why for each in findings for goal, why in each.lacking.items()},
+        figures={name: values for each in findings for name, values in each.figures.items()},
+        bases=segment_bases(moments),
+        covariances=covariances,
+        noises_mv2=np.array([noise.covariance_mv2 for noise in noises]),
+        beat_noise_mv2=noises[0].on_median_beat_mv2(n_beats),
+        typical_beat=typical_beat,
+    )
