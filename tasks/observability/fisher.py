@@ -37,17 +37,17 @@ def pooled_blocks(
     """
     whitener = None if time_precision is None else np.linalg.cholesky(time_precision)
     roots = np.split(np.sqrt(weight), range(_BATCH_SIZE, len(weight), _BATCH_SIZE))
-    between_terms: Floats = np.zeros(())
+    half: Floats = np.zeros(())
     for jacobian, root in zip(jacobians(trained, parameters), roots, strict=True):
         curves = jacobian.curves.numpy()
         leads, curves = _join_records(
             jacobian.leads.numpy() * root[:, None, None],
             curves if whitener is None else curves @ whitener,
         )
-        between_terms = between_terms + _between_terms(leads, curves)
+        half = half + _half_between_terms(leads, curves)
     wiring = jacobian.wiring.numpy()
-    by_term = between_terms.reshape(len(wiring), _N_LEADS, _N_LEADS, len(wiring))
-    return np.asarray(wiring.T @ by_term.transpose(1, 2, 0, 3) @ wiring)
+    blocks: Floats = wiring.T @ half.transpose(1, 2, 0, 3) @ wiring
+    return blocks + blocks.transpose(1, 0, 3, 2)
 
 
 def _join_records(leads: Floats, curves: Floats) -> tuple[Floats, Floats]:
@@ -63,17 +63,20 @@ def _join_records(leads: Floats, curves: Floats) -> tuple[Floats, Floats]:
     return first, joined.reshape(1, len(joined), -1)
 
 
-def _between_terms(leads: Floats, curves: Floats) -> Floats:
-    """Return [i, l, (m, j)] = Σ_n leads[n, i, l] ⟨curves[n, i], curves[n, j]⟩ leads[n, j, m]."""
-    n_records, n_terms, _ = leads.shape
+def _half_between_terms(leads: Floats, curves: Floats) -> Floats:
+    """Return [i, l, m, j] = Σ_n leads[n, i, l] ⟨curves[n, i], curves[n, j]⟩ leads[n, j, m].
+
+    That is symmetric, so it is left at zero where j < i, and halved where j = i.
+    """
+    n_terms = leads.shape[1]
+    half = np.zeros((n_terms, _N_LEADS, _N_LEADS, n_terms))
     gram, right = curves @ curves.mT, leads.mT.copy()
+    np.einsum("nii->ni", gram)[...] /= 2
     # Term by term, so that the products stay in the processor's cache.
-    return np.stack(
-        [
-            leads[:, term].T @ (gram[:, None, term] * right).reshape(n_records, _N_LEADS * n_terms)
-            for term in range(n_terms)
-        ]
-    )
+    for term, row in enumerate(half):
+        later = gram[:, None, term, term:] * right[..., term:]
+        row[..., term:] = np.tensordot(leads[:, term].T, later, axes=1)
+    return half
 
 
 def pooled_block_stack(trained: Trained, parameters: Floats, weight: Floats) -> Floats:
