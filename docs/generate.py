@@ -42,8 +42,8 @@ classes = ["healthy", "infarct"]
 ```
 
 `protocol` and `size` choose the defaults of the others. Below, *Published* and *Quick* give a
-default where it differs. Every study takes `core`'s settings, and `external.*` mirrors `cohort.*`
-for the cohorts named with `--external`.
+default where it differs. Every study takes `core`'s settings, and `all` takes those of every
+study. `external.*` mirrors `cohort.*` for the cohorts named with `--external`.
 """
 
 TABLES_OPENING = """\
@@ -85,10 +85,9 @@ def settings_page() -> str:
             if key not in told and not key.startswith("external.")
         ]
         told |= default.keys()
-        lines += [
-            f"## {study}\n",
-            *table(["Key", "Default", "Published", "Quick", "Meaning"], rows),
-        ]
+        if rows:
+            header = ["Key", "Default", "Published", "Quick", "Meaning"]
+            lines += [f"## {study}\n", *table(header, rows)]
     return "\n".join(lines)
 
 
