@@ -1,6 +1,5 @@
 """All that `advise` ranks from. It holds figures of groups of patients, and none of one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from leadwise.tasks.advice.bits import BeatInformation
 from leadwise.tasks.advice.evidence import DIAGNOSIS, Evidence
 from leadwise.tasks.advice.linear import Covariances
-from leadwise.tasks.advice.sets import Leads
+from leadwise.tasks.advice.spans import projector
 from leadwise.tasks.arrays import Floats, Ints
-from leadwise.tasks.lead_vectors import lead_vectors, span
 from leadwise.tasks.recovery.certificates.basis import Basis
+from leadwise.tasks.recovery.lead_sets import Leads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,13 +37,7 @@ class Advice:
         parts = (goal.partition(":") for goal in self.evidence)
         return [name for kind, _, name in parts if kind == DIAGNOSIS and name]
 
-    def column_of(self, leads: Sequence[str]) -> int | None:
+    def column_of(self, leads: Leads) -> int | None:
         """Return the place of the scored set that spans the same leads, if there is one."""
         apart = np.abs(self.projectors - projector(leads)).max(axis=1)
         return int(apart.argmin()) if apart.min() < 1e-6 else None
-
-
-def projector(leads: Sequence[str]) -> Floats:
-    """Return (64,): the same for all sets whose leads follow from each other's by arithmetic."""
-    seen = span(lead_vectors(leads))
-    return np.asarray((seen.T @ seen).ravel())

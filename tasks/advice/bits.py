@@ -5,13 +5,11 @@ between people, so the figure depends on neither a parameter's unit nor its boun
 belong to one lead, such as its baseline, are marginalised.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.lead_vectors import lead_vectors, span
 
 _SETS_AT_ONCE = 32  # Their matrices stay in the processor's cache.
 
@@ -40,11 +38,3 @@ def bits_of(fisher: Floats, n_own: int = 0) -> Floats:
     # The trailing block of a Cholesky factor is that of the Schur complement.
     roots = np.linalg.cholesky(fisher).diagonal(axis1=-2, axis2=-1)
     return np.asarray(np.log2(roots[..., n_own:]).sum(axis=-1))
-
-
-def seen_precisions(sets: Sequence[Sequence[str]], covariance_mv2: Floats) -> Floats:
-    """Return (n_sets, 8, 8): the precision of the independent leads when only a set is seen."""
-    spans = (span(lead_vectors(leads)) for leads in sets)
-    return np.array(
-        [seen.T @ np.linalg.solve(seen @ covariance_mv2 @ seen.T, seen) for seen in spans]
-    )

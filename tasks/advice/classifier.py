@@ -9,9 +9,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from leadwise.tasks.advice.lead_features import N_FEATURES
-from leadwise.tasks.advice.sets import SINGLE_LEADS, Leads
+from leadwise.tasks.advice.sets import SINGLE_LEADS
+from leadwise.tasks.advice.spans import span_of
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.lead_vectors import lead_vectors, undetermined
+from leadwise.tasks.recovery.lead_sets import Leads
 
 RIDGE_PER_LEAD = 0.7
 _SHARPNESS = 4.0  # Turns fitted shares of the classes into logits.
@@ -23,9 +25,7 @@ def leads_read(leads: Leads) -> Ints:
 
     A difference is left out where the set has its two chest leads.
     """
-    follows = dict(
-        zip(SINGLE_LEADS, ~undetermined(lead_vectors(leads), _SINGLE_VECTORS), strict=True)
-    )
+    follows = dict(zip(SINGLE_LEADS, ~undetermined(span_of(leads), _SINGLE_VECTORS), strict=True))
     return np.flatnonzero(
         [follows[lead] and not ("-" in lead and follows[lead[:2]]) for lead in SINGLE_LEADS]
     )

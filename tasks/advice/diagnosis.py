@@ -11,8 +11,8 @@ from leadwise.tasks.advice.lead_features import describe_beats, kernel_features
 from leadwise.tasks.advice.noise import DeviceNoise
 from leadwise.tasks.advice.panel import Panel, Round
 from leadwise.tasks.advice.roc import aurocs, placements, sensitivities
-from leadwise.tasks.advice.sets import Leads
 from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.seeding import random_stream
 

@@ -17,10 +17,10 @@ from leadwise.tasks.advice.evidence import (
 )
 from leadwise.tasks.advice.noise import NOISE_MODELS
 from leadwise.tasks.advice.panel import LEAST_TEST_PATIENTS, N_FOLDS, Panel
-from leadwise.tasks.advice.sets import Leads
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.recovery.completion.rebuilt import Rebuilt, Trial
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.statistics.averages import mean_of, ratio
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from leadwise.tasks.advice.bits import BeatInformation, bits_of, seen_precisions
+from leadwise.tasks.advice.bits import BeatInformation, bits_of
 from leadwise.tasks.advice.noise import DeviceNoise
-from leadwise.tasks.advice.sets import Leads
+from leadwise.tasks.advice.spans import seen_precisions
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_ROWS
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import record_block_stacks
 from leadwise.tasks.observability.shared import Nuisances, PooledInformation
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.surrogate.trained import Trained
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leadwise.tasks.advice.bits import seen_precisions
 from leadwise.tasks.advice.evidence import Evidence, split_patients
-from leadwise.tasks.advice.sets import Leads
+from leadwise.tasks.advice.spans import seen_precisions
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import as_resampled, resample_moments
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.bootstrap import Resampled
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS

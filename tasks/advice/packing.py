@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leadwise.tasks.advice.advice import Advice, projector
+from leadwise.tasks.advice.advice import Advice
 from leadwise.tasks.advice.bits import BeatInformation
 from leadwise.tasks.advice.electrodes import electrodes_of
 from leadwise.tasks.advice.gathering import Findings
 from leadwise.tasks.advice.linear import Covariances
 from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
-from leadwise.tasks.advice.sets import Leads
+from leadwise.tasks.advice.spans import projector
 from leadwise.tasks.recovery.certificates.basis import segment_bases
 from leadwise.tasks.recovery.certificates.moments import Moments
+from leadwise.tasks.recovery.lead_sets import Leads
 
 
 def pack_advice(

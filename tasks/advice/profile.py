@@ -11,10 +11,12 @@ from leadwise.tasks.advice.electrodes import electrodes_of, free_leads
 from leadwise.tasks.advice.evidence import DIAGNOSIS, class_goal
 from leadwise.tasks.advice.linear import among_eight, regression_gains
 from leadwise.tasks.advice.rows import LeadAdviceRow
-from leadwise.tasks.advice.sets import Leads, set_name
-from leadwise.tasks.lead_vectors import lead_vectors, undetermined
+from leadwise.tasks.advice.sets import set_name
+from leadwise.tasks.advice.spans import span_of
+from leadwise.tasks.lead_vectors import undetermined
 from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recovery.certificates.certificate import Certificate, certify
+from leadwise.tasks.recovery.lead_sets import Leads
 
 _NOT_SCORED = "this combination of leads was not scored in advance"
 _BLIND_BELOW_SHARE = 0.5  # Of a lead's variance in a segment.
@@ -69,7 +71,7 @@ def _unseen_directions(qrs: Certificate | None) -> Iterator[str]:
 
 
 def _unexplained_leads(advice: Advice, leads: Leads) -> Iterator[str]:
-    missing = undetermined(lead_vectors(leads))
+    missing = undetermined(span_of(leads))
     for segment, basis in advice.bases.items():
         signal_mv2 = among_eight(basis.covariance_mv2)
         (gain,) = regression_gains([leads], signal_mv2, advice.noises_mv2[0])

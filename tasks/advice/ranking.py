@@ -8,8 +8,9 @@ import numpy as np
 
 from leadwise.tasks.advice.evidence import Evidence
 from leadwise.tasks.advice.rows import StandingRow
-from leadwise.tasks.advice.sets import REFERENCES, Leads, set_name
+from leadwise.tasks.advice.sets import REFERENCES, set_name
 from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.statistics.bootstrap import Resampled
 
 NO_BETTER_THAN_CHANCE = "no set does better than chance"

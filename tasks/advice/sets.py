@@ -5,8 +5,7 @@ from itertools import combinations
 
 from leadwise.tasks.advice.electrodes import CHEST_ELECTRODES
 from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
-
-Leads = tuple[str, ...]
+from leadwise.tasks.recovery.lead_sets import Leads
 
 CLINICAL: Leads = ("II", "V1", "V5")
 REFERENCES = (INDEPENDENT_LEADS, CLINICAL)  # What every set is compared with.

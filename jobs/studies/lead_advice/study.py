@@ -20,10 +20,11 @@ from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Call
 from leadwise.tasks.advice.gathering import Findings
 from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
-from leadwise.tasks.advice.sets import REBUILT_SETS, REFERENCES, SCORED_SETS, Leads
+from leadwise.tasks.advice.sets import REBUILT_SETS, REFERENCES, SCORED_SETS
 from leadwise.tasks.advice.settings import SearchSettings, check_noise, search_settings
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.observability.design import Design
+from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.terms import Protocol, Size, Split
 
