@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leadwise.jobs.answers.advice.answer import advise as advise
     from leadwise.jobs.answers.analysis.answer import analyze as analyze
     from leadwise.jobs.answers.completion.answer import complete as complete
     from leadwise.jobs.answers.models import export as export
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `leadwise sql` pays for neither PyTorch nor Ray.
 _MODULES = {
+    "advise": "jobs.answers.advice.answer",
     "analyze": "jobs.answers.analysis.answer",
     "complete": "jobs.answers.completion.answer",
     "export": "jobs.answers.models",

@@ -6,6 +6,7 @@ from gc import freeze
 
 from typer import Typer
 
+from leadwise.commands.advise import advise
 from leadwise.commands.analyze import analyze
 from leadwise.commands.complete import complete
 from leadwise.commands.export import export
@@ -36,6 +37,7 @@ for command in (
     sql,
     report,
     inspect,
+    advise,
     analyze,
     complete,
     export,

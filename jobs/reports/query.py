@@ -6,12 +6,10 @@ import sys
 import duckdb
 
 from leadwise.jobs.reports.status import describe_run, describe_shown
-from leadwise.jobs.reports.text_tables import write_aligned, write_csv, write_json
+from leadwise.jobs.reports.text_tables import WRITERS
 from leadwise.storage.database import find_run, read_results, write_results
 from leadwise.storage.errors import UsageError
 from leadwise.storage.store import Store
-
-_WRITERS = {"table": write_aligned, "csv": write_csv, "json": write_json}
 
 
 def print_query(store: Store, query: str, *, run: str | None, output: str) -> None:
@@ -36,4 +34,4 @@ def print_query(store: Store, query: str, *, run: str | None, output: str) -> No
 def _print_rows(result: duckdb.DuckDBPyConnection, output: str) -> None:
     columns = [column[0] for column in result.description]
     rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(2048), []))
-    _WRITERS[output](columns, rows, sys.stdout)
+    WRITERS[output](columns, rows, sys.stdout)

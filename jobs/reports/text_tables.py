@@ -45,6 +45,9 @@ def write_json(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None
     out.write("\n]\n")
 
 
+WRITERS = {"table": write_aligned, "csv": write_csv, "json": write_json}
+
+
 def printable(text: str) -> str:
     """Return text with its control characters spelt out, so that it cannot drive a terminal."""
     return (

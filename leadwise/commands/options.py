@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,6 +10,9 @@ from leadwise.storage.store import DEFAULT_STORE as DEFAULT_STORE
 StoreFolder = Annotated[Path, Option("--store", help="The folder that keeps the results.")]
 RunId = Annotated[
     str | None, Option("--run", help="Read this run's results, instead of the latest.")
+]
+RowFormat = Annotated[
+    Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")
 ]
 ModelFile = Annotated[
     Path | None, Option("--model", help="Use this file from `leadwise export`, and no store.")

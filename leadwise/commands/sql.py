@@ -1,17 +1,15 @@
 """`leadwise sql`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from leadwise.commands.options import DEFAULT_STORE, RunId, StoreFolder
+from leadwise.commands.options import DEFAULT_STORE, RowFormat, RunId, StoreFolder
 
 
 def sql(
     query: Annotated[str, Argument(help='Such as "SHOW TABLES" or "FROM estimates".')],
-    output: Annotated[
-        Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")
-    ] = "table",
+    output: RowFormat = "table",
     run: RunId = None,
     store: StoreFolder = DEFAULT_STORE,
 ) -> None:

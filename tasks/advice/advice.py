@@ -8,7 +8,7 @@ from leadwise.tasks.advice.bits import BeatInformation
 from leadwise.tasks.advice.evidence import DIAGNOSIS, Evidence
 from leadwise.tasks.advice.linear import Covariances
 from leadwise.tasks.advice.spans import projector
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.recovery.certificates.basis import Basis
 from leadwise.tasks.recovery.lead_sets import Leads
 
@@ -20,7 +20,6 @@ class Advice:
     noise_uv: float
     sets: tuple[Leads, ...]
     projectors: Floats  # (n_sets, 64): `projector` of each set.
-    n_electrodes: Ints  # (n_sets,)
     evidence: dict[str, Evidence]  # By goal.
     lacking: dict[str, str]  # Why a goal has no evidence.
     figures: dict[str, Floats]  # Further columns of `lead_advice`, each (n_sets,).

@@ -25,7 +25,7 @@ from leadwise.tasks.statistics.averages import mean_of, ratio
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
-TOO_FEW_HELD_OUT = f"the validation or the test split has under {LEAST_RECORDS} patients"
+TOO_FEW_HELD_OUT = f"it would rest on under {LEAST_RECORDS} validation or test patients"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from leadwise.tasks.advice.advice import Advice
 from leadwise.tasks.advice.bits import BeatInformation
-from leadwise.tasks.advice.electrodes import electrodes_of
 from leadwise.tasks.advice.gathering import Findings
 from leadwise.tasks.advice.linear import Covariances
 from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
@@ -31,7 +30,6 @@ def pack_advice(
         noise_uv=noise_uv,
         sets=tuple(sets),
         projectors=np.array([projector(leads) for leads in sets]),
-        n_electrodes=np.array([len(electrodes_of(leads)) for leads in sets]),
         evidence={goal: one for each in findings for goal, one in each.evidence.items()},
         lacking={goal: why for each in findings for goal, why in each.lacking.items()},
         figures={name: values for each in findings for name, values in each.figures.items()},

@@ -71,7 +71,7 @@ def _unseen_directions(qrs: Certificate | None) -> Iterator[str]:
 
 
 def _unexplained_leads(advice: Advice, leads: Leads) -> Iterator[str]:
-    missing = undetermined(span_of(leads))
+    missing, by_segment = undetermined(span_of(leads)), []
     for segment, basis in advice.bases.items():
         signal_mv2 = among_eight(basis.covariance_mv2)
         (gain,) = regression_gains([leads], signal_mv2, advice.noises_mv2[0])
@@ -80,7 +80,9 @@ def _unexplained_leads(advice: Advice, leads: Leads) -> Iterator[str]:
             for each in (gain @ signal_mv2, signal_mv2)
         )
         if blind := list(compress(LEADS, missing & (explained < _BLIND_BELOW_SHARE * total))):
-            yield f"It explains under half of the {segment} variance in {', '.join(blind)}."
+            by_segment.append(f"{segment} in {', '.join(blind)}")
+    if by_segment:
+        yield f"It explains under half of the variance of {'; '.join(by_segment)}."
 
 
 def _missed_classes(advice: Advice, column: int | None) -> Iterator[str]:

@@ -15,7 +15,6 @@ SMALL_CORE = {
 }
 SMALL_ADVICE = SMALL_CORE | {
     "search.most_leads": 3,
-    "search.n_fisher_records": 12,
     "search.n_retry_records": 1,
     "search.draws": 50,
     "rebuilding.recipe.epochs": 1,
@@ -47,7 +46,7 @@ REAL_CORE = {
 REAL_ADVICE = REAL_CORE | {
     "search.most_leads": 1,
     "search.n_train_records": 200,
-    "search.n_fisher_records": 12,
+    "search.n_fisher_records": 16,
     "search.n_retry_records": 1,
     "search.draws": 50,
     "rebuilding.n_records": 40,

@@ -1,0 +1,1 @@
+"""`leadwise advise`."""

@@ -1,0 +1,47 @@
+"""Rank the lead sets that a device allows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from leadwise.jobs.answers.models import load_model
+from leadwise.storage.store import DEFAULT_STORE
+from leadwise.tasks.advice.advice import Advice
+from leadwise.tasks.advice.candidates import Device
+from leadwise.tasks.advice.recommendation import Recommendation, recommend
+from leadwise.tasks.lead_names import parse_leads
+
+
+def advise(
+    *,
+    n_leads: int | None = None,
+    electrodes: int | None = None,
+    goal: str | None = None,
+    require: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    store: str | Path = DEFAULT_STORE,
+    run: str | None = None,
+    model: str | Path | None = None,
+) -> Recommendation:
+    """Rank lead sets for a device, as `leadwise advise` does.
+
+    The evidence comes from dropping leads of resting 12-lead ECGs, and does not assess rhythm.
+
+    Args:
+        electrodes: In place of `n_leads`. A driven right-leg electrode is not counted.
+        goal: ``"diagnosis"`` (the default, if the cohort has classes), ``"diagnosis:CLASS"``,
+            ``"reconstruction"`` or ``"parameters"``.
+        require: Leads that every set must give, such as ``"II"`` or ``"aVL,V2-V1"``.
+        exclude: Leads that no set may have. A chest lead takes its electrode with it.
+        model: A file from `leadwise.export`, in place of the store.
+
+    Returns:
+        The `best` set, those `tied` with it, and every set's `standings` and `profiles`.
+    """
+    device = Device(
+        n_leads=n_leads,
+        n_electrodes=electrodes,
+        require=parse_leads(require) if require else (),
+        exclude=parse_leads(exclude) if exclude else (),
+    )
+    advice = load_model("pack_advice", Advice, store=store, run=run, model=model).value
+    return recommend(advice, device, goal)
