@@ -21,7 +21,7 @@ def skipped(results: Results) -> Blocks:
         yield Table("skipped", caption, ["Part", "Why"], list(parts))
         yield Finding(f"The run skipped {listed(dict.fromkeys(part for part, _ in parts))}.")
     if stopped:
-        caption = "Tasks without a result. `leadwise status` gives the tracebacks."
+        caption = "Tasks without a result. The command leadwise status gives the tracebacks."
         rows = [[*kind, n] for kind, n in stopped.most_common(_MOST_KINDS)]
         yield Table("unfinished tasks", caption, ["Task", "Status", "Why", "Tasks"], rows)
         n_tasks = count(stopped.total(), "task")
@@ -36,7 +36,7 @@ def setup(results: Results) -> Blocks:
     if settings:
         yield Table(
             "settings",
-            "Every setting, as `--set` names it.",
+            "Every setting, as --set names it.",
             ["Key", "Value"],
             settings,
             folded=True,

@@ -1,6 +1,6 @@
 """What a report is made of. All text is plain: each output format escapes it for itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure as Canvas
@@ -33,6 +33,17 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     folded: bool = False  # The page hides it until asked, as it does any long table.
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeadPicker(Table):
+    """A table of lead sets, which a page that runs scripts shows one picked set at a time."""
+
+    differences: Sequence[str]  # The leads that can be picked besides the twelve.
+    cards: Mapping[str, Sequence[str]]  # Labels of figures, under titles.
+    classes: Sequence[str]
+    class_columns: Sequence[str]
+    sets: Sequence[Mapping[str, object]]  # What picker.js reads.
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from leadwise.jobs.reports.core.chapter import CORE
 from leadwise.jobs.reports.graph_surrogate.chapter import GRAPH_SURROGATE
+from leadwise.jobs.reports.lead_advice.chapter import LEAD_ADVICE
 from leadwise.jobs.reports.recoverability.chapter import RECOVERABILITY
 
-CHAPTERS = (CORE, GRAPH_SURROGATE, RECOVERABILITY)
+CHAPTERS = (LEAD_ADVICE, CORE, GRAPH_SURROGATE, RECOVERABILITY)

@@ -13,6 +13,7 @@ class WrittenChapter:
     sections: dict[str, list[Block]]  # By title.
     marks: tuple[str, ...] = ()
     variant: str | None = None
+    introduction: str = ""
 
     @property
     def heading(self) -> str:
@@ -24,8 +25,12 @@ class WrittenChapter:
         return " ".join(f"{each}." for each in (*self.marks, self.variant) if each)
 
     @property
+    def blocks(self) -> list[Block]:
+        return [block for blocks in self.sections.values() for block in blocks]
+
+    @property
     def findings(self) -> list[Finding]:
-        return [b for blocks in self.sections.values() for b in blocks if isinstance(b, Finding)]
+        return [block for block in self.blocks if isinstance(block, Finding)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,4 +44,6 @@ class Document:
 
 def write_chapter(chapter: Chapter, results: Results) -> WrittenChapter:
     sections = {each.title: blocks for each in chapter.sections if (blocks := each(results))}
-    return WrittenChapter(chapter.title, sections, results.marks, results.variant)
+    return WrittenChapter(
+        chapter.title, sections, results.marks, results.variant, chapter.introduction
+    )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from leadwise.jobs.reports.blocks import NothingToShowError
 from leadwise.jobs.reports.words import listed, natural, number, percent
@@ -27,6 +27,12 @@ class Estimate:
     by_seed: Mapping[int, float] = field(default_factory=dict)
     seed_mean: float = math.nan
     seed_sd: float = math.nan
+
+    @classmethod
+    def of(cls, value: float | None, low: float | None, high: float | None, **fields: Any) -> Self:
+        """Return an estimate of numbers as SQL gives them."""
+        value, low, high = (math.nan if each is None else each for each in (value, low, high))
+        return cls(value=value, low=low, high=high, **fields)
 
     @property
     def is_known(self) -> bool:
@@ -51,11 +57,18 @@ class Estimate:
         interval = f" ({percent(self.low)} to {percent(self.high)})" if self.has_interval else ""
         return percent(self.value) + interval
 
-    def verdict(self, above: str, below: str, unclear: str, *, of: float = 0.0) -> str:
+    def verdict(
+        self,
+        above: str = "beats",
+        below: str = "falls short of",
+        unclear: str = "cannot be told from",
+        *,
+        of: float = 0.0,
+    ) -> str:
         """Return the words for where the interval lies. Without one, the answer is unclear."""
         return above if self.low > of else below if self.high < of else unclear
 
-    def over_seeds(self) -> str:
+    def over_seeds(self, subject: str = "it") -> str:
         """Return a sentence, with a leading space, on the spread over seeds; "" for one seed."""
         values = [value for value in self.by_seed.values() if not math.isnan(value)]
         if len(values) < 2:
@@ -63,7 +76,7 @@ class Estimate:
         size = max(map(abs, values))
         least, most = number(min(values), like=size), number(max(values), like=size)
         span = f"is {least} each time" if least == most else f"runs from {least} to {most}"
-        return f" Over {len(values)} seeds it {span}."
+        return f" Over {len(values)} seeds {subject} {span}."
 
 
 class Estimates(tuple[Estimate, ...]):

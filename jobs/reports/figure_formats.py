@@ -26,6 +26,9 @@ def render(canvas: Canvas, stamp: str) -> dict[str, bytes]:
     frame = Bbox.from_extents(0, -_STAMP_HEIGHT_IN if stamp else 0, width_in, height_in)
     files = {}
     with house_style():
+        for axis in (axis for ax in canvas.axes for axis in (ax.xaxis, ax.yaxis)):
+            if not axis.get_label_text():  # Or each drawing measures the ticks, to place nothing.
+                axis.set_label_coords(0.5, 0.5)
         if layout := canvas.get_layout_engine():  # Lay out once, not once for each format.
             layout.execute(canvas)
             canvas.set_layout_engine(None)

@@ -4,30 +4,19 @@ import base64
 import itertools
 import re
 from collections.abc import Container
-from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
-from leadwise.jobs.reports.blocks import Figure, Finding, Table
+from leadwise.jobs.reports.blocks import Figure, Table
 from leadwise.jobs.reports.document import Document
 from leadwise.jobs.reports.figure_formats import render
+from leadwise.jobs.reports.page.report_page import Export, report_page
 from leadwise.jobs.reports.table_formats import FORMATS
-from leadwise.jobs.reports.tables import cell_texts, full_caption, numeric_columns
-from leadwise.jobs.reports.words import count
+from leadwise.jobs.reports.words import slug
 from leadwise.storage.errors import UsageError
 
-PAGE = "report.html"
-
+_PAGE = "report.html"
 _WRITTEN_LIST = ".leadwise-report"
 _EXPORT = re.compile(r"^(?:tables|figures)/[a-z0-9-]+\.[a-z]+$", re.MULTILINE)
-_LONGEST_STEM = 80
-
-
-@dataclass(frozen=True)
-class _Export:
-    stem: str
-    svg_base64: str
 
 
 def write_folder(document: Document, folder: Path) -> Path:
@@ -35,23 +24,23 @@ def write_folder(document: Document, folder: Path) -> Path:
     files: dict[str, bytes] = {}
     exports = {}
     for chapter in document.chapters:
-        for block in itertools.chain.from_iterable(chapter.sections.values()):
+        for block in chapter.blocks:
             if isinstance(block, Table | Figure):
                 stem = _free_stem(block, chapter.variant, files)
                 contents = _files(block, chapter.stamp)
                 svg = base64.b64encode(contents.pop("svg", b"")).decode()
-                exports[id(block)] = _Export(stem, svg)
+                exports[id(block)] = Export(stem, svg)
                 files |= {f"{stem}.{suffix}": data for suffix, data in contents.items()}
-    page = _template().render(document=document, export_of=lambda block: exports[id(block)])
+    page = report_page(document, lambda block: exports[id(block)])
     files[_WRITTEN_LIST] = "\n".join(files).encode()
-    files[PAGE] = page.encode()
+    files[_PAGE] = page.encode()
     try:
         _replace_files(folder, files)
     except OSError as error:
         raise UsageError(
             f"Cannot write {error.filename or folder}: {error.strerror}. Choose another --out."
         ) from None
-    return folder / PAGE
+    return folder / _PAGE
 
 
 def _files(block: Table | Figure, stamp: str) -> dict[str, bytes]:
@@ -62,9 +51,9 @@ def _files(block: Table | Figure, stamp: str) -> dict[str, bytes]:
 
 def _free_stem(block: Table | Figure, variant: str | None, taken: Container[str]) -> str:
     """Return a path without a suffix, which is safe whatever the block is called."""
-    name = re.sub(r"[^a-z0-9]+", "-", f"{block.name} {variant or ''}".lower())
+    name = slug(f"{block.name} {variant or ''}")
     kind, suffix = ("tables", "csv") if isinstance(block, Table) else ("figures", "pdf")
-    plain = f"{kind}/{name[:_LONGEST_STEM].strip('-') or 'unnamed'}"
+    plain = f"{kind}/{name}"
     stems = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
     return next(stem for stem in stems if f"{stem}.{suffix}" not in taken)
 
@@ -78,21 +67,3 @@ def _replace_files(folder: Path, files: dict[str, bytes]) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {f.__name__: f for f in (cell_texts, full_caption, numeric_columns)}
-    environment.filters["counted"] = count
-    environment.tests |= {
-        "finding": lambda block: isinstance(block, Finding),
-        "table": lambda block: isinstance(block, Table),
-        "figure": lambda block: isinstance(block, Figure),
-    }
-    return environment.get_template("page.html")

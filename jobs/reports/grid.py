@@ -4,7 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from leadwise.jobs.reports.blocks import NothingToShowError
+from leadwise.jobs.reports.estimates import Estimate, Estimates
 
 # An estimate, or a query's row with a column `value`, and perhaps `low` and `high`.
 Point = Any
@@ -29,6 +33,21 @@ def grouped(points: Iterable[Point], key: Key) -> dict[str, list[Point]]:
     for point in points:
         groups.setdefault(label_of(point, key), []).append(point)
     return groups
+
+
+def numbers_of(points: Iterable[Point]) -> NDArray[np.float64]:
+    """Return (3, n_points): values, lows and highs, NaN where absent."""
+    found = [[getattr(point, name, None) for name in ("value", "low", "high")] for point in points]
+    return np.array(found, dtype=float).reshape(-1, 3).T
+
+
+def drawable(points: Iterable[Point]) -> list[Point]:
+    """Return the points. If none has a value, the section ends and says why."""
+    points = list(points)
+    if np.isnan(numbers_of(points)[0]).all():
+        Estimates(point for point in points if isinstance(point, Estimate)).known()
+        raise NothingToShowError("no figure has a value")
+    return points
 
 
 @dataclass(frozen=True)

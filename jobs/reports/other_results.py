@@ -22,7 +22,7 @@ def own_tables(results: Results) -> Blocks:
         (n_rows,) = results.column(f"SELECT count(*) FROM {identifier(name)}")
         caption = f"The table {name}{'.' if n_rows else ' has no rows.'}"
         if n_rows > _MOST_ROWS:
-            caption += f" {_MOST_ROWS} of its {n_rows:,} rows; `leadwise sql` gives them all."
+            caption += f" {_MOST_ROWS} of its {n_rows:,} rows; the command leadwise sql gives all."
         query = f"SELECT * EXCLUDE (task_key) FROM {identifier(name)} ORDER BY ALL LIMIT ?"
         yield without_empty_columns(results.table(name, caption, query, _MOST_ROWS))
 

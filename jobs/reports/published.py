@@ -5,7 +5,7 @@ from collections import Counter
 from leadwise.jobs.reports.blocks import Blocks, Finding, Note, Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.grid import grouped
-from leadwise.jobs.reports.results import Results, Row, or_nan
+from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import Chapter, section
 from leadwise.jobs.reports.tables import without_empty_columns
 from leadwise.jobs.reports.words import capitalised, count, listed, natural, number, spell
@@ -38,7 +38,7 @@ def comparison(results: Results) -> Blocks:
         general = [reason for reason, n in reasons.items() if n == len(of_paper)]
         yield Note(f"Source: {paper}.")
         yield from _tables(of_paper, general)
-        name = f"{paper.split(':')[0]}: " if len(papers) > 1 else ""
+        name = f"{paper.split(':')[0]}. " if len(papers) > 1 else ""
         yield Finding(name + _verdict(of_paper, general))
 
 
@@ -57,9 +57,11 @@ def _tables(rows: list[Row], general: list[str]) -> Blocks:
         for topic, members in topics.items()
     ]
     columns = ["Experiment", "Published figures", "Ours within tolerance", "Comparable", "Agree"]
-    yield Table("published overview", "How many of the figures are matched.", columns, body)
+    yield Table(
+        "published overview", "How many of each experiment's figures are matched.", columns, body
+    )
     for topic, members in topics.items():
-        caption = f"{capitalised(topic)}{' (not comparable)' if general else ''}."
+        caption = f"{capitalised(topic)}{', not comparable' if general else ''}."
         members.sort(key=lambda row: natural(row.published_as))
         body = [[_name(row), *_cells(row, general)] for row in members]
         table = Table(f"published {topic}", caption, _COLUMNS, body, folded=True)
@@ -76,8 +78,8 @@ def _verdict(rows: list[Row], general: list[str]) -> str:
         )
     why = listed(general) or "each row says why"
     return (
-        f"This run neither confirms nor refutes them: {why}. "
-        f"Ours are set beside {count(len(rows), 'published figure')} as a guide only."
+        f"The run neither confirms nor refutes the {count(len(rows), 'published figure')}, and is "
+        f"set beside them as a guide only: {why}."
     )
 
 
@@ -91,12 +93,12 @@ def _name(row: Row) -> str:
 
 
 def _cells(row: Row, general: list[str]) -> list[object]:
-    ours = Estimate(value=or_nan(row.value), low=or_nan(row.low), high=or_nan(row.high))
-    low, high = or_nan(row.published_low), or_nan(row.published_high)
+    ours = Estimate.of(row.value, row.low, row.high)
+    low, high = row.published_low, row.published_high
     published = (
         f"{number(low)} to {number(high)}"
         if row.published is None
-        else Estimate(value=row.published, low=low, high=high)
+        else Estimate.of(row.published, low, high)
     )
     caveat = "; ".join(reason for reason in _reasons(row) if reason not in general) or None
     return [row.source, ours, published, row.tolerance, row.within_tolerance, row.agrees, caveat]

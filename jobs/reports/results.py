@@ -1,7 +1,6 @@
 """What sections query: the rows of some runs, at one point of a sweep."""
 
 import json
-import math
 from collections import defaultdict, namedtuple
 from collections.abc import Sequence
 from functools import cached_property
@@ -176,10 +175,5 @@ class Results:
         if "estimates" not in self._our_tables | self._users_tables:
             return by_experiment
         for row in self.rows(f"SELECT * EXCLUDE (task_key) FROM ({_ESTIMATES})"):
-            numbers = {name: or_nan(getattr(row, name)) for name in ("value", "low", "high")}
-            by_experiment[row.experiment].append(Estimate(**row._asdict() | numbers))
+            by_experiment[row.experiment].append(Estimate.of(**row._asdict()))
         return by_experiment
-
-
-def or_nan(value: float | None) -> float:
-    return math.nan if value is None else value

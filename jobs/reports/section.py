@@ -41,6 +41,7 @@ class Section:
 class Chapter:
     title: str
     sections: Sequence[Section]
+    introduction: str = ""
 
 
 def section(title: str, *sources: str) -> Callable[[Write], Section]:

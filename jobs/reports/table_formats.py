@@ -8,7 +8,7 @@ import unicodedata
 
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
-from leadwise.jobs.reports.tables import Spread, cell_texts, full_caption, numeric_columns
+from leadwise.jobs.reports.tables import Spread, cell_texts, numeric_columns, reading_notes
 from leadwise.jobs.reports.text_tables import printable, write_csv
 
 _PARTS = {Estimate: ("value", "low", "high"), Spread: ("mean", "sd")}
@@ -94,7 +94,7 @@ def _texts(table: Table) -> list[list[str]]:
 
 
 def _caption(table: Table, stamp: str) -> str:
-    return printable(f"{stamp} {full_caption(table)}".strip())
+    return printable(f"{stamp} {table.caption} {reading_notes(table)}".strip())
 
 
 def _null_if_nan(cell: object) -> object:

@@ -9,7 +9,7 @@ from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.grid import Grid, Key, Point, labels_of
 from leadwise.jobs.reports.text_tables import printable
-from leadwise.jobs.reports.words import MISSING, capitalised, listed, number, spell
+from leadwise.jobs.reports.words import MISSING, capitalised, number, spell
 
 _MOST_MEMBERS = 12
 
@@ -95,15 +95,15 @@ def numeric_columns(table: Table) -> list[bool]:
     ]
 
 
-def full_caption(table: Table) -> str:
-    """Return the caption, with what a reader needs to read the cells."""
+def reading_notes(table: Table) -> str:
+    """Return what a reader needs, besides the caption, to read the cells."""
     cells = [cell for row in table.rows for cell in row]
     estimates = [cell for cell in cells if isinstance(cell, Estimate)]
-    sentences = [table.caption]
+    sentences = []
     if any(each.has_interval and each.is_known for each in estimates):
         sentences.append("Brackets hold 95% intervals.")
     if any(isinstance(cell, Spread) for cell in cells):
         sentences.append("Over seeds: mean ± SD.")
     if reasons := sorted({e.null_because for e in estimates if e.null_because and not e.is_known}):
-        sentences.append(f"A dash means no value, because {listed(reasons)}.")
+        sentences.append(f"A dash means no value: {'; '.join(reasons)}.")
     return " ".join(sentences)

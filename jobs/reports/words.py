@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 MISSING = "–"
 
+_LONGEST_SLUG = 80
 _LEADS = ("I", "II", "III", "aVR", "aVL", "aVF")
 _SPELLINGS = {
     **{word.lower(): word for word in ("AUROC", "NRMSE", "RMSE", "QRS", "QT", "QTc", "PR", "ST")},
@@ -50,6 +51,11 @@ def spell(name: str) -> str:
     """Return one of our snake_case names as words: "median_nrmse" gives "median NRMSE"."""
     words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
     return re.sub(r"\b[ptu](?= (wave|dipole))", lambda letter: letter[0].upper(), words)
+
+
+def slug(text: str) -> str:
+    """Return a name that is safe in a path or a link, whatever the text."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:_LONGEST_SLUG].strip("-") or "unnamed"
 
 
 def capitalised(text: str) -> str:

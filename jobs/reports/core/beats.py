@@ -3,18 +3,20 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.transforms import offset_copy
 
 from leadwise.jobs.reports.blocks import Blocks, Figure
 from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import section
-from leadwise.jobs.reports.style import GREY, INK, add_legend, colours, panels
+from leadwise.jobs.reports.style import GREY, INK, add_legend, looks, panels
 from leadwise.jobs.reports.words import natural, number
 
 _MOST_CLASSES = 6
 _ACROSS = 6
 _PITCH_MS = 1080
 _SCALE_BAR_MS = 200
+_GAP = np.full((3, 1), np.nan)  # Breaks the line between two leads.
 
 
 @section("What does a redrawn beat look like?", "example_beats")
@@ -25,8 +27,8 @@ def example_beats(results: Results) -> Blocks:
         labels = sorted(by_class, key=natural)[:_MOST_CLASSES]
         which = "each class" if len(labels) == len(by_class) else f"the first {len(labels)} classes"
         caption = (
-            f"{model} over the median beats of test records. Each record is typical, not the best: "
-            f"its NRMSE is the median{f' for {which}' if any(labels) else ''}."
+            f"Median beats of test records, and {model}'s redrawing. Each record is typical, "
+            f"not the best: its NRMSE is the median{f' for {which}' if any(labels) else ''}."
         )
         yield Figure(f"beats {model}", caption, _draw(model, [by_class[each] for each in labels]))
 
@@ -34,7 +36,7 @@ def example_beats(results: Results) -> Blocks:
 def _draw(model: str, records: list[list[Row]]) -> Canvas:
     canvas, axes = panels(len(records), height_in=1.45 + 0.4 / len(records), across=1)
     for ax, leads in zip(axes, records, strict=True):
-        observed, redrawn = _draw_record(ax, leads, colours([model])[model])
+        observed, redrawn = _draw_record(ax, leads, looks([model])[model]["color"])
         first = leads[0]
         title = f"Record {first.record_id}, NRMSE {number(first.nrmse)}"
         ax.set_title(f"{first.label} · {title}" if first.label else title, pad=3)
@@ -43,22 +45,25 @@ def _draw(model: str, records: list[list[Row]]) -> Canvas:
 
 
 def _draw_record(ax: Axes, leads: list[Row], colour: str) -> tuple[object, object]:
-    """Lay out the leads as on ECG paper, in one panel: one for each would be 12 times slower."""
-    top_mv = 0.0
+    """Lay out the leads as on ECG paper, as one line in one panel, which is quick to draw."""
+    top_mv, pieces = 0.0, []
+    raised = offset_copy(ax.transData, ax.figure, y=8, units="points")
     for start in range(0, len(leads), _ACROSS):
         row = leads[start : start + _ACROSS]
         traces_mv = np.array([(lead.observed_mv, lead.redrawn_mv) for lead in row], dtype=float)
         zero_mv = top_mv - max(np.nanmax(traces_mv), 0.5 * np.nanmax(np.abs(traces_mv)))
         for column, (lead, trace_mv) in enumerate(zip(row, traces_mv + zero_mv, strict=True)):
             time_ms = np.array(lead.time_ms) - lead.time_ms[0] + column * _PITCH_MS
-            (observed,) = ax.plot(time_ms, trace_mv[0], color=INK, alpha=0.4, linewidth=1.7)
-            (redrawn,) = ax.plot(time_ms, trace_mv[1], color=colour, linewidth=0.8)
-            ax.text(time_ms[0], zero_mv, f"{lead.lead}\n", color=GREY, in_layout=False)
+            pieces += [np.vstack([time_ms, trace_mv]), _GAP]
+            ax.text(time_ms[0], zero_mv, lead.lead, transform=raised, color=GREY, in_layout=False)
         top_mv = zero_mv + np.nanmin(traces_mv)
+    time_ms, observed_mv, redrawn_mv = np.hstack(pieces)
+    (observed,) = ax.plot(time_ms, observed_mv, color=INK, alpha=0.4, linewidth=1.7)
+    (redrawn,) = ax.plot(time_ms, redrawn_mv, color=colour, linewidth=0.8)
     _draw_scale(ax, bottom_mv=top_mv)
     ax.set_xlim(-20, (_ACROSS + 0.45) * _PITCH_MS)
     ax.margins(y=0.02)
-    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.set_axis_off()
     return observed, redrawn
 
 

@@ -9,10 +9,11 @@ from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import spell
+from leadwise.jobs.reports.words import listed, spell
 
 _BOUND_LABEL = "Mean bound, in half-ranges of the parameters (lower is tighter)"
 _SETS = ("12 leads", "8 leads", "I+V1+V4", "II+V1+V5", "I+II+V5", "II")
+_TOLD = ("8 leads", "II+V1+V5", "II")
 _MEAN_BOUNDS = {f"mean_crb_{pooling}": name for pooling, name in POOLINGS.items()}
 _TIER_COUNTS = ", ".join(
     f"count(*) FILTER (pooling = '{pooling}' AND tier = '{tier}') AS \"{name}, {tier}\""
@@ -51,18 +52,18 @@ def parameter_tiers(results: Results) -> Blocks:
     for model, (pooled, single) in grouped(counts, "model").items():
         yield from _every_parameter(results, model, leads)
         yield Finding(
-            f"Pooled records fix {pooled.a or 'none'} of {model}'s {pooled.n} parameters tightly "
-            f"(tier A), and leave {pooled.c or 'none'} free (tier C). One record alone fixes "
-            f"{single.a or 'none'} tightly, and leaves {single.c or 'none'} free."
+            f"One beat fixes {single.a or 'none'} of {model}'s {pooled.n} parameters tightly (tier "
+            f"A), and says next to nothing of {single.c or 'none'} (tier C). Pooled over records, "
+            f"that is {pooled.a or 'none'} and {pooled.c or 'none'}."
         )
 
 
 @section("What do fewer leads lose?", "effective_rank")
 def fewer_leads(results: Results) -> Blocks:
     yield Note(
-        "The effective rank counts the directions, among the parameters that all leads share, "
-        "over which the information is spread. The set of 12 leads counts III, aVR, aVL and aVF as "
-        "observations, though they hold nothing that I and II do not."
+        "The 8 leads are I, II and V1 to V6. The set of 12 counts III, aVR, aVL and aVF as "
+        "observations, though they hold nothing that I and II do not. A set's effective rank can "
+        "pass that of a larger one, whose strongest directions then outweigh the rest."
     )
     ranks = results.estimates("effective_rank").where(item=_SETS, metric=POOLINGS)
     caption = "Effective rank of the Fisher information on test records."
@@ -77,6 +78,11 @@ def fewer_leads(results: Results) -> Blocks:
         "share. Those that belong to one lead, as some of dipole's do, are left out."
     )
     yield Figure("bounds by lead set", caption, plot)
+    for model, own in grouped(
+        by_model.where(metric=POOLINGS["per_record"]).known(), "model"
+    ).items():
+        spans = listed(f"{each.value:.1f} from {each.item}" for each in own if each.item in _TOLD)
+        yield Finding(f"For {model}, the effective rank of one beat is {spans}.")
 
 
 def _group_bounds(results: Results, leads: str) -> Blocks:

@@ -17,6 +17,7 @@ CORE = Chapter(
         cohort.cohort,
         redrawing.redrawing,
         beats.example_beats,
+        redrawing.checks,
         measurements.measurements,
         measurements.measure_fidelity,
         diagnosis.diagnosis,
@@ -28,4 +29,7 @@ CORE = Chapter(
         bounds.fewer_leads,
         bounds.parameter_tiers,
     ],
+    introduction="Each record's median beat is redrawn by a surrogate, a model with a few named "
+    "parameters: dipole is ours, and graph47 the published one. The study asks how well those "
+    "parameters describe the beat, what they say of its class, and which leads fix them.",
 )

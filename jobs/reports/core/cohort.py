@@ -49,7 +49,8 @@ def _listed_but_absent(results: Results) -> Blocks:
     listed, used = (counts.get(item="all", metric=metric) for metric in ("n_listed", "n_used"))
     if listed and used and listed.value > used.value:
         yield Note(
-            f"The labels list {listed} records of a single class, and {used} are usable here."
+            f"The cohort's labels list {listed} records of a single class. {used} of them have a "
+            "usable recording."
         )
 
 
@@ -66,7 +67,7 @@ def _problems(results: Results, n_excluded: int) -> Blocks:
         rows = [[spell(row.flag), row.kept, row.excluded] for row in flags]
         yield Table("quality", caption, ["Problem", "Kept", "Excluded"], rows)
     if n_excluded:
-        part = f" (the first {_MOST_EXCLUSIONS}; `records` has all)"
+        part = f" (the first {_MOST_EXCLUSIONS}; the SQL table records has all)"
         yield results.table(
             "exclusions",
             f"Excluded records{part if n_excluded > _MOST_EXCLUSIONS else ''}.",

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate, Estimates
-from leadwise.jobs.reports.plots import dot_plot, heat_map
+from leadwise.jobs.reports.grid import grouped
+from leadwise.jobs.reports.heat_map import heat_map
+from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
@@ -38,8 +40,8 @@ _MAIN_NAMES = [f"{model} {group}" for model, group in MAIN_GROUPS.items()]
 def diagnosis(results: Results) -> Blocks:
     yield Note(
         "Classifiers read groups of descriptors made from a surrogate's parameters. The baseline "
-        "reads hand features, such as amplitudes and intervals, from the beat itself. Macro-AUROC "
-        "is the mean over classes: 0.5 is chance, and 1 is perfect."
+        "reads hand features, such as amplitudes and intervals, from the beat itself. A "
+        "macro-AUROC of 0.5 is chance, and 1 is perfect."
     )
     scores = results.estimates("diagnosis_xgboost", "diagnosis_logistic")
     boosted = scores.where(experiment="diagnosis_xgboost")
@@ -65,7 +67,8 @@ def classes(results: Results) -> Blocks:
     shown.where(metric="macro_auroc").known()
     cells = results.rows(
         f"""
-        SELECT model, format('{{}} ({{}})', label, sum(n_records) OVER class) AS label, predicted,
+        SELECT model, format('{{}} ({{}})', label, sum(n_records) OVER class) AS label,
+            confusion.label AS true_class, predicted,
             n_records / nullif(sum(n_records) OVER class, 0) AS value
         FROM confusion
         WHERE {_IS_MAIN} AND seed = ? WINDOW class AS (PARTITION BY model, label)
@@ -79,14 +82,19 @@ def classes(results: Results) -> Blocks:
         rows="label",
         columns="predicted",
         panel="model",
-        label="Share of the true class",
-        x_label="Class called",
-        y_label="True class (records)",
-        write=percent,
+        label="Share of each true class (rows, with its records) that gets each call (columns)",
+        write=lambda share: f"{share:.0%}",
     )
     yield Figure(
         "confusion", "The calls of each surrogate's main classifier on test records.", plot
     )
+    errors = [cell for cell in cells if cell.value and cell.true_class != cell.predicted]
+    for model, own in grouped(errors, "model").items():
+        worst = max(own, key=lambda cell: cell.value)
+        yield Finding(
+            f"{model}'s worst confusion is to call {worst.predicted} for {percent(worst.value)} of "
+            f"the {worst.true_class} records."
+        )
     for metric, name in (("auroc", "AUROC"), ("recall", "Recall")):
         table = _by_class(shown, metric)
         caption = f"{name} of each class, on test records."
@@ -106,7 +114,7 @@ def drivers(results: Results) -> Blocks:
         "They describe the classifier, not the disease.",
         f"""
         SELECT model AS Model, predicted AS "Class called", quantity AS Quantity,
-            count(*) AS "Leads the call", (sum(count(*)) OVER class)::INT AS "Of calls",
+            count(*) AS "Times first", (sum(count(*)) OVER class)::INT AS "Calls",
             median(z_score) AS "Median z-score"
         FROM drivers WHERE rank = 1 AND {_IS_MAIN} GROUP BY model, predicted, quantity
         WINDOW class AS (PARTITION BY model, predicted)
@@ -127,11 +135,16 @@ def stability(results: Results) -> Blocks:
     found = results.estimates("diagnosis_stability")
     metrics = {"flip_rate": "Share of calls flipped", "auroc_change": "Change in macro-AUROC"}
     shown = found.where(metric=metrics)
-    caption = "Each surrogate's main classifier under the probes; sd is in half-ranges."
+    caption = (
+        "Each surrogate's main classifier under the probes. “6 weakest, sd 0.25” is a step along "
+        "the six least-fixed directions, with an SD of 0.25 half-ranges."
+    )
     yield pivot("stability", caption, shown, rows=("model", "item"), heading=("model", "probe"))
     flips = found.where(item="6 weakest, sd 0.25", metric="flip_rate").known()
     shares = listed(f"{each.as_percent()} of {each.model}'s" for each in flips)
-    yield Finding(f"A small step along the six least-fixed directions flips {shares} calls.")
+    yield Finding(
+        f"A small change of the parameters, which the beat hardly shows, flips {shares} calls."
+    )
 
 
 def _contrasts(results: Results, auroc: Estimates) -> Blocks:
@@ -178,8 +191,8 @@ def _reader(estimate: Estimate) -> str:
 def _against_baseline(difference: Estimate | None) -> str:
     if difference is None:
         return ""
-    verdict = difference.verdict("beats", "falls short of", "cannot be told from")
+    verdict = difference.verdict()
     return (
         f" It {verdict} the hand-feature baseline on {count(difference.n_records or 0, 'record')}: "
-        f"the paired difference is {difference}.{difference.over_seeds()}"
+        f"the paired difference is {difference}.{difference.over_seeds('the difference')}"
     )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note, NothingToShowError, Table
 from leadwise.jobs.reports.estimates import Estimate, Estimates
 from leadwise.jobs.reports.grid import grouped
-from leadwise.jobs.reports.plots import dot_plot, heat_map
+from leadwise.jobs.reports.heat_map import heat_map
+from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
@@ -64,14 +65,15 @@ class _Choices:
 @section("Which three leads tell the most?", "lead_sets", "selection_margin")
 def lead_ranking(results: Results) -> Blocks:
     yield Note(
-        "Each triple of the eight independent leads is scored by D, the log determinant of the "
-        "Fisher information that it carries on the parameters that all leads share. A lead's own "
-        "parameters, such as dipole's ST levels, baselines and pickups, count as unknowns of each "
-        "record, and earn nothing. Pooled scores are of the mean information over records; "
-        "per-record scores ask what one patient's beat gives, and for dipole favour I, II and V2, "
-        "whose pickup it takes as known. "
-        "D can be compared within one surrogate and noise model only. Unit noise is white, and "
-        "as large in each lead as that lead's interquartile range."
+        "Each triple of I, II and V1 to V6 is scored by D, which sums up its Fisher information on "
+        "the parameters that all leads share. A lead's own parameters, such as dipole's ST levels, "
+        "earn nothing. D describes the model, not diagnostic accuracy, and can be compared within "
+        "one surrogate and noise model only."
+    )
+    yield Note(
+        "Pooled scores are of the mean information over records. Per-record scores ask what one "
+        "patient's beat gives. For dipole they favour I, II and V2, whose view of the heart it "
+        "takes as known."
     )
     figures = results.estimates("selection_margin", "selection_stability")
     margins = figures.where(experiment="selection_margin").known()
@@ -111,7 +113,10 @@ def device_families(results: Results) -> Blocks:
             f"{number(each.loss_to_optimum)} with {name} ({each.leads})"
             for name, each in family.items()
         ]
-        yield Finding(f"For {model} under unit noise, the loss in D is {listed(losses)}.")
+        yield Finding(
+            f"For {model} under unit noise, the information (D) lost against the best triple "
+            f"of all is {listed(losses)}."
+        )
 
 
 def _ranking(results: Results, clinical: Row) -> Blocks:
@@ -155,7 +160,15 @@ def _choice_table(choices: _Choices, margins: Estimates, pooling: str) -> Table:
             agreeing = "{} of {}".format(*choices.seeds_agreeing(best))
             margin = margins.get(model=model, item=noise, metric=pooling)
             rows.append([model, name, best.leads, agreeing, best.d_rank, clinical.d_rank, margin])
-    columns = ["Model", "Noise", "Chosen", "Seeds", "Its place", "Clinical place", "Margin in D"]
+    columns = [
+        "Model",
+        "Noise",
+        "Chosen",
+        "Seeds",
+        "Its place",
+        f"Place of {CLINICAL}",
+        "Margin in D",
+    ]
     caption = (
         f"{POOLINGS[pooling]}: the triple chosen on {best.selected_on} records, the seeds that "
         f"choose it, and how it and {CLINICAL} do on test records."
@@ -193,10 +206,11 @@ def _best(choices: _Choices, model: str, figures: Estimates) -> str:
         sentence += ", the clinical triple."
     else:
         margin = figures.one(model=model, item="identity", metric="pooled")
-        verdict = margin.verdict("beats", "does worse than", "cannot be told from")
+        verdict = margin.verdict()
         sentence += (
             f". On test records it {verdict} the clinical {CLINICAL}, which is in place "
-            f"{clinical.d_rank}: the margin in information (D) is {margin}.{margin.over_seeds()}"
+            f"{clinical.d_rank}: the margin in information (D) is {margin}."
+            f"{margin.over_seeds('the margin')}"
         )
     wins = figures.where(model=model, seed=best.seed, metric="win_share")
     return sentence + _rivals(best, wins)
@@ -215,7 +229,7 @@ def _rivals(best: Row, wins: Estimates) -> str:
 def _sureness(choices: _Choices, model: str) -> str:
     best = choices.of(model, "d_optimal")
     agreeing, n_seeds = choices.seeds_agreeing(best)
-    sentences = [f"It is the choice of {agreeing} of {n_seeds} seeds."] if n_seeds > 1 else []
+    sentences = [f"{agreeing} of {n_seeds} seeds choose {best.leads}."] if n_seeds > 1 else []
     if (single := choices.of(model, "d_optimal", pooling="per_record").leads) != best.leads:
         sentences.append(f"Scored per record, the choice is {single}.")
     triples = {choices.of(model, "d_optimal", noise).leads for noise in _NOISES}

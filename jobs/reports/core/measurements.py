@@ -27,8 +27,8 @@ _QUARTILES = """
 def measurements(results: Results) -> Blocks:
     yield Note(
         "Wave boundaries come from the dipole fit, and are common to all leads. QT is not "
-        "corrected for heart rate. The table measurements has each record's values, with axes "
-        "and amplitudes."
+        "corrected for heart rate. The SQL table called measurements has each record's values, "
+        "with axes and amplitudes."
     )
     rows = results.rows(_QUARTILES, _FEWEST_IN_CLASS)
     caption = (
@@ -63,10 +63,10 @@ def measure_fidelity(results: Results) -> Blocks:
     for model, measures in grouped(found.known(), "model").items():
         faithful = sum(each.value >= _FAITHFUL_R for each in measures)
         worst = min(measures, key=lambda each: each.value)
-        yield Note(
-            f"{model}'s redrawn beats follow the real ones with an r of {_FAITHFUL_R} or more in "
-            f"{faithful or 'none'} of {len(measures)} measures. The weakest is {worst.item}, "
-            f"at {worst}."
+        yield Finding(
+            f"{model}'s redrawn beats follow the real ones, with a correlation of {_FAITHFUL_R} or "
+            f"more, in {faithful or 'none'} of {len(measures)} measures. The weakest is the column "
+            f"{worst.item}, at {worst}."
         )
         caption = f"{model}: Pearson's r between each measure of the redrawn and the real beat."
         yield pivot(

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate
+from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import percent
+from leadwise.jobs.reports.words import listed, percent
 
 _WINDOWS = {
     "median_nrmse": "Whole beat",
@@ -27,11 +28,7 @@ _OTHERS = {
 
 @section("How closely is a beat redrawn?", "reconstruction")
 def redrawing(results: Results) -> Blocks:
-    yield Note(
-        "A surrogate turns a record's median beat into a few named parameters, and redraws all "
-        "twelve leads from them. NRMSE is the size of the error over the size of the beat: 0 is "
-        "exact, and 1 is no better than a flat line."
-    )
+    yield Note("An NRMSE of 0 is exact, and 1 is no better than a flat line.")
     found = results.estimates("reconstruction")
     of_all = found.where(item="all")
     windows = of_all.where(metric=_WINDOWS)
@@ -54,6 +51,48 @@ def redrawing(results: Results) -> Blocks:
         yield Finding(f"{error.model} has a median error (NRMSE) of {error}.{error.over_seeds()}")
     if len(errors) > 1:
         yield Finding(_closer(*errors[:2]))
+
+
+@section("Can the parameters be trusted?", "seed_agreement", "st_shift_recovery")
+def checks(results: Results) -> Blocks:
+    yield Note(
+        "A close fit gives the parameters no meaning. They should also come out alike when the "
+        "model is trained again, show an ST shift in the leads that have it, and survive the loss "
+        "of some leads."
+    )
+    errors = {"median_nrmse": "Whole beat", "median_p_nrmse": "P wave"}
+    fits = [
+        *results.estimates("reconstruction_by_encoder_alone").where(
+            item={"all": "12 leads, by the encoder alone"}, metric=errors
+        ),
+        *results.estimates("reconstruction_from_lead_set").where(metric=errors),
+    ]
+    caption = "Median NRMSE on all twelve leads, by what the fit saw."
+    yield pivot("fits from fewer leads", caption, fits, columns=("model", "metric"), heading="saw")
+    shares = {"median_recovered_share": "recovered", "median_leaked_share": "leaked"}
+    caption = (
+        "An ST shift is added to two leads. The share that the redrawn beat recovers in the worse "
+        "of them, and the most that leaks into any other lead."
+    )
+    shifts = results.estimates("st_shift_recovery").where(metric=shares)
+    table = pivot("ST shifts", caption, shifts, columns=("model", "metric"), heading="shift")
+    yield replace(table, folded=True)
+    for model, own in grouped(shifts.where(metric="recovered").known(), "model").items():
+        least, most = (percent(end(each.value for each in own)) for end in (min, max))
+        yield Finding(f"{model} redraws {least} to {most} of an ST shift in two chest leads.")
+    agreement = results.estimates("seed_agreement")
+    if medians := [each for each in agreement.where(metric="median_r") if each.is_known]:
+        caption = "Pearson's r of each parameter between seeds, over test records."
+        each_r = agreement.where(metric={"r": "r"})
+        yield pivot(
+            "seed agreement",
+            caption,
+            each_r,
+            rows=("model", "item"),
+            heading=("model", "parameter"),
+        )
+        alike = listed(f"{each} for {each.model}" for each in medians)
+        yield Finding(f"Between seeds, the median parameter has a correlation of {alike}.")
 
 
 def _closer(best: Estimate, other: Estimate) -> str:

@@ -34,4 +34,7 @@ GRAPH_SURROGATE = Chapter(
         cohorts.external_cohorts,
         information.recovery_multiplier,
     ],
+    introduction="These are the published experiments on graph47 that the core study leaves out, "
+    "repeated on dipole where they apply. Test figures are of the records with a single class. A "
+    "model's main descriptors are the group C5 for graph47, and the measurements for dipole.",
 )

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from math import nan
 
+import numpy as np
+
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate, Estimates
 from leadwise.jobs.reports.graph_surrogate.columns import (
@@ -16,8 +18,9 @@ from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.plots import dot_plot, line_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
-from leadwise.jobs.reports.style import colours, panels
+from leadwise.jobs.reports.style import label_rows, looks, panels
 from leadwise.jobs.reports.tables import pivot
+from leadwise.jobs.reports.words import listed, percent
 
 _QUARTILES = {f"recall_quartile_{n}": str(n) for n in (1, 2, 3, 4)}
 _RULES = ("largest probability", "prior", "class weights")
@@ -25,7 +28,7 @@ _RULES = ("largest probability", "prior", "class weights")
 
 @section("How good is a black box?", "resnet_baseline")
 def baselines(results: Results) -> Blocks:
-    yield Note("ResNet1D is the published encoder's network, trained on the labels themselves.")
+    yield Note("That network is ResNet1D, which is also the published encoder's.")
     found, boosted = results.estimates("resnet_baseline"), results.estimates("diagnosis_xgboost")
     readers = Estimates((*found, *boosted.where(item=["hand features", *MAIN[:2]])))
     shown = readers.where(
@@ -44,8 +47,11 @@ def baselines(results: Results) -> Blocks:
         heading="reads",
     )
     for each in found.where(metric="auroc_difference").known():
-        verdict = each.verdict("beats", "falls short of", "cannot be told from")
-        yield Finding(f"{each.model} {verdict} ResNet1D: the difference in macro-AUROC is {each}.")
+        verdict = each.verdict()
+        yield Finding(
+            f"{each.model} {verdict} a neural network trained on the labels: the difference in "
+            f"macro-AUROC is {each}."
+        )
 
 
 @section("Does redrawing error harm the descriptors?", "descriptor_substitution")
@@ -68,12 +74,18 @@ def descriptor_substitution(results: Results) -> Blocks:
     twins = results.estimates("descriptor_twins")
     for n in (each for each in twins.where(metric="n_faithful") if each.is_known):
         of = twins.one(model=n.model, metric="n_measures")
-        yield Note(f"{n} of {n.model}'s {of} measures have r of 0.8 or more with their twins.")
+        yield Note(
+            f"In {n} of {n.model}'s {of} measures, the redrawn and the observed beat correlate at "
+            "0.8 or more."
+        )
     caption = "Pearson's r between each measure of the redrawn beat and of the observed one."
     correlations = twins.where(metric={"pearson_r": "r"})
     yield replace(runs_table("twins", caption, correlations, "measure", seeds=True), folded=True)
     for gain in found.where(metric="auroc_difference").known():
-        yield Note(f"Observed measures change macro-AUROC by {of_model(gain)}.{gain.over_seeds()}")
+        yield Finding(
+            f"Measuring the observed beat instead changes macro-AUROC by {of_model(gain)}."
+            f"{gain.over_seeds('the change')}"
+        )
 
 
 @section("Does recall depend on fit?", "recall_by_fit")
@@ -81,13 +93,12 @@ def recall_by_fit(results: Results) -> Blocks:
     found = results.estimates("recall_by_fit")
     wanted = {name: f"Quartile {n}" for name, n in _QUARTILES.items()} | {
         "worst_minus_best_quartile": "Worst less best",
-        "share_of_misses_in_better_half": "Misses in 1 and 2",
+        "share_of_misses_in_better_half": "Misses redrawn well",
     }
     caption = (
-        "Recall in each quartile of a class's NRMSE, from best to worst; and of its records that "
-        "are called the reference class, the share in the better half."
+        "Recall in each quartile of a class's NRMSE, from best to worst. The last column takes its "
+        "records that are called the reference class, and gives the share in quartiles 1 and 2."
     )
-    yield runs_table("recall by fit", caption, found.where(metric=wanted), "class")
     quartiles = found.where(metric=_QUARTILES)
     plot = line_plot(
         [replace(each, value=each.seed_mean, low=nan, high=nan) for each in quartiles],
@@ -96,13 +107,18 @@ def recall_by_fit(results: Results) -> Blocks:
         y_label="Recall",
         series="item",
         panel="model",
+        x_ticks=[1, 2, 3, 4],
     )
-    for ax in plot.axes:
-        ax.set_xticks([1, 2, 3, 4])
     yield Figure("recall by fit", "Recall by quality of fit, as a mean over seeds.", plot)
+    yield runs_table("recall by fit", caption, found.where(metric=wanted), "class")
+    gaps = found.where(metric="worst_minus_best_quartile").known()
+    lower = listed(f"{each.item} with {each.model}" for each in gaps if each.high < 0)
+    yield Finding(
+        f"Recall is clearly lower in the worst-redrawn quarter for {lower or 'no class'}."
+    )
 
 
-@section("What does finding more of the target class cost?", "decision_rules")
+@section("What does it cost to find more of the target class?", "decision_rules")
 def decision_rules(results: Results) -> Blocks:
     yield Note(
         "The prior rule makes each class as common as its label is, counting records with several. "
@@ -121,6 +137,17 @@ def decision_rules(results: Results) -> Blocks:
     trade = shown.where(metric=list(wanted)[:3])
     plot = dot_plot(trade, panel="metric", x_label="On test records")
     yield Figure("decision rules", "More of the target class, at the cost of the others.", plot)
+    for model, rules in grouped(shown.where(metric=f"Recall, {target}").known(), "model").items():
+        plain, keenest = rules[0], max(rules, key=lambda each: each.value)
+        before, after = (
+            shown.one(model=model, item=each.item, metric=f"Recall, {reference}")
+            for each in (plain, keenest)
+        )
+        yield Finding(
+            f"{model} finds {percent(plain.value)} of {target} by the rule “{plain.item}”, and at "
+            f"most {percent(keenest.value)} by another. Its recall of {reference} then goes from "
+            f"{percent(before.value)} to {percent(after.value)}."
+        )
 
 
 @section("Which descriptors mark a class?", "effect_sizes")
@@ -142,6 +169,12 @@ def effect_sizes(results: Results) -> Blocks:
     deltas = [each for each in cells if each.has_interval]
     plot = dot_plot(deltas, rows=_reader, panel="metric", x_label="Cliff's δ", reference=0)
     yield Figure("effect sizes", "Each class against the reference. Ticks are other seeds.", plot)
+    for label, marks in grouped(deltas, "metric").items():
+        clearest = max(marks, key=lambda each: abs(each.value))
+        yield Finding(
+            f"{label} stands out most in {clearest.model}'s {clearest.item}: "
+            f"Cliff's δ is {clearest}."
+        )
     yield from _boxes(results, found[0].seed)
 
 
@@ -149,16 +182,20 @@ def _boxes(results: Results, seed: int | None) -> Blocks:
     results.need("descriptor_quartiles")
     rows = results.rows("FROM descriptor_quartiles WHERE seed = ? ORDER BY ALL", seed)
     for model, own in grouped(rows, "model").items():
-        by_descriptor, palette = grouped(own, "descriptor"), colours(list(grouped(own, "label")))
+        by_descriptor, palette = grouped(own, "descriptor"), looks(grouped(own, "label"))
         canvas, axes = panels(len(by_descriptor), height_in=0.8 + 0.2 * len(palette), across=4)
-        for index, (ax, (name, boxes)) in enumerate(zip(axes, by_descriptor.items(), strict=True)):
-            ax.use_sticky_edges = False
-            for place, box in enumerate(boxes):
-                ax.plot([box.p5, box.p95], [place] * 2, color=palette[box.label], linewidth=0.8)
-                ax.barh(place, box.p75 - box.p25, 0.6, box.p25, color=palette[box.label], alpha=0.4)
-                ax.plot([box.median] * 2, [place - 0.3, place + 0.3], color=palette[box.label])
-            ax.set_yticks(range(len(boxes)), [box.label * (index % 4 == 0) for box in boxes])
-            ax.set(xlabel=name.replace(", ", ",\n"), ylim=(len(boxes) - 0.5, -0.5))
+        for ax, (name, boxes) in zip(axes, by_descriptor.items(), strict=True):
+            places = np.array([list(palette).index(box.label) for box in boxes])
+            inks = [palette[box.label]["color"] for box in boxes]
+            p5, p25, median, p75, p95 = np.array(
+                [(box.p5, box.p25, box.median, box.p75, box.p95) for box in boxes], dtype=float
+            ).T
+            ax.hlines(places, p5, p95, inks, linewidth=0.8)
+            ax.hlines(places, p25, p75, inks, linewidth=8, alpha=0.4)
+            ax.vlines(median, places - 0.3, places + 0.3, inks)
+            ax.set_title(name.replace(", ", ",\n"))
+            ax.locator_params(nbins=4)
+            label_rows(ax, list(palette))
         caption = f"{model}'s descriptors by class: median, quartiles, 5th and 95th percentiles."
         yield Figure(f"descriptors by class {model}", caption, canvas)
 

@@ -19,7 +19,7 @@ from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import listed
+from leadwise.jobs.reports.words import listed, percent
 
 _FIT = {"Records": ((), "n"), "NRMSE": NRMSE, "Correlation": ((), "median_correlation")}
 _AT_HOME = " / same classes at home"
@@ -28,11 +28,6 @@ _RANKED_SETS = ("12 leads", "8 leads", "I+V1+V4", "II+V1+V5", "II")
 
 @section("Which experiment is which in the paper?", "experiments")
 def experiments(results: Results) -> Blocks:
-    yield Note(
-        "The chapter on the core study holds some of these. Below, test figures are of the records "
-        "with a single class. A model's main descriptors are C5 for graph47, and the measurements "
-        "for dipole."
-    )
     table = results.table(
         "experiments",
         "Our name for each experiment, and where the paper and the store have its results.",
@@ -50,17 +45,23 @@ def cohort(results: Results) -> Blocks:
     names = {"n_carrying": "Records with the label", "share_kept": "Share with no other"}
     caption = "Records in the cohort's label table, with a file or without."
     yield pivot("retention", caption, kept.where(metric=names), heading="class")
+    if shares := [each for each in kept.where(metric="share_kept") if each.is_known]:
+        least = min(shares, key=lambda each: each.value)
+        yield Finding(
+            f"Keeping only the records with a single class costs {least.item} most: it keeps "
+            f"{percent(least.value)} of its records."
+        )
     territories = results.estimates("infarct_territories")
     if any(each.is_known for each in territories):
-        caption = "Each territory's share of the infarcts in records kept, and dropped."
+        caption = "Where the infarcts lie, in records with a single class (kept) and the others."
         yield pivot("territories", caption, _shares(territories), heading="records")
 
 
-@section("Does it hold for records with several labels?", "multi_label")
+@section("Do the results hold for records with several labels?", "multi_label")
 def multi_label(results: Results) -> Blocks:
     found = results.estimates("multi_label")
     fits = columns(found, _FIT, first=("any label", "single class"))
-    yield runs_table("multi-label fit", "Median redrawing error of test records.", fits, "records")
+    yield runs_table("multi-label fit", "Median redrawing error of test records.", fits, "labels")
     by_label = found.where(metric=lambda name: name.startswith("auroc_"))
     shown = [
         *(replace(each, metric=each.metric.removeprefix("auroc_")) for each in by_label),
@@ -74,7 +75,7 @@ def multi_label(results: Results) -> Blocks:
     yield Finding(f"With one classifier for each label, macro-AUROC is {means}.")
 
 
-@section("Does it transfer to other cohorts?", "external_cohorts")
+@section("Do the models transfer to other cohorts?", "external_cohorts")
 def external_cohorts(results: Results) -> Blocks:
     yield Note(
         "Nothing is trained again. Each cohort is scored on the classes of which it has ten "
@@ -127,7 +128,7 @@ def _external_calls(found: Estimates) -> Blocks:
         panel="model",
         x_label="Macro-AUROC, from the main descriptors",
     )
-    yield Figure("external calls", "The same classifier, abroad and at home.", plot)
+    yield Figure("external calls", "The same classifier on each cohort, and on our own.", plot)
     abroad = auroc.where(item=lambda item: not item.endswith(_AT_HOME))
     for name, models in grouped(abroad, "item").items():
         yield Finding(f"On {name}, macro-AUROC is {listed(map(of_model, models))}.")

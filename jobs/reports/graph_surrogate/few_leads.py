@@ -19,8 +19,8 @@ from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.words import listed
 
-_TWELVE = "12 leads"
-_SCORES = {"Macro-AUROC": AUROC, "NRMSE, 12 leads": NRMSE, "Stalled": ((), "stalled")}
+_TWELVE, _SELECTED = "12 leads", "selected triple"
+_SCORES = {"Macro-AUROC": AUROC, "NRMSE, 12 leads": NRMSE}
 _CONTRASTS = {"auroc_difference": "Difference", "p_value": "p", "p_adjusted": "Adjusted p"}
 
 
@@ -47,11 +47,11 @@ def reduced_leads(results: Results) -> Blocks:
     plot = dot_plot([*auroc, *means], x_label="Macro-AUROC on test records")
     yield Figure("reduced leads", "Diagnosis from each set of leads.", plot)
     for model, own in grouped(auroc.known(), "model").items():
-        scores = listed(f"{each.texts()[0]} from {each.item}" for each in own)
+        scores = listed(f"{each.texts()[0]} from {_with_article(each.item)}" for each in own)
         yield Finding(f"{model}'s macro-AUROC is {scores}.")
 
 
-@section("Is the result for one lead robust?", "single_lead")
+@section("Does the result for one lead depend on the encoder?", "single_lead")
 def single_lead(results: Results) -> Blocks:
     found = results.estimates("single_lead")
     yield from stalls(found)
@@ -62,8 +62,12 @@ def single_lead(results: Results) -> Blocks:
     )
 
 
+def _with_article(item: str) -> str:
+    return f"the {item}" if item == _SELECTED else item
+
+
 def _selected(results: Results, found: Estimates) -> Blocks:
-    if found.where(item="selected triple") and results.has("lead_choices"):
+    if found.where(item=_SELECTED) and results.has("lead_choices"):
         choices = results.rows(
             """
             FROM lead_choices WHERE rule = 'd_optimal' AND noise_model = 'identity'

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
+from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note, Table
 from leadwise.jobs.reports.graph_surrogate.columns import (
     AUROC,
     BARE,
@@ -11,6 +11,7 @@ from leadwise.jobs.reports.graph_surrogate.columns import (
     columns,
     runs_table,
 )
+from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
@@ -22,7 +23,8 @@ from leadwise.jobs.reports.words import number, percent, spell
 def weak_directions(results: Results) -> Blocks:
     yield Note(
         "Each test record's parameters take a random step along the directions that the beat fixes "
-        "least, or most; sd is in half-ranges. A call should change only if the beat does."
+        "least (weakest) or most (strongest). The step's SD is in half-ranges. A call should "
+        "change only if the beat does."
     )
     found = results.estimates("weak_directions")
     wanted = {
@@ -56,7 +58,7 @@ def weak_directions(results: Results) -> Blocks:
     )
 
 
-@section("Why is the ST source unseen?", "st_source")
+@section("Which parameters does the beat fix least?", "st_source")
 def st_source(results: Results) -> Blocks:
     found = results.estimates("st_source")
     energy = found.where(metric="weak_energy")
@@ -65,21 +67,32 @@ def st_source(results: Results) -> Blocks:
         rows=lambda each: f"{each.model} · {spell(each.item)}",
         x_label="Share of the five weakest directions",
     )
-    yield Figure("weak energy", "What the beat fixes least. Ticks are other seeds.", plot)
+    yield Figure("weak energy", "Each group's share of what the beat fixes least.", plot)
+    for model, groups in grouped(energy.known(), "model").items():
+        most = max(groups, key=lambda each: each.value)
+        yield Finding(
+            f"{model}'s {spell(most.item)} holds {percent(most.value)} of the five directions that "
+            "the beat fixes least."
+        )
     if field := found.where(item="lead field"):
         caption = "graph47's lead field: its singular values, and its gain for a common ST shift."
         named = [replace(each, metric=spell(each.metric)) for each in field]
         yield pivot("lead field", caption, named, rows="metric", columns="model", seeds=True)
         results.need("parameter_effects")
-        yield results.table(
+        effects = results.rows(
+            """
+            SELECT parameter_group, avg(peak_mv) FROM parameter_effects
+            JOIN parameters USING (model, parameter)
+            WHERE model = 'graph47' GROUP BY ALL ORDER BY 2
+            """
+        )
+        yield Table(
             "effect by group",
             "The most that a step across a parameter's whole range moves any of graph47's leads, "
             "as a mean over each group. A narrow range alone makes a parameter look unseen.",
-            """
-            SELECT replace(parameter_group, '_', ' ') AS "Group", avg(peak_mv) AS "Effect (mV)"
-            FROM parameter_effects JOIN parameters USING (model, parameter)
-            WHERE model = 'graph47' GROUP BY ALL ORDER BY 2
-            """,
+            ["Group", "Effect (mV)"],
+            [[spell(group), effect_mv] for group, effect_mv in effects],
+            folded=True,
         )
 
 
@@ -94,7 +107,7 @@ def best_triple(results: Results) -> Blocks:
         "The best triple, and its margins in D over II+V1+V5 and over the runner-up.",
         """
         SELECT model AS Model, concat_ws(', ', split, label) AS Records, leads AS Best,
-            runner_up AS "Runner-up", margin AS "Over II+V1+V5", margin_floored AS "With no ridge",
+            runner_up AS "Runner-up", margin AS "Over II+V1+V5", margin_floored AS "The same, unregularised",
             margin_over_second AS "Over runner-up", clinical_rank AS "Place of II+V1+V5"
         FROM triple_checks QUALIFY seed = coalesce(?, min(seed) OVER ())
         ORDER BY model, label NULLS FIRST, split
@@ -130,7 +143,9 @@ def recovery_multiplier(results: Results) -> Blocks:
     fired = overall.where(metric=lambda name: name.startswith("share_fired_"))
     nodes = [replace(each, item=each.metric.removeprefix("share_fired_")) for each in fired]
     caption = "The share of records in which each node fires."
-    yield pivot("nodes fired", caption, nodes, columns="model", heading="node")
+    yield replace(
+        pivot("nodes fired", caption, nodes, columns="model", heading="node"), folded=True
+    )
     names = {"cliffs_delta": "Cliff's δ", "p_value": "p"}
     if effects := results.estimates("recovery_effects").where(metric=names):
         caption = "Cliff's δ against the reference class, and Kruskal and Wallis's test."
@@ -143,4 +158,4 @@ def recovery_multiplier(results: Results) -> Blocks:
         )
     else:
         least = min(fired, key=lambda each: each.value)
-        yield Note(f"The node that fires least does so in {percent(least.value)} of records.")
+        yield Note(f"Every node fires in at least {percent(least.value)} of records.")

@@ -18,6 +18,7 @@ from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
+from leadwise.jobs.reports.words import number
 
 _ARMS = ("encoder", "refined from the encoder", "from a neutral start", "lead field refitted")
 _VARIANTS = ("unchanged", "rank 1", "rank 5", "rank 8")
@@ -60,6 +61,12 @@ def per_record_fit(results: Results) -> Blocks:
     errors = column(found, NRMSE, first=_ARMS)
     plot = dot_plot(errors, x_label="Median NRMSE", reference=0)
     yield Figure("per-record fit", "The error of each way to get the parameters.", plot)
+    for encoder in errors.where(item=_ARMS[0]).known():
+        refined = errors.one(model=encoder.model, item=_ARMS[1])
+        yield Finding(
+            f"Fitting each record directly takes {encoder.model}'s NRMSE from "
+            f"{number(encoder.value)} to {number(refined.value)}. What remains is the decoder's."
+        )
 
 
 @section("Does a loss on the P wave help?", "p_window_loss")
@@ -74,7 +81,9 @@ def p_window_loss(results: Results) -> Blocks:
         "NRMSE, T wave": ((), "median_t_nrmse"),
     }
     caption = "graph47 trained again with the P window's squared error in its loss."
-    yield runs_table("P-window loss", caption, columns(found, wanted), "loss")
+    errors = columns(found, wanted)
+    yield runs_table("P-window loss", caption, errors, "loss")
+    yield from _p_wave_trade(errors.where(model="graph47"))
     wanted = {
         "AUROC": AUROC,
         "SD of the AV delay (ms)": ((), "av_delay_sd_ms"),
@@ -106,7 +115,7 @@ def structural_ablations(results: Results) -> Blocks:
         "in which a node fires before its parent."
     )
     structure = Estimates(_rounded(each) for each in columns(found, wanted, first=_VARIANTS))
-    yield runs_table("ablations structure", caption, structure, "variant")
+    yield replace(runs_table("ablations structure", caption, structure, "variant"), folded=True)
     panels = shown.where(metric=["NRMSE", "AUROC, main"])
     plot = dot_plot(panels, rows=RUN, panel="metric", x_label="On test records", share_x=False)
     yield Figure("ablations", "Fit and diagnosis under each change.", plot)
@@ -114,6 +123,16 @@ def structural_ablations(results: Results) -> Blocks:
         yield Finding(
             f"Without its graph, graph47 fires a node before its parent in {disorder.as_percent()} "
             "of records."
+        )
+
+
+def _p_wave_trade(errors: Estimates) -> Blocks:
+    p_wave, whole = (errors.where(metric=name) for name in ("NRMSE, P wave", "NRMSE"))
+    if len(p_wave) > 1 and all(each.is_known for each in errors):
+        yield Finding(
+            f"From {p_wave[0].item} to {p_wave[-1].item}, graph47's NRMSE goes from "
+            f"{number(p_wave[0].value)} to {number(p_wave[-1].value)} on the P wave, and from "
+            f"{number(whole[0].value)} to {number(whole[-1].value)} on the whole beat."
         )
 
 

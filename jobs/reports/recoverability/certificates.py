@@ -1,14 +1,18 @@
 """The segment bases, and what lead sets see of them."""
 
+from dataclasses import replace
+
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate, Estimates
-from leadwise.jobs.reports.plots import dot_plot, heat_map, line_plot
+from leadwise.jobs.reports.heat_map import heat_map
+from leadwise.jobs.reports.plots import dot_plot, line_plot
 from leadwise.jobs.reports.recoverability.items import LIMB, having, part, parts
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import count, number
+from leadwise.jobs.reports.words import count, listed, percent
 
+_ALL = "All records"
 _CERTIFICATE = {"rank": "Rank", "noise_gain": "Noise gain κ"}
 _ANGLES = {
     "least_angle_deg": "Least angle",
@@ -19,7 +23,7 @@ _MAPS = {
     "blind_share": ("Blind share η̃", "The share of each lead that lies along directions not seen."),
     "ambiguity_mv": (
         "Ambiguity (mV)",
-        "The SD of that part, if it were Gaussian. It is no floor on real error.",
+        "The SD of each lead's unseen part, if it were Gaussian. It is no floor on real error.",
     ),
     "lead_gain": ("Noise gain", "The most that an error in the observed leads grows in each lead."),
 }
@@ -52,8 +56,8 @@ def wave_marks(results: Results) -> Blocks:
         )
     else:
         yield Note(
-            "Marks found on twelve leads serve fitting and scoring only. Reconstructors find "
-            "their own, on the leads that they observe."
+            "Marks are the starts and ends of the segments. Those found on twelve leads serve "
+            "fitting and scoring only. Reconstructors find their own, on the leads that they see."
         )
     found = results.estimates("wave_marks")
     shares = {"time_share": "Share of time", "stretched_share": "Share stretched by a lost mark"}
@@ -62,18 +66,22 @@ def wave_marks(results: Results) -> Blocks:
     yield pivot("wave_marks", caption, found.where(metric=shares), heading="Segment")
 
 
-@section("How near rank 3 is each segment?", "near_rank_three")
+@section("Do three directions hold each segment?", "near_rank_three")
 def near_rank_three(results: Results) -> Blocks:
     found = results.estimates("near_rank_three")
     shares = found.where(metric="variance_share")
 
     def label(each: Estimate) -> str:
-        return part(1, last=True)(each) or "All records"
+        return part(1, last=True)(each) or _ALL
 
     caption = "The share of a segment's variance that its three leading directions hold."
-    plot = dot_plot(shares, rows=part(0), series=label, x_label="Share of variance, f")
+    plot = dot_plot(shares, rows=part(0), series=label, x_label="Share of variance")
     yield Figure("near_rank_three", caption, plot)
     yield pivot("near_rank_three", caption, shares, rows=label, columns=part(0), heading="Class")
+    overall = [each for each in shares if label(each) == _ALL and each.is_known]
+    if overall:
+        held = listed(f"{percent(each.value)} of {part(0)(each)}" for each in overall)
+        yield Finding(f"Three directions hold this share of each segment's variance: {held}.")
     if paired := found.where(metric="variance_share_within_beat"):
         caption = "The same with marks paired within a beat, so that a lost one stretches no span."
         yield pivot("within_beat", caption, paired, rows=label, columns=part(0), heading="Class")
@@ -94,11 +102,11 @@ def directions_seen(results: Results) -> Blocks:
     yield pivot("directions_seen", caption, found, rows=part(0), heading="Observed")
 
 
-@section("Which missing lead is identifiable?", "lead_identifiability")
+@section("Which missing leads can a set determine?", "lead_identifiability")
 def lead_identifiability(results: Results) -> Blocks:
     found = results.estimates("lead_identifiability")
     whole = found.where(metric=_CERTIFICATE)
-    caption = "Each set's certificate."
+    caption = "Each set's certificate: the directions of the basis that it sees, and its κ."
     yield pivot("named_sets", caption, whole, rows=parts(0, 1), heading="Observed · segment")
     chest = having(found, 2, "V1", "V2", "V3", "V4", "V5", "V6")
     for metric, (label, caption) in _MAPS.items():
@@ -113,8 +121,8 @@ def lead_identifiability(results: Results) -> Blocks:
         yield Figure(metric, f"{caption} Rows are observed sets; blanks are observed leads.", plot)
     from_limb = having(having(chest, 0, LIMB), 1, "ST")
     caption = (
-        "The SD in mV of each tier's part of the ST segment, from limb leads. What is unexplained "
-        "bounds tier III from above: a better predictor may yet find some of it."
+        "The ST segment from limb leads: the SD in mV of what they see (tier I), of what a linear "
+        "map predicts besides (tier II), and of the rest, some of which a better one may find."
     )
     yield pivot("tiers", caption, from_limb.where(metric=_TIERS), rows=part(2), heading="Lead")
     caption = (
@@ -124,8 +132,8 @@ def lead_identifiability(results: Results) -> Blocks:
     yield results.table("best_certificates", caption, _BEST_SETS)
     least, *_, most = sorted(from_limb.where(metric="blind_share").known(), key=lambda e: e.value)
     yield Finding(
-        f"In the ST segment, limb leads are blind to a share of {number(most.value)} of "
-        f"{part(2)(most)}, and {number(least.value)} of {part(2)(least)}."
+        f"In the ST segment, {percent(most.value)} of {part(2)(most)} lies along a direction that "
+        f"limb leads do not see, and only {percent(least.value)} of {part(2)(least)}."
     )
 
 
@@ -143,9 +151,8 @@ def sweeps(results: Results) -> Blocks:
         panel=part(1),
         x_label="Directions in the basis",
         y_label="Largest blind share η̃",
+        x_ticks=[2, 3, 4, 5],
     )
-    for ax in plot.axes:
-        ax.set_xticks([2, 3, 4, 5])
     yield Figure("rank_sweep", "The blindest lead of each set, as the basis grows.", plot)
 
 
@@ -171,18 +178,31 @@ def basis_transfer(results: Results) -> Blocks:
     plot = dot_plot(angles, rows=part(0), series=pair, panel="metric", x_label="Degrees")
     yield Figure("basis_transfer", "Principal angles between the two cohorts' bases.", plot)
     spectra = {
-        "own_variance_share": "f, own",
-        "external_variance_share": "f, external",
+        "own_variance_share": "Variance held, own",
+        "external_variance_share": "Variance held, external",
         "own_fourth_over_third_sd": "σ₄/σ₃, own",
         "external_fourth_over_third_sd": "σ₄/σ₃, external",
     }
-    caption = "Where σ₄/σ₃ is near 1, the third direction is ill-defined, and so is its angle."
+    caption = (
+        "σ₄/σ₃ is the SD along the fourth direction over that along the third. Where it is near 1, "
+        "the third direction is ill-defined, and so is its angle."
+    )
     heading = "Segment / records / cohort"
-    yield pivot("basis_spectra", caption, found.where(metric=spectra), heading=heading)
+    table = pivot("basis_spectra", caption, found.where(metric=spectra), heading=heading)
+    yield replace(table, folded=True)
     names = _CERTIFICATE | {"untruncated_noise_gain": "First version: untruncated κ"}
     gains = results.estimates("directions_by_cohort", "directions_by_cohort_first_version")
     caption = "Rank and noise gain on each cohort's QRS basis."
-    yield pivot("cohort_gains", caption, gains.where(metric=names), heading="Observed / cohort")
+    shown = gains.where(metric=names)
+    yield pivot(
+        "cohort_gains", caption, shown, rows=part(0), columns=_by_cohort, heading="Observed"
+    )
     for angle in having(having(found, 0, "QRS"), 1, "all").where(metric="largest_angle_deg"):
         if angle.is_known:
-            yield Finding(f"The QRS basis of {cohort(angle)} is turned by up to {angle} degrees.")
+            yield Finding(
+                f"The QRS basis of {cohort(angle)} is turned against ours by up to {angle} degrees."
+            )
+
+
+def _by_cohort(estimate: Estimate) -> str:
+    return f"{estimate.metric}, {part(1, last=True)(estimate)}"

@@ -36,4 +36,7 @@ RECOVERABILITY = Chapter(
         guarantees.interval_coverage,
         guarantees.device_shift,
     ],
+    introduction="Most of each segment of the beat (P, QRS, ST, T) lies along three directions, "
+    "its basis. A set of leads that sees all three can rebuild that part of the missing leads. "
+    "The study asks which sets do, what becomes of the off-dipole rest, and how far to trust it.",
 )

@@ -6,7 +6,7 @@ from leadwise.jobs.reports.recoverability.items import part, parts
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import pivot
-from leadwise.jobs.reports.words import number, percent
+from leadwise.jobs.reports.words import percent
 
 _RATES = {
     "prevalence": "Prevalence",
@@ -31,7 +31,7 @@ _ALARM = {
     "alarm_level_mv": "Alarm level (mV)",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
-    "alarm_rate": "Share of records",
+    "alarm_rate": "Records with an alarm",
     "sensitivity_over_splits": "Sensitivity, mean of 100 splits",
 }
 _CASES = {
@@ -56,14 +56,18 @@ def st_safety(results: Results) -> Blocks:
         "any chest lead. It is a threshold crossing, not a diagnosis."
     )
     found = results.estimates("st_safety")
-    caption = "Events read from each method's estimate. The flag detects nothing unless it takes "
-    caption += "more of the wrong answers than of the right ones."
+    caption = (
+        "Events read from each method's estimate. The off-dipole flag is of use only if it marks "
+        "more of the wrong answers than of the right ones."
+    )
     if guessed := found.get(metric="baseline_fallback_share"):
         caption += f" The PR baseline was guessed in {percent(guessed.value)} of beats."
     rates = found.where(metric=_RATES)
     yield pivot("st_safety", caption, rates, rows="metric", columns=part(0), heading="Figure")
-    caption = "Conformal risk control lowers the alarm level on calibration patients, until it can "
-    caption += "promise the sensitivity on average. Specificity is the price."
+    caption = (
+        "The alarm level is lowered on calibration patients, until the sensitivity can be promised "
+        "on average. Specificity is the price."
+    )
     alarm = results.estimates("st_alarm").where(metric=_ALARM)
     yield pivot("st_alarm", caption, alarm, rows=part(0), heading="Method")
     if first := results.estimates("st_safety_first_version").where(metric=_COUNTS | _RATES):
@@ -76,9 +80,9 @@ def st_safety(results: Results) -> Blocks:
         found.one(item="ols", metric=name) for name in ("prevalence", "sensitivity", "specificity")
     )
     yield Finding(
-        f"From limb leads, OLS finds {sensitivity.as_percent()} of chest ST events, at a "
-        f"specificity of {percent(specificity.value)}. {percent(prevalence.value)} of records "
-        "have one."
+        f"Of the records whose ST level deviates by 0.1 mV in a chest lead, which are "
+        f"{percent(prevalence.value)} of all, OLS finds {sensitivity.as_percent()} from limb "
+        f"leads, at a specificity of {percent(specificity.value)}."
     )
 
 
@@ -103,7 +107,7 @@ def interval_coverage(results: Results) -> Blocks:
     yield Figure("interval_coverage", caption, plot)
     shown = found.where(metric={"coverage": "Coverage", "width_mv": "Width (mV)"})
     heading = "Observed · segment · lead"
-    caption = "Mondrian conformalised quantile regression."
+    caption = "Coverage and width, by conformalised quantile regression within each group."
     yield pivot("interval_widths", caption, shown, rows=parts(0, 1, 2), heading=heading)
     if by_class := found.where(metric="class_coverage"):
         caption, label = "Coverage by class.", part(3, last=True)
@@ -113,8 +117,9 @@ def interval_coverage(results: Results) -> Blocks:
     values = [each.value for each in found.where(metric="coverage").known()]
     worst = [each.value for each in found.where(metric="worst_class_coverage") if each.is_known]
     yield Finding(
-        f"Intervals for the off-dipole level cover {number(min(values))} to {number(max(values))} "
-        "of test records" + (f", and {number(min(worst))} in the worst class." if worst else ".")
+        f"Intervals for the off-dipole level cover {percent(min(values))} to "
+        f"{percent(max(values))} of test records"
+        + (f", and {percent(min(worst))} in the worst class." if worst else ".")
     )
 
 

@@ -87,7 +87,7 @@ def guidance_over_seeds(results: Results) -> Blocks:
         heading="Guidance",
     )
     strongest = max(means.known(), key=lambda each: _number(each, 1))
-    verdict = strongest.verdict("falls short of", "beats", "cannot be told apart from")
+    verdict = strongest.verdict("falls short of", "beats", "cannot be told from")
     yield Finding(
         f"At {part(1)(strongest)}, the diffusion model {verdict} ridge in off-dipole "
         f"correlation: over seeds, its deficit is {strongest}."

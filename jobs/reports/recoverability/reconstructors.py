@@ -5,11 +5,12 @@ from dataclasses import replace
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimates
 from leadwise.jobs.reports.grid import grouped
-from leadwise.jobs.reports.plots import dot_plot, heat_map
+from leadwise.jobs.reports.heat_map import heat_map
+from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.recoverability.items import THREE, having, part, parts
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
-from leadwise.jobs.reports.style import MARKERS, add_legend, colours, panels
+from leadwise.jobs.reports.style import add_legend, looks, panels
 from leadwise.jobs.reports.tables import pivot
 
 _SCORES = {"rmse_mv": "RMSE (mV)", "energy_mv": "Off-dipole energy h (mV)", "correlation": "ρ"}
@@ -29,15 +30,13 @@ def what_rmse_hides(results: Results) -> Blocks:
     handles = {}
     for ax, (leads, correlations) in zip(axes, by_set.items(), strict=True):
         by_method = grouped(correlations, part(2))
-        for (method, colour), marker in zip(
-            colours(list(by_method)).items(), MARKERS, strict=False
-        ):
+        for method, look in looks(by_method).items():
             points = [
                 (energy.value, each.value)
                 for each in by_method[method]
                 for energy in found.where(item=each.item, metric="energy_mv")
             ]
-            (handles[method],) = ax.plot(*zip(*points, strict=True), marker, color=colour)
+            (handles[method],) = ax.plot(*zip(*points, strict=True), linestyle="none", **look)
         ax.set(title=leads, xlabel=_SCORES["energy_mv"])
     axes[0].set_ylabel("Correlation with the truth, ρ")
     add_legend(canvas, handles)
@@ -57,7 +56,7 @@ def off_dipole_predictability(results: Results) -> Blocks:
         rows=part(0),
         columns=part(2),
         panel=part(1),
-        label="ρ of ridge",
+        label="Correlation, ρ",
         centre=0,
         write=lambda value: f"{value:z.2f}",
     )
@@ -76,6 +75,11 @@ def off_dipole_predictability(results: Results) -> Blocks:
 
 @section("How do the methods rank?", "reconstructor_ranking")
 def reconstructor_ranking(results: Results) -> Blocks:
+    yield Note(
+        "The method “mean” gives the segment's mean, and “dipolar” adds what the observed leads "
+        "see of the basis. Bayes is the Gaussian posterior mean. OLS fits one linear map, and "
+        "ridge one for each segment."
+    )
     found = having(results.estimates("reconstructor_ranking"), 2, *_RANKED)
     errors = having(found.where(metric="rmse_mv"), 1, "QRS", "ST", "T")
     plot = dot_plot(

@@ -44,7 +44,10 @@ def simulation(results: Results) -> Blocks:
         fourth.legend()
     yield Figure("simulation", "Samples made from Dower's dipole, with known parts off it.", canvas)
     names = {"noise_gain": "κ, untruncated", "slope": "‖G‖, Frobenius"}
-    caption = "The error grows with the noise as G's Frobenius norm; κ only bounds it."
+    caption = (
+        "G maps the observed leads to the rebuilt ones. The error grows with the noise as its "
+        "Frobenius norm, which κ only bounds."
+    )
     yield pivot("simulated_gain", caption, gain.where(metric=names), heading="Observed")
 
 

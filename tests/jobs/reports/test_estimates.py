@@ -4,7 +4,7 @@ import pytest
 
 from leadwise.jobs.reports.blocks import NothingToShowError
 from leadwise.jobs.reports.estimates import Estimate, Estimates, fold_seeds
-from leadwise.jobs.reports.tables import Spread, full_caption, pivot
+from leadwise.jobs.reports.tables import Spread, pivot, reading_notes
 from leadwise.jobs.reports.words import natural, number
 
 
@@ -71,7 +71,7 @@ def test_a_null_gives_its_reason_in_words_and_in_a_table():
 
     with pytest.raises(NothingToShowError, match="it has 3 records"):
         Estimates([null]).one(item="rare")
-    assert "because it has 3 records" in full_caption(pivot("t", "Scores.", [null]))
+    assert "no value: it has 3 records" in reading_notes(pivot("t", "Scores.", [null]))
 
 
 def test_two_values_for_one_cell_are_neither_averaged_nor_hidden():

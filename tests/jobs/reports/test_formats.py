@@ -9,7 +9,8 @@ import pytest
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.figure_formats import render
-from leadwise.jobs.reports.plots import dot_plot, heat_map, line_plot
+from leadwise.jobs.reports.heat_map import heat_map
+from leadwise.jobs.reports.plots import dot_plot, line_plot
 from leadwise.jobs.reports.style import house_style
 from leadwise.jobs.reports.table_formats import FORMATS, as_csv, as_latex, as_markdown
 

@@ -1,4 +1,4 @@
-"""The template engine of every page."""
+"""Loads the templates of a page. They may extend `base.html`."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import jinja2
 
 
 def environment(*folders: Path) -> jinja2.Environment:
-    """Return an engine that escapes all text, and finds files in `folders` or the report's."""
+    """Return an environment that escapes every value, over `folders` and this one."""
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, Path(__file__).parent]),
         autoescape=True,

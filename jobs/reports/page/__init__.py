@@ -1,0 +1,1 @@
+"""The report as a page, and the look that all our pages share."""
