@@ -2,6 +2,10 @@
 
 from functools import cache
 
+from leadwise.jobs.answers.model_file import Packed, write_model_file
+from leadwise.storage import codec
+from leadwise.tasks.recovery.certificates.moments import fit_moments
+from leadwise.tasks.recovery.completion.cases import know
 from leadwise.tasks.recovery.completion.completer import Completer
 from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
 from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
@@ -21,3 +25,19 @@ def small_completer():
     recipe = CompleterRecipe(width=24, epochs=8, batch_size=32, learning_rate=0.01)
     training = Training(network=Completer(recipe=recipe))
     return finish_network(train_network(training, fit_strips(), until_epoch=recipe.epochs))
+
+
+@cache
+def small_moments():
+    return fit_moments(*synthetic_sample(100, seed=10, seconds=4))
+
+
+def known(strips, marks):
+    """Return these records as a device without noise would record them."""
+    return know(strips, marks, strips)
+
+
+def write_completer(path, packed):
+    """Write a file for `--model`."""
+    write_model_file(path, {"pack_completer": Packed(codec.encode(packed).data, "From a test.")})
+    return path

@@ -1,12 +1,15 @@
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recovery.completion import bands
-from leadwise.tasks.recovery.completion.calibration import Promises, calibrate, complete_leads
+from leadwise.tasks.recovery.completion.calibration import Promises, calibrate, calibration_for
+from leadwise.tasks.recovery.completion.cases import gather_cases
+from leadwise.tasks.recovery.completion.completed import complete_leads
 from leadwise.tasks.recovery.completion.evidence import fit_ols, gather_evidence
 from leadwise.tasks.recovery.completion.st_answer import (
     ANSWERS,
@@ -19,7 +22,7 @@ from leadwise.tasks.recovery.completion.summaries import (
     check_one_calibration,
 )
 from leadwise.tasks.recovery.lead_sets import LIMB
-from tests.support.completer import fit_strips, small_completer, unseen_sample
+from tests.support.completer import fit_strips, known, small_completer, small_moments, unseen_sample
 from tests.support.strips import synthetic_sample
 
 
@@ -29,7 +32,14 @@ def evidence(seed):
 
 
 def calibrated(sample, leads=LIMB, **promises):
-    return calibrate(small_completer(), *sample, leads, Promises(**promises))
+    cases = gather_cases(small_completer(), small_moments(), known(*sample), leads)
+    return calibrate(cases, leads, Promises(**promises))
+
+
+def from_limb_leads(calibration, signal_mv):
+    """Return each field of the completions, stacked over the records."""
+    found = complete_leads(small_completer(), small_moments(), calibration, signal_mv[:, :6], LIMB)
+    return SimpleNamespace(**{n: np.array([vars(e)[n] for e in found]) for n in vars(found[0])})
 
 
 def coverage(found, strips):
@@ -43,15 +53,13 @@ def figures(rows):
 
 def test_the_study_reports_what_users_of_the_bands_and_answers_get():
     strips, marks = unseen_sample(12)
-    found = complete_leads(
-        small_completer(), calibrated(unseen_sample(11)), strips.signal_mv[:, :6]
-    )
+    found = from_limb_leads(calibrated(unseen_sample(11)), strips.signal_mv)
     reported = figures(
         check_one_calibration(
             evidence(11), evidence(12), leads=LIMB, patients="new", promises=Promises()
         )
     )
-    answer, event = np.array(found.st_answer), st_event(strips.signal_mv, marks.sample)
+    answer, event = found.st_answer, st_event(strips.signal_mv, marks.sample)
     wrong = np.where(event == 1, answer == "below", answer == "above 0.1 mV")
     width_mv = found.high_mv - found.low_mv
 
@@ -89,9 +97,7 @@ def test_recalibration_restores_coverage_on_a_device_with_noisy_chest_leads():
 
     strips, _ = noisy(12)
     before, after = (
-        coverage(
-            complete_leads(small_completer(), calibrated(sample), strips.signal_mv[:, :6]), strips
-        )
+        coverage(from_limb_leads(calibrated(sample), strips.signal_mv), strips)
         for sample in (unseen_sample(11), noisy(11))
     )
     assert before < 0.7
@@ -115,11 +121,32 @@ def test_a_combination_of_leads_can_be_calibrated():
     assert (calibration.factors > 0).tolist() == [lead != 2 for lead in range(12)]
 
 
+def test_a_span_takes_its_own_calibration_or_else_the_most_cautious_of_the_others():
+    sets = [LIMB, ("II", "V1"), ("I",)]
+    limb, mixed, single = made = [calibrated(unseen_sample(), leads) for leads in sets]
+    assert calibration_for(made, ("aVL", "III")) is limb
+
+    lent = calibration_for(made, ("V2-V1", "V1"))
+    widest = np.max([each.factors for each in made], axis=0)
+    assert (limb.n_lenders, lent.n_lenders) == (0, 3)
+    assert lent.factors.tolist() == [0 if row in (6, 7) else widest[row] for row in range(12)]
+    assert lent.st_threshold == max(limb.st_threshold, mixed.st_threshold)
+    assert calibration_for(made, ("V6",)).flag_threshold_mv == single.flag_threshold_mv
+    assert calibration_for([limb], ("V6",)).factors[:11].all()
+
+
+def test_the_flag_is_rare_for_usual_records_and_common_for_unusual_ones():
+    calibration, signal_mv = calibrated(unseen_sample(11)), unseen_sample(12)[0].signal_mv
+    assert 0.02 < from_limb_leads(calibration, signal_mv).off_dipole_flag.mean() < 0.2
+    assert from_limb_leads(calibration, 4 * signal_mv).off_dipole_flag.mean() > 0.5
+    assert from_limb_leads(calibration, 0 * signal_mv[:1]).off_dipole_flag[0] is None
+
+
 @pytest.mark.parametrize("n_records", [0, 5])
 def test_too_few_patients_are_refused_or_give_null(n_records):
     sample = synthetic_sample(n_records, seconds=4)
     with pytest.raises(InputError, match="at the very least"):
-        calibrated(sample)
+        from_limb_leads(calibrated(sample), unseen_sample()[0].signal_mv)
     few = gather_evidence(small_completer(), fit_ols(fit_strips()), *sample, LIMB)
     options = {"leads": LIMB, "patients": "new", "promises": Promises()}
     found = figures(check_one_calibration(few, evidence(11), **options))

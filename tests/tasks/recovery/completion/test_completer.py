@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.lead_vectors import lead_vectors
 from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS
 from leadwise.tasks.recovery.completion.completer import Completer
 from leadwise.tasks.recovery.completion.evidence import fit_ols, measure_accuracy
-from leadwise.tasks.recovery.completion.lead_vectors import lead_vectors
+from leadwise.tasks.recovery.completion.windows import Excerpts
 from leadwise.tasks.recovery.lead_sets import LIMB, THREE_SPANNING
 from tests.support.completer import fit_strips, small_completer, unseen_sample
 
@@ -23,7 +24,7 @@ def test_one_model_beats_ols_on_unseen_hearts_without_shrinking(leads):
     assert ours_kept > 0.95 * ols_kept
 
 
-@pytest.mark.parametrize("leads", [("III",), ("V2-V1",), ("aVF", "0.5*V1 + .5*V2", "-I")])
+@pytest.mark.parametrize("leads", [("III",), ("V2-V1",), ("aVF", "0.5*V1+.5*V2", "-I")])
 def test_the_twelve_leads_agree_with_any_combination_that_was_observed(leads):
     signal_mv = small_completer().complete(seen_mv(leads), leads).signal_mv
     again_mv = lead_vectors(leads) @ signal_mv[:, INDEPENDENT_ROWS]
@@ -47,6 +48,15 @@ def test_neither_the_order_of_leads_nor_other_records_matter():
     alone = small_completer().complete(seen_mv(leads[::-1], 60)[-1:], leads[::-1])
     for name, values in vars(alone).items():
         np.testing.assert_allclose(values[0], getattr(together, name)[-1], atol=1e-4)
+
+
+@pytest.mark.parametrize("n_samples", [100, 150])
+def test_excerpts_tile_the_strip_and_have_the_values_of_the_whole(n_samples):
+    signal_mv, excerpts = seen_mv(LIMB, 8), Excerpts.spaced(8, 400, n_samples)
+    whole, part = (small_completer().complete(signal_mv, LIMB, each) for each in (None, excerpts))
+    assert np.unique(excerpts.first[:, None] + np.arange(n_samples)).tolist() == list(range(400))
+    np.testing.assert_allclose(part.signal_mv, excerpts.of(whole.signal_mv), atol=1e-5)
+    np.testing.assert_allclose(part.spread_mv, excerpts.of(whole.spread_mv), atol=1e-5)
 
 
 def test_a_pause_and_a_flat_line_are_covered_but_a_flat_line_has_no_st_score():
