@@ -1,5 +1,6 @@
 """Time ours beside a peer, in one run, and print the ratio."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -25,6 +26,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         timings.append(time.perf_counter() - start)
     return min(timings)
+
+
+def process_seconds(*arguments: object, repeats: int = 3) -> float:
+    """Return the shortest time that a new Python process takes with these arguments."""
+    command = [sys.executable, *map(str, arguments)]
+    return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
 
 
 def report(what: str, *, ours_s: float, peer: str, peer_s: float, target: float) -> None:

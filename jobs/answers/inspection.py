@@ -8,9 +8,11 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.quality import Problem, assess
+from leadwise.tasks.beats.rate import heart_rate_bpm
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recordings.observe import observe
 from leadwise.tasks.recordings.read import read_recording
 from leadwise.tasks.recordings.recording import ReadOptions, Recording
 
@@ -25,17 +27,20 @@ class Inspection:
     @property
     def ranges_mv(self) -> dict[str, tuple[float, float]]:
         """The least and greatest value of each lead that is not missing."""
-        rows = {lead: self.recording.signal_mv[LEADS.index(lead)] for lead in self.recording.leads}
-        return {lead: (float(row.min()), float(row.max())) for lead, row in rows.items()}
+        held = observe(self.recording)
+        rows = zip(held.leads, held.signal_mv, strict=True)
+        return {lead: (float(row.min()), float(row.max())) for lead, row in rows}
 
     @property
     def heart_rate_bpm(self) -> float | None:
-        return float(60 / np.diff(self.r_time_s).mean()) if len(self.r_time_s) > 1 else None
+        return heart_rate_bpm(self.r_time_s)
 
     def headline(self) -> str:
         recording = self.recording
         facts = [
-            f"{len(recording.leads)} of {len(LEADS)} leads",
+            " and ".join(
+                [f"{len(recording.leads)} of {len(LEADS)} leads", *recording.combinations_mv]
+            ),
             f"{recording.seconds:.4g} s at {recording.rate_hz:g} Hz",
         ]
         if self.heart_rate_bpm:
@@ -51,7 +56,8 @@ class Inspection:
     def as_text(self) -> str:
         rows = dict.fromkeys(LEADS, f"{'missing':>11}")
         rows |= {lead: f"{low:11.4f}{high:11.4f}" for lead, (low, high) in self.ranges_mv.items()}
-        table = [f"lead{'min_mv':>11}{'max_mv':>11}", *(f"{lead:<4}{rows[lead]}" for lead in LEADS)]
+        rows = {"lead": f"{'min_mv':>11}{'max_mv':>11}"} | rows
+        table = [lead.ljust(max(map(len, rows))) + cells for lead, cells in rows.items()]
         return "\n".join([self.headline(), "", *table, "", *self.verdicts()])
 
     def as_json(self) -> str:

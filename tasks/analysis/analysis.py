@@ -91,10 +91,7 @@ def _analyze_beats(beats: Sequence[ReadBeat], analyzer: Analyzer, rule: str) -> 
     measurements = measure_beats(trained, ids, beat_mv, parameters, BoundaryRules(), combinations)
     own_sd = parameter_sd(trained, beat_mv, parameters, combinations=combinations)
     draws = plausible_fits(trained, beat_mv, parameters, combinations)
-    sd = {
-        name: (column * np.where(few, analyzer.widening[name], 1)).tolist()
-        for name, column in measurement_sd(trained, parameters, draws).items()
-    }
+    sd = measurement_sd(analyzer, parameters, draws, few)
     calls: list[tuple[dict[str, float], str | None]] = [({}, None)] * len(beats)
     if caller := analyzer.caller:
         calls = _calls(caller, rule, _probabilities(caller, trained, parameters, draws, few))
@@ -109,7 +106,7 @@ def _analyze_beats(beats: Sequence[ReadBeat], analyzer: Analyzer, rule: str) -> 
             parameter_sd=own_sd[record],
             measurement=measurement,
             measurement_sd={
-                name: None if value is None else sd[name][record]
+                name: None if value is None else float(sd[name][record])
                 for name, value in measurement.figures.items()
             },
             flags=flags | beat.warnings | dict(likeness.flags(record, analyzer.usual)),

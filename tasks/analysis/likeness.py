@@ -34,19 +34,20 @@ class Likeness:
 
     def flags(self, record: int, usual: Usual) -> Iterator[tuple[str, str]]:
         """Yield the name of each limit that a record passes, and what that means."""
-        most = f"{1 - UNUSUAL_SHARE:.0%} of the training cohort"
+        most = f"{1 - UNUSUAL_SHARE:.0%} of the cohort's"
+        unlike = "it is unlike the training cohort:"
         if (error := self.nrmse[record]) > usual.most_nrmse:
             yield (
                 "poor_fit",
-                f"the fit is poor: its NRMSE is {error:.2f}, and {most} is redrawn within "
+                f"it has a poor fit: its NRMSE is {error:.2f}, and {most} are within "
                 f"{usual.most_nrmse:.2f}.",
             )
         if self.size[record] < usual.least_size:
-            yield "unlike_cohort", f"its beat is smaller than those of {most}. Check its gain."
+            yield "unlike_cohort", f"{unlike} its beat is smaller than {most}. Check its gain."
         elif self.distance[record] > usual.most_distance:
             yield (
                 "unlike_cohort",
-                f"its beat is more unusual than those of {most}. A rare heart, misplaced "
+                f"{unlike} its beat is more unusual than {most}. A rare heart, misplaced "
                 "electrodes, or a wrong gain or rate can each cause that.",
             )
 

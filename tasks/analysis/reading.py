@@ -8,14 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.beats.dead_leads import dead_leads
+from leadwise.tasks.beats.median import MedianBeat
 from leadwise.tasks.beats.quality import assess
 from leadwise.tasks.beats.rate import heart_rate_bpm
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.inputs import Input
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.lead_vectors import lead_vectors, undetermined
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
 from leadwise.tasks.recordings.chosen_leads import keep_leads
+from leadwise.tasks.recordings.observe import Observation, observe
 from leadwise.tasks.recordings.read import read_recording
 
 
@@ -66,6 +69,7 @@ def read_beat(
         return Failure(record_id=each.record_id, because=f"{file.name}: {faults[0].message}")
     rows = (*LEADS, *recording.combinations_mv)
     seen = tuple(compress(rows, np.isfinite(beat.beat_mv[:, 0])))
+    warnings = {problem.name: problem.message for problem in problems if not problem.excludes}
     return ReadBeat(
         record_id=each.record_id,
         rows=rows,
@@ -74,5 +78,18 @@ def read_beat(
         sees_all=seen == LEADS or not undetermined(lead_vectors(seen)).any(),
         n_beats=int(beat.used.sum()),
         heart_rate_bpm=heart_rate_bpm(beat.r_time_s),
-        warnings={problem.name: problem.message for problem in problems if not problem.excludes},
+        warnings=warnings | _dead(observe(recording, _not_derived(seen)), beat, rows),
     )
+
+
+def _not_derived(leads: tuple[str, ...]) -> tuple[str, ...]:
+    """Leave out the limb leads that I and II give, as a live one of those can be all but flat."""
+    derived = set(LEADS) - set(INDEPENDENT_LEADS) if {"I", "II"} <= set(leads) else set()
+    return tuple(lead for lead in leads if lead not in derived)
+
+
+def _dead(held: Observation, beat: MedianBeat, rows: Sequence[str]) -> dict[str, str]:
+    if names := ", ".join(compress(held.leads, dead_leads(held, beat, rows))):
+        why = f"lead {names} shows no heartbeat, or stands still for seconds."
+        return {"dead_lead": f"{why} Leave it out with --leads, or record it again."}
+    return {}

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.analysis.analyzer import Analyzer
+from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.descriptors import Columns
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.measurements.boundaries import BoundaryRules, find_boundaries
@@ -21,6 +22,18 @@ N_DRAWS = 24
 # A wave that every draw leaves out may still be there, just under the size of a wave.
 _LEAST_SD = {"mv": 0.01, "ms": 0.5, "deg": 0.5}
 _MOST_TRIAL_LEADS = 4
+# How far the boundary rules fall from cardiologists' marks, beyond the fit's own spread: RMS over
+# 100 records of the Lobachevsky University database.
+_RULE_SD_MS = {
+    "pr_ms": 7,
+    "qrs_ms": 8,
+    "qt_ms": 15,
+    "p_onset_ms": 9,
+    "p_offset_ms": 10,
+    "qrs_onset_ms": 8,
+    "qrs_offset_ms": 6,
+    "t_offset_ms": 13,
+}
 
 
 def plausible_fits(
@@ -33,7 +46,15 @@ def plausible_fits(
     return draw_parameters(trained, beat_mv, parameters, normal, combinations=combinations)
 
 
-def measurement_sd(trained: Trained, parameters: Floats, draws: Floats) -> Columns:
+def measurement_sd(analyzer: Analyzer, parameters: Floats, draws: Floats, few: Bools) -> Columns:
+    """Return each measurement's SD: the fit's, widened with `few` leads, and the rules' own."""
+    return {
+        name: np.hypot(sd * np.where(few, analyzer.widening[name], 1), _RULE_SD_MS.get(name, 0))
+        for name, sd in _spread(analyzer.trained, parameters, draws).items()
+    }
+
+
+def _spread(trained: Trained, parameters: Floats, draws: Floats) -> Columns:
     """Return the RMS change in each measurement, from each record's fit to its plausible fits."""
     fits = np.concatenate([parameters[None], draws])
     parts = [_redrawn_figures(trained, part) for part in in_parts(fits)]
@@ -67,7 +88,7 @@ def learn_widening(trained: Trained, beat_mv: Floats, parameters: Floats) -> dic
     kept = order <= rng.integers(_MOST_TRIAL_LEADS, size=(len(beat_mv), 1))
     few_mv = np.where(kept[..., None], beat_mv, np.nan)
     refitted = fit_beats(trained, few_mv)
-    sd = measurement_sd(trained, refitted, plausible_fits(trained, few_mv, refitted))
+    sd = _spread(trained, refitted, plausible_fits(trained, few_mv, refitted))
     nameless = [""] * len(beat_mv)
     twelve, few = (
         _columns(measure_beats(trained, nameless, *fitted, BoundaryRules()))

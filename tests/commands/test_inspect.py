@@ -123,3 +123,13 @@ def test_a_fault_of_the_disk_is_told_in_a_sentence(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match=r"a\.hea: Input/output error"):
         run(path)
+
+
+def test_a_file_that_holds_only_a_difference_of_leads_is_shown(tmp_path, counts):
+    path = write_wfdb(tmp_path, counts[[7]] - counts[[6]], labels=["V2-V1"])
+
+    facts = json.loads(run(path, "--json", "--plot", tmp_path / "a.svg"))
+
+    assert list(facts["leads"]) == ["V2-V1"]
+    assert facts["n_beats"] > 5
+    assert "0 of 12 leads and V2-V1" in run(path)

@@ -20,14 +20,15 @@ WAVES = {"q_mv": "Q", "r_mv": "R", "s_mv": "S", "st_mv": "ST", "t_mv": "T"}
 _UNITS = {"ms": (0, " ms"), "mv": (2, " mV"), "deg": (0, "°")}
 _QUANTITIES = {
     "fitted_pr_ms": "PR of the fit",
-    **{name: f"{title} interval" for name, title in INTERVALS.items()},
+    "qrs_ms": "QRS duration",
+    "qt_ms": "QT interval",
     **ANGLES,
     **{name: f"{title} wave" for name, title in WAVES.items()},
     "st_mv": "ST level",
     "q_duration_ms": "Q duration",
     **{
-        f"qrs_quarter_{number}_mv": f"Mean of the QRS's {place} quarter"
-        for number, place in enumerate(("first", "second", "third", "last"), start=1)
+        f"qrs_quarter_{number}_mv": f"{place} quarter of QRS"
+        for number, place in enumerate(("First", "Second", "Third", "Last"), start=1)
     },
 }
 _SPELLINGS = {lead.lower(): lead for lead in LEADS}

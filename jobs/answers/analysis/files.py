@@ -20,7 +20,7 @@ from leadwise.tasks.notice import RESEARCH_ONLY
 
 TABLE_NAME, BEATS_NAME = "analysis.csv", "beats.npz"
 
-_FIRST_COLUMNS = ("record_id", "failed_because", "call", "flags", "no_call_because")
+_FIRST_COLUMNS = ("record_id", "failed_because", "call", "quality_flags", "no_call_because")
 # Only probabilities start with p_, so that no class can take a measurement's column.
 _MEASUREMENTS = [
     f"pwave_{name[2:]}" if name.startswith("p_") else name
@@ -91,7 +91,7 @@ def _cells(answer: Analysis | Failure, setting: Setting) -> dict[str, object]:
     numbers |= zip((f"sd_{name}" for name in names), sds, strict=True)
     return {
         "record_id": beat.record_id,
-        "flags": ",".join(answer.flags),
+        "quality_flags": ",".join(answer.flags),
         "leads": ",".join(beat.leads),
         "n_beats": beat.n_beats,
         "pr_null_because": answer.measurement.pr_null_because,

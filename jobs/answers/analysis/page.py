@@ -6,7 +6,7 @@ from leadwise.jobs.answers import paper_scale
 from leadwise.jobs.answers.analysis import figures, paper
 from leadwise.jobs.answers.analysis.setting import Setting, chance, class_in_words, interval, share
 from leadwise.jobs.answers.outputs import written_text
-from leadwise.jobs.reports.templates import environment
+from leadwise.jobs.reports.page.templates import environment
 from leadwise.jobs.reports.words import count, listed, number
 from leadwise.tasks.analysis.analysis import Analysis, explain
 from leadwise.tasks.analysis.uncertainty import SDS_IN_95

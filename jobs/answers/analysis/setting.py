@@ -81,4 +81,4 @@ def share(rate: Rate) -> str:
 
 
 def interval(rate: Rate) -> str:
-    return "{:.0%} to {:.0%}".format(*rate.interval) if rate.interval else ""
+    return "{:.0f}–{:.0f}%".format(*(100 * end for end in rate.interval)) if rate.interval else ""
