@@ -21,7 +21,7 @@ from leadwise.tasks.recordings.recording import Recording
 
 
 def realign_shard(
-    beats: Beats, sources: Mapping[str, Source], *, leads: Sequence[str], settings: BeatSettings
+    leads: Sequence[str], beats: Beats, sources: Mapping[str, Source], settings: BeatSettings
 ) -> Beats:
     """Return a shard's records again, each with its beats found on `leads` alone."""
     beat_mv = np.empty_like(beats.beat_mv)

@@ -81,22 +81,6 @@ class Plan:
         settings = self.core.settings.diagnosis
         return Diagnosis(sharded=self.sharded, classes=self.classes, settings=settings)
 
-    @functools.cached_property
-    def seen_by(self) -> Callable[[Leads], "Plan"]:
-        """Gives the plan for a device with some leads. Each names every file, so it is kept."""
-        return functools.cache(self._realigned)
-
-    def _realigned(self, leads: Leads) -> "Plan":
-        if not self.settings.reduced_leads.realign:
-            return self
-        sources, settings = self.core.cohort.sources, self.core.settings.beats
-        shards = []
-        for shard in self.sharded.shards:
-            own = {record.record_id: sources[record.record_id] for record in shard.records}
-            beats = steps.realign_shard(shard.beats, own, leads=leads, settings=settings)
-            shards.append(replace(shard, beats=beats))
-        return replace(self, sharded=replace(self.sharded, shards=tuple(shards)))
-
     def analysis(self, fitted: FittedSurrogate) -> Analysis:
         return Analysis(self.core.sharded, fitted, self.core.settings.observability)
 

@@ -4,18 +4,19 @@ Records are drawn in one seeded order, so a smaller sample lies within a larger 
 drawn are read and marked, each once, and no task holds more than one experiment's strips.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from leadwise.jobs.steps import recovery_samples as steps
 from leadwise.jobs.steps.surrogates import fit_shard
 from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.shards import ShardedCohort, shard_cohort
-from leadwise.orchestrator.task import Call
+from leadwise.orchestrator.task import Call, Task
 from leadwise.tasks.cohorts.cohort import Cohort, Record
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.strips.marks import Marks
@@ -62,6 +63,7 @@ class Sampler:
             cohort.records, key=lambda record: stream_seed(settings.seed, "draw", record.record_id)
         )
         self._roles = {record.patient_id: self._role(record) for record in cohort.records}
+        self._calls: defaultdict[Task[Any], dict[str, object]] = defaultdict(dict)
 
     def draw(
         self,
@@ -80,8 +82,10 @@ class Sampler:
         )
         records = tuple(islice(eligible, at_most + int(at_most * _SPARE_SHARE) + 1))
         ids, splits = [r.record_id for r in records], {r.split for r in records}
-        sources, seconds = [self.cohort.sources[i] for i in ids], self.settings.seconds
-        signals = steps.read_strip.map(sources, seconds=seconds, filtered=self.settings.filtered)
+        sources, seconds = self.cohort.sources, self.settings.seconds
+        signals = self._map(
+            steps.read_strip, ids, sources, seconds=seconds, filtered=self.settings.filtered
+        )
         strips = steps.gather_strips(
             {record.record_id: record.device for record in records},
             signals,
@@ -91,10 +95,10 @@ class Sampler:
             artefact_mv=self.settings.artefact_mv,
         )
         if self.settings.marks == "lead_ii":
-            found = steps.delineate_lead_ii.map(signals)
+            found = self._map(steps.delineate_lead_ii, ids, self._calls[steps.read_strip])
             marks = steps.gather_lead_ii_marks(strips, ids, found, self.settings.pairing)
             return Sample(strips=strips, marks=marks, lent_marks=marks, candidates=records)
-        r_times = steps.time_beats.map(sources, settings=self._core.settings.beats)
+        r_times = self._map(steps.time_beats, ids, sources, settings=self._core.settings.beats)
         outlines = [outline for split, outline in self._outlines if split in splits]
         marks = steps.gather_twelve_lead_marks(strips, ids, r_times, outlines)
         return Sample(strips=strips, marks=marks, lent_marks=None, candidates=records)
@@ -104,6 +108,15 @@ class Sampler:
         other, limit_mv = copy(self), self.settings.artefact_mv or StripSettings.artefact_mv
         other.settings = replace(self.settings, artefact_mv=limit_mv)
         return other
+
+    def _map(
+        self, step: Task[Any], ids: list[str], items: Mapping[str, object], **shared: object
+    ) -> list[object]:
+        """Return a step's call for each record. Samples overlap, so each call is made once."""
+        calls = self._calls[step]
+        new = [record_id for record_id in ids if record_id not in calls]
+        calls.update(zip(new, step.map([items[each] for each in new], **shared), strict=True))
+        return [calls[record_id] for record_id in ids]
 
     @cached_property
     def _outlines(self) -> list[tuple[Split, object]]:
