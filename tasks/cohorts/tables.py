@@ -8,8 +8,10 @@ from pathlib import Path
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.delimited import Table, find_table
-from leadwise.tasks.recordings.limits import read_bytes
+from leadwise.tasks.recordings.limits import MIB, read_bytes
 from leadwise.tasks.recordings.text import decode
+
+_MAX_TABLE_BYTES = 512 * MIB  # A million rows of PTB-XL's table take 290 MiB.
 
 
 @contextmanager
@@ -17,7 +19,7 @@ def open_table(path: Path, required: Sequence[str]) -> Iterator[Table]:
     """Yield a table with its columns in snake case. Errors in the block get the file's name."""
     try:
         table = find_table(
-            decode(read_bytes(path)), lambda cells: set(required) <= set(map(_column_name, cells))
+            _text(path), lambda cells: set(required) <= set(map(_column_name, cells))
         )
         if table is None:
             raise InputError(
@@ -26,6 +28,13 @@ def open_table(path: Path, required: Sequence[str]) -> Iterator[Table]:
         yield replace(table, columns=tuple(map(_column_name, table.columns)))
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
+
+
+def _text(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > _MAX_TABLE_BYTES:
+        limit = f"{_MAX_TABLE_BYTES // MIB} MiB"
+        raise InputError(f"it is over the limit of {limit}. Remove columns that you do not need.")
+    return decode(read_bytes(path, _MAX_TABLE_BYTES))
 
 
 def _column_name(heading: str) -> str:

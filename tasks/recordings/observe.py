@@ -39,7 +39,7 @@ def _lead_mv(lead: str, held: dict[str, Floats]) -> Floats:
         return held[lead]
     terms = {name: w for name, w in zip(LEADS, lead_weights(lead), strict=True) if w}
     if terms.keys() <= held.keys():
-        return np.array(list(terms.values())) @ np.array([held[name] for name in terms])
+        return np.asarray(np.dot(list(terms.values()), [held[name] for name in terms]))
     vectors, wanted = lead_vectors(list(held)), lead_vectors([lead])
     # The reader derives absent limb leads, so one that standard leads would give here is dead.
     if held.keys() <= set(LEADS) or undetermined(vectors, wanted).any():

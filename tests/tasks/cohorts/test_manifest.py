@@ -165,3 +165,11 @@ def test_seeded_splits_keep_patients_whole_and_stay_put_when_records_are_added(o
     assert sum(split == "test" for _, split in everyone) == pytest.approx(75, abs=20)
     assert splits(rows[700:300:-1]) < everyone
     assert splits(rows, split_seed=1) != everyone
+
+
+def test_a_table_past_its_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "manifest.csv").open("wb") as file:
+        file.truncate(513 * 2**20)
+
+    with pytest.raises(InputError, match=r"limit of 512 MiB\. Remove columns"):
+        open_cohort(tmp_path, CohortSettings())
