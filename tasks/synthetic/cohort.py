@@ -1,6 +1,7 @@
 """A made-up cohort, written as WFDB records with a manifest."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from leadwise.tasks.cohorts.manifest import MANIFEST_NAME
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.recordings.recording import Recording
+from leadwise.tasks.recordings.search import recordings_under
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.synthetic.heart import FINDINGS, draw_heart
 from leadwise.tasks.synthetic.recording import Device, record_heart
@@ -20,6 +22,7 @@ DEVICES = (
 _SHARE_WITH_N_FINDINGS = (0.34, 0.62, 0.04)
 _SHARE_WITH_N_RECORDS = {1: 0.8, 2: 0.15, 3: 0.05}
 _RECORDS_IN_A_FOLDER = 1000
+_OWN_HEADER = re.compile(r"S\d{6,}\.hea")
 
 
 def write_synthetic_cohort(folder: Path, n_records: int, seed: int) -> None:
@@ -29,7 +32,17 @@ def write_synthetic_cohort(folder: Path, n_records: int, seed: int) -> None:
     """
     if n_records < 1:
         raise InputError(f"A cohort cannot have {n_records} records. Ask for one or more.")
-    _refuse_to_replace_real_manifest(folder / MANIFEST_NAME)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _refuse_to_hide_another_cohort(folder)
+        _write(folder, n_records, seed)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Name another folder."
+        ) from None
+
+
+def _write(folder: Path, n_records: int, seed: int) -> None:
     rows = []
     for index, (recording, row) in enumerate(islice(_recordings(seed), n_records)):
         path = f"records/{index // _RECORDS_IN_A_FOLDER:03}/S{index:06}.hea"
@@ -42,9 +55,13 @@ def write_synthetic_cohort(folder: Path, n_records: int, seed: int) -> None:
         writer.writerows(rows)
 
 
-def _refuse_to_replace_real_manifest(manifest: Path) -> None:
-    if manifest.exists() and not manifest.read_bytes().startswith(b"synthetic,"):
-        raise InputError(f"{manifest.parent} holds another cohort. Choose an empty folder.")
+def _refuse_to_hide_another_cohort(folder: Path) -> None:
+    """A folder is read through its manifest alone, so ours would hide what is there."""
+    manifest = folder / MANIFEST_NAME
+    if manifest.is_file() and manifest.read_bytes().startswith(b"synthetic,"):
+        return
+    if not all(_OWN_HEADER.fullmatch(path.name) for path in recordings_under(folder)):
+        raise InputError(f"{folder} holds another cohort. Choose an empty folder.")
 
 
 def _recordings(seed: int) -> Iterator[tuple[Recording, dict[str, str]]]:

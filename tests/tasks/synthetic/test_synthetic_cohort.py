@@ -73,6 +73,20 @@ def test_it_replaces_its_own_manifest_but_no_other(tmp_path):
         write_synthetic_cohort(tmp_path, 1, seed=0)
 
 
+def test_it_does_not_hide_a_folder_of_other_recordings(tmp_path):
+    write_wfdb(tmp_path / "real.hea", ecg())
+
+    with pytest.raises(InputError, match="another cohort"):
+        write_synthetic_cohort(tmp_path, 1, seed=0)
+
+
+def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
+    (tmp_path / "notes").touch()
+
+    with pytest.raises(InputError, match=r"Cannot write to .*notes"):
+        write_synthetic_cohort(tmp_path / "notes", 1, seed=0)
+
+
 def test_wfdb_reads_what_we_write(tmp_path):
     write_wfdb(tmp_path / "a.hea", ecg())
 
