@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from leadwise.jobs import settings as tree
+from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.study import Study, blame, find_study
 from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.errors import RunFailedError
@@ -115,7 +116,7 @@ class Launch:
         refuse_temporary_store(store)
         _check_request(study, cohort, externals, sweep)
         self._study, self._cohort_path, self._external_paths = study, cohort, externals
-        self._store = Store.open(store) if Store(store).exists else Store(store.absolute())
+        self._store = Store.open(store) if Store.at(store).exists else Store.at(store)
         self._files = FileDigests(self._store)
         self._points = tree.grid(sweep)
         self._cohorts: dict[tuple[Path, str], Cohort] = {}
@@ -155,7 +156,7 @@ class Launch:
         if key not in self._cohorts:
             cohort = self._cohorts[key] = open_cohort(path, settings)
             for note in cohort.notes:
-                tell(f"{cohort.name}: {note}")
+                tell(printable(f"{cohort.name}: {note}"))
         return self._cohorts[key]
 
     def _label(self) -> RunLabel:

@@ -51,13 +51,17 @@ def print_garbage(garbage: Garbage) -> None:
     print(f"Keeping the results of {len(garbage.kept_runs):,} runs:")
     for run in garbage.kept_runs:
         print(printable(f"  {run.run_id}  {run.study}  {run.cohort or ''}  {run.status}"))
-    steps = Counter(entry.step.rpartition(":")[2] for entry in garbage.entries)
+    counts: Counter[str] = Counter()
+    sizes: Counter[str] = Counter()
+    for entry in garbage.entries:
+        counts[entry.step] += 1
+        sizes[entry.step] += entry.n_bytes
     print(
-        f"To remove: {steps.total():,} results that they do not need, "
+        f"To remove: {counts.total():,} results that they do not need, "
         f"{garbage.n_bytes / 1e6:,.1f} MB."
     )
-    for step, count in steps.most_common():
-        print(f"  {count:>9,}  {step}")
+    for step, n_bytes in sizes.most_common():
+        print(f"  {counts[step]:>9,}  {n_bytes / 1e6:>9,.1f} MB  {step.rpartition(':')[2]}")
     print("Rows in results.duckdb stay.", flush=True)
 
 

@@ -3,7 +3,7 @@
 import functools
 import pickle
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,24 @@ from ray import cloudpickle
 from leadwise.orchestrator import shipping
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand
+from leadwise.orchestrator.plan import Plan
 from leadwise.orchestrator.task import Task, TaskCall, is_found_by_name
 from leadwise.orchestrator.worker import Program, Request, Step
-from leadwise.storage.packs import Entry
-from leadwise.storage.results import Results
+
+_MOST_KEPT_BYTES = 2**29  # The driver writes them to shared memory, which then counts as its own.
 
 
 class LargeInput:
-    """An input in Ray's object store. It is freed with the last batch that holds this."""
+    """An input in Ray's object store. It is freed once nothing holds this."""
 
     def __init__(self, data: bytes) -> None:
+        self.n_bytes = len(data)
         self.reference = ray.put(np.frombuffer(data, np.uint8))
 
 
 class Dispatcher:
-    def __init__(self, run_id: str, keys: Keys) -> None:
-        self._run_id = run_id
+    def __init__(self, run_id: str, plan: Plan, keys: Keys) -> None:
+        self._run_id, self._plan = run_id, plan
         self._files = keys.files
         self._index = {task: index for index, task in enumerate(keys.task_code)}
         steps = [_step(task, code.libraries) for task, code in keys.task_code.items()]
@@ -42,16 +44,12 @@ class Dispatcher:
             if module.source is not None
         }
         self._large: weakref.WeakValueDictionary[str, LargeInput] = weakref.WeakValueDictionary()
+        self._kept: dict[str, LargeInput] = {}  # By call id, for calls that are yet to be sent.
+        self._kept_bytes = 0
         self._remote = functools.cache(self._make_remote)
         cloudpickle.register_pickle_by_value(shipping)
 
-    def send(
-        self,
-        calls: Sequence[TaskCall[Any]],
-        demand: Demand,
-        entries: Mapping[str, Entry],
-        results: Results,
-    ) -> tuple[Any, list[LargeInput]]:
+    def send(self, calls: Sequence[TaskCall[Any]], demand: Demand) -> tuple[Any, list[LargeInput]]:
         """Start one Ray task. Return its reference, and the inputs to hold until it ends."""
         small: dict[str, bytes] = {}
         large: dict[str, LargeInput] = {}
@@ -61,12 +59,11 @@ class Dispatcher:
             if isinstance(item, Path):
                 stamps[item] = self._files.stamp_when_keyed(item)
                 return item
-            entry = entries[item.id]
+            entry = self._plan.entries[item.id]
             if entry.file:
-                held = self._large.get(entry.digest) or LargeInput(results.read(entry.key))
-                large[entry.digest] = self._large[entry.digest] = held
+                large[entry.digest] = self._large_input(item.id)
             elif entry.digest not in small:
-                small[entry.digest] = results.read(entry.key)
+                small[entry.digest] = self._plan.results.read(entry.key)
             return entry.digest
 
         arguments = [
@@ -76,6 +73,20 @@ class Dispatcher:
         request = Request(self._index[calls[0].task], arguments, small, list(large), stamps)
         references = [held.reference for held in large.values()]
         return self._remote(demand).remote(pickle.dumps(request), *references), list(large.values())
+
+    def release_spent_inputs(self) -> None:
+        for call_id in [call_id for call_id in self._kept if not self._plan.is_awaited(call_id)]:
+            self._kept_bytes -= self._kept.pop(call_id).n_bytes
+
+    def _large_input(self, call_id: str) -> LargeInput:
+        """Keep it while there is room: dozens of tasks take each shard, at different times."""
+        entry = self._plan.entries[call_id]
+        held = self._large.get(entry.digest) or LargeInput(self._plan.results.read(entry.key))
+        self._large[entry.digest] = held
+        if call_id not in self._kept and self._kept_bytes + held.n_bytes <= _MOST_KEPT_BYTES:
+            self._kept[call_id] = held
+            self._kept_bytes += held.n_bytes
+        return held
 
     def _make_remote(self, demand: Demand) -> Any:
         function = shipping.entry_point(self._run_id, self._sources, self._program, str(demand))

@@ -61,6 +61,9 @@ def _start(n_cpus: int, true_home: str) -> None:
     """Ray gives its helpers 15 s to start, which no setting raises, so a busy machine retries."""
     import ray
 
+    # Workers that start ahead have the stand-in home, so Ray would end them unused.
+    for setting in ("RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"):
+        os.environ.setdefault(setting, "0")
     for attempt in range(1, _START_ATTEMPTS + 1):
         try:
             ray.init(

@@ -71,6 +71,10 @@ class Plan:
             )
             self._record_failure(call)
 
+    def is_awaited(self, call_id: str) -> bool:
+        """Whether a call that takes this one's result is yet to end."""
+        return any(call.id not in self._rows for call in self._dependents.get(call_id, ()))
+
     def sole_results(self) -> dict[str, str]:
         """Return the digest of the result of each task that has just one call, by its name."""
         return {
@@ -99,6 +103,8 @@ class Plan:
         while waiting:
             call = waiting.popleft()
             key = self._keys.of(call, self.entries)
+            if call.id in self._ran and self._ran[call.id].task_key != key.key:
+                del self._ran[call.id]  # A lost input was computed again, and came out otherwise.
             if call.id in self._ran and self._ran[call.id].status == "failed":
                 self._record_failure(call)
             elif key.key in self.results.entries:

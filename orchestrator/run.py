@@ -61,7 +61,7 @@ class Outcome:
     def _read(self, key: str) -> bytes:
         with contextlib.suppress(LostResultError):
             return self._plan.results.read(key)
-        self._plan.results = Results(self._plan.results.store)  # `gc` joins files.
+        self._plan.results = Results(self._plan.results.store)  # `gc` moves results.
         with contextlib.suppress(LostResultError):
             return self._plan.results.read(key)
         raise UsageError("The store no longer has this result. Run the study again.")
@@ -127,10 +127,10 @@ class _Runner:
                 results = Results(self._store)
             reasons = Reasons(self._store, results, self._keys)
             plan = self._plan = Plan(self._graph, self._keys, results, reasons, self._ran)
-            self._keys.files.save()
+            self._save_shortcuts(results)
             if plan.ready and not self._compute(plan):
                 continue
-            results.index.save()
+            self._save_shortcuts(results)
             failed = any(counts["failed"] for counts in plan.counts.values())
             tasks = self.report("failed" if failed else "finished")
             loaded = load_waiting_rows(self._store)
@@ -157,6 +157,12 @@ class _Runner:
         cpu_s = time.thread_time() - cpu_s
         self._next_report = time.monotonic() + max(_REPORT_EVERY_S, cpu_s / _REPORTING_SHARE)
         return tasks
+
+    def _save_shortcuts(self, results: Results) -> None:
+        """Write down what lets the next run start sooner."""
+        with self._store.lock("results"):  # Or `gc` could remove a file as it is being written.
+            self._keys.files.save()
+            results.index.save()
 
     def _compute(self, plan: Plan) -> bool:
         """Run a plan on Ray. Return whether all its inputs could be read."""

@@ -51,7 +51,7 @@ class _Flight(NamedTuple):
 class Scheduler:
     def __init__(self, run_id: str, plan: Plan, keys: Keys, settings: ResourceSettings) -> None:
         self.lost_an_input = False
-        self._run_id, self._plan, self._dispatcher = run_id, plan, Dispatcher(run_id, keys)
+        self._run_id, self._plan, self._dispatcher = run_id, plan, Dispatcher(run_id, plan, keys)
         self._wait_s, self._files = settings.wait_s, keys.files
         self._placement = Placement(settings)
         self._lanes: dict[_Lane, deque[Work]] = defaultdict(deque)
@@ -73,6 +73,7 @@ class Scheduler:
                     committed = time.monotonic()
                 if time.monotonic() - watched > _WATCH_EVERY_S:
                     self._watch_nodes()
+                    self._dispatcher.release_spent_inputs()
                     watched = time.monotonic()
         finally:
             for reference in self._flights:
@@ -108,9 +109,7 @@ class Scheduler:
     def _send(self, batch: list[Work], lane: _Lane, demand: Demand) -> None:
         calls = [work.call for work in batch]
         try:
-            reference, inputs = self._dispatcher.send(
-                calls, demand, self._plan.entries, self._plan.results
-            )
+            reference, inputs = self._dispatcher.send(calls, demand)
         except LostResultError:  # The rest goes on, and a new plan then makes up for the loss.
             self.lost_an_input = True
             return

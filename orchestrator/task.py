@@ -39,16 +39,17 @@ class Skipped:
 class Argument:
     """One argument, encoded when the call is made. Calls and paths in it are its `externals`."""
 
-    __slots__ = ("data", "digest", "externals", "identity", "types")
+    __slots__ = ("data", "digest", "externals", "identity", "inputs", "types")
 
     def __init__(self, value: object) -> None:
         self.data, self.types, externals = codec.encode(value, (TaskCall, Path))
-        self.externals: tuple[TaskCall[Any] | Path, ...] = tuple(
-            [item.absolute() if isinstance(item, Path) else item for item in externals]
-        )
         self.digest = digest(self.data)
+        self.externals: tuple[TaskCall[Any] | Path, ...] = tuple(
+            [item if isinstance(item, TaskCall) else item.absolute() for item in externals]
+        )
+        self.inputs = tuple([item for item in externals if isinstance(item, TaskCall)])
         # A notebook can hold two classes of one name, so a class counts by its address.
-        places = [str(item) if isinstance(item, Path) else item.id for item in self.externals]
+        places = [item.id if isinstance(item, TaskCall) else str(item) for item in self.externals]
         self.identity = "\0".join([self.digest, *places, *[str(id(cls)) for cls in self.types]])
 
 
@@ -63,16 +64,14 @@ class TaskCall(Call[Result_co]):
         self.task = task
         self.batched = batched
         self.arguments = dict(sorted(arguments.items()))
-        parts = [f"{name}={argument.identity}" for name, argument in self.arguments.items()]
-        self.id: str = digest(repr((id(task.function), task.table, parts)).encode())
-        self.inputs: tuple[TaskCall[Any], ...] = tuple(
-            {
-                item.id: item
-                for argument in self.arguments.values()
-                for item in argument.externals
-                if isinstance(item, TaskCall)
-            }.values()
-        )
+        parts = [f"{id(task.function)} {task.table}"]
+        inputs: dict[str, TaskCall[Any]] = {}
+        for name, argument in self.arguments.items():
+            parts += name, argument.identity
+            for source in argument.inputs:
+                inputs[source.id] = source
+        self.id: str = digest("\0".join(parts).encode(errors="surrogatepass"))
+        self.inputs: tuple[TaskCall[Any], ...] = tuple(inputs.values())
 
     def __repr__(self) -> str:
         return f"{self.task.name}(…)"

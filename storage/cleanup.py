@@ -28,7 +28,10 @@ class Garbage:
 def collect_garbage(
     store: Store, *, keep: int, announce: Callable[[Garbage], None], remove: bool
 ) -> None:
-    """Keep the last `keep` finished runs of each study and context, and any run after them."""
+    """Keep the last `keep` finished runs of each study and context, and any run after them.
+
+    What the latest of them made just once, such as a trained model, stays even if `keep` is 0.
+    """
     ended = [run for run in list_runs(store) if run.status != "running"]
     try:
         loaded = set() if load_waiting_rows(store).held else {r.run_id for r in ended}
@@ -44,27 +47,12 @@ def collect_garbage(
 def _find(store: Store, keep: int, loaded: set[str]) -> Garbage:
     runs, results = list_runs(store), Results(store)
     kept = _kept_runs(runs, keep)
-    kept_ids = {run.run_id for run in kept}
-    needed = set()
-    for run in runs:
-        tasks = read_tasks(store, run.run_id)
-        pairs = zip(tasks["task_key"].to_pylist(), tasks["table_name"].to_pylist(), strict=True)
-        needed |= {
-            k
-            for k, table in pairs
-            if run.run_id in kept_ids or (table and run.run_id not in loaded)
-        }
-    # A run that has not finished cannot list all its keys, but each will have one of its codes.
-    open_codes = {code for run in kept if run.status != "finished" for code in run.step_codes}
-    entries = [
-        e for e in results.entries.values() if e.key not in needed and e.code not in open_codes
-    ]
+    entries = _unneeded(store, results, runs, kept, loaded)
     dropped_keys = {entry.key for entry in entries}
     used_files = {e.file for e in results.entries.values() if e.key not in dropped_keys}
     files = [path for path in store.values.glob("*") if path.name not in used_files]
-    files += [
-        path for folder in (store.packs, store.runs) for path in folder.glob(f"*{PARTIAL_SUFFIX}")
-    ]
+    for folder in (store.folder, store.packs, store.runs):
+        files += folder.glob(f"*{PARTIAL_SUFFIX}")
     files += [pack.path for pack in results.index.packs if not pack.entries]
     n_bytes = sum(path.stat().st_size for path in files) + sum(
         e.n_bytes for e in entries if not e.file
@@ -72,27 +60,37 @@ def _find(store: Store, keep: int, loaded: set[str]) -> Garbage:
     return Garbage(results, kept, entries, files, n_bytes)
 
 
+def _unneeded(
+    store: Store, results: Results, runs: Sequence[Run], kept: Sequence[Run], loaded: set[str]
+) -> list[Entry]:
+    kept_ids = {run.run_id for run in kept}
+    keys = set()
+    for run in runs:
+        if (is_kept := run.run_id in kept_ids) or run.run_id not in loaded:
+            tasks = read_tasks(store, run.run_id)
+            pairs = zip(tasks["task_key"].to_pylist(), tasks["table_name"].to_pylist(), strict=True)
+            keys |= {key for key, table in pairs if is_kept or table}
+    # A run that has not finished cannot list all its keys, but each will have one of its codes.
+    codes = {code for run in kept if run.status != "finished" for code in run.step_codes}
+    models = {digest for run in _kept_runs(runs, 1) for digest in run.sole_results.values()}
+    return [
+        entry
+        for entry in results.entries.values()
+        if entry.key not in keys and entry.code not in codes and entry.digest not in models
+    ]
+
+
 def _remove(garbage: Garbage) -> None:
-    """Remove it, and join small packs. A kill at any point loses nothing that is kept."""
+    """Remove it. A kill at any point loses nothing that is kept."""
     results = garbage.results
     for path in garbage.files:  # First, to make room on a full disk.
         path.unlink(missing_ok=True)
     dropped = {entry.key for entry in garbage.entries}
-    is_live = any(run.status == "running" for run in garbage.kept_runs)
 
     def is_kept(entry: Entry) -> bool:
         return entry.key not in dropped and results.entries.get(entry.key) is entry
 
-    # A live run has to plan again if one of its packs goes, so they move only if need be.
-    untidy = [
-        pack
-        for pack in results.index.packs
-        if pack.entries
-        and (
-            not all(map(is_kept, pack.entries))
-            or (not is_live and pack.n_bytes < FULL_PACK_BYTES / 2)
-        )
-    ]
+    untidy = [pack for pack in results.index.packs if not all(map(is_kept, pack.entries))]
     for packs in _groups(untidy):
         kept = [entry for pack in packs for entry in pack.entries if is_kept(entry)]
         if values := list(_readable(results, kept)):
@@ -108,7 +106,7 @@ def _kept_runs(runs: Sequence[Run], keep: int) -> list[Run]:
     kept = {run.run_id for run in runs if run.status == "running"}
     for alike in by_context.values():
         finished = [run.run_id for run in alike if run.status == "finished"]
-        kept.update(finished[-keep:])
+        kept.update(finished[::-1][:keep])
         kept.update(run.run_id for run in alike if run.run_id > max(finished, default=""))
     return [run for run in runs if run.run_id in kept]
 

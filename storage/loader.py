@@ -18,7 +18,8 @@ from leadwise.storage.store import Store
 from leadwise.storage.task_log import read_tasks
 from leadwise.storage.views import identifier
 
-_ROWS_PER_TRANSACTION = 500_000
+_BYTES_PER_TRANSACTION = 64 * 2**20
+_MEMORY_LIMIT = "1GB"  # Or DuckDB keeps in memory all that it has written.
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 
@@ -28,6 +29,7 @@ def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run])
 
     Rows go in first and show only once their run is in, so a kill leaves no half of a run.
     """
+    connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
     held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
     # A result that was computed again replaces its rows: on a GPU they can differ.
@@ -85,24 +87,26 @@ def _load_rows(
 
 
 def _batches(tables: Iterable[tuple[str, pa.Table]]) -> Iterator[list[tuple[str, pa.Table]]]:
-    batch, n_rows = [], 0
+    batch, n_bytes = [], 0
     for key, table in tables:
         batch.append((key, table))
-        n_rows += table.num_rows
-        if n_rows >= _ROWS_PER_TRANSACTION:
+        n_bytes += table.nbytes + len(key) * table.num_rows
+        if n_bytes >= _BYTES_PER_TRANSACTION:
             yield batch
-            batch, n_rows = [], 0
+            batch, n_bytes = [], 0
     if batch:
         yield batch
 
 
 def _unload(connection: DuckDBPyConnection, keys: list[str]) -> None:
-    for key in keys:
-        found = connection.execute(
-            "DELETE FROM stored.loaded WHERE task_key = ? RETURNING layout", [key]
-        )
-        for (layout,) in found.fetchall():
-            connection.execute(f"DELETE FROM stored.{identifier(layout)} WHERE task_key = ?", [key])
+    if not keys:
+        return
+    among_keys = "task_key IN (SELECT unnest(?))"
+    found = connection.execute(
+        f"DELETE FROM stored.loaded WHERE {among_keys} RETURNING layout", [keys]
+    )
+    for (layout,) in set(found.fetchall()):
+        connection.execute(f"DELETE FROM stored.{identifier(layout)} WHERE {among_keys}", [keys])
 
 
 def _insert(connection: DuckDBPyConnection, layout: str, tables: dict[str, pa.Table]) -> None:

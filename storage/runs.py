@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
-
-from filelock import BaseFileLock, Timeout
+from typing import TYPE_CHECKING, Any, Literal
 
 from leadwise.storage.errors import UsageError
 from leadwise.storage.store import Store
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 RunStatus = Literal["running", "finished", "failed", "interrupted"]
 
@@ -63,7 +64,7 @@ def tasks_file(store: Store, run_id: str) -> Path:
     return store.runs / f"{run_id}.parquet"
 
 
-def alive_lock(store: Store, run_id: str) -> BaseFileLock:
+def alive_lock(store: Store, run_id: str) -> "BaseFileLock":
     """Return the lock that a run holds for as long as its driver lives."""
     return store.lock(f"run-{run_id}")
 
@@ -91,13 +92,12 @@ def _read_run(store: Store, path: Path) -> Run | None:
         run = Run(**json.loads(path.read_bytes()))
     except ValueError:  # Damaged. Its results are still found by key, and its rows stay loaded.
         return None
-    lock = alive_lock(store, run.run_id)
-    if run.status != "running" or lock.is_locked:
+    if run.status != "running" or (lock := alive_lock(store, run.run_id)).is_locked:
         return run
     try:
         with lock.acquire(blocking=False):
             run = Run(**json.loads(path.read_bytes()))  # It may have ended just now.
-    except Timeout:
+    except TimeoutError:
         return run
     if run.status == "running":
         return dataclasses.replace(run, status="interrupted", revision=run.revision + 1)

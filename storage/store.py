@@ -6,10 +6,12 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import BaseFileLock, FileLock
+from typing import TYPE_CHECKING
 
 from leadwise.storage.errors import StoreError, UsageError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 DEFAULT_STORE = Path("leadwise-store")
 FORMAT_VERSION = 1
@@ -21,9 +23,14 @@ class Store:
     folder: Path
 
     @staticmethod
+    def at(folder: Path) -> "Store":
+        """Return the store that `folder` would hold, whether or not it exists."""
+        return Store(Path(os.path.expanduser(folder)).absolute())  # noqa: PTH111 (never raises)
+
+    @staticmethod
     def open(folder: Path) -> "Store":
         """Return the store that is in `folder`."""
-        store = Store(folder.absolute())
+        store = Store.at(folder)
         if not store.exists:
             raise UsageError(
                 f"There is no store in {folder}. Name one with --store, "
@@ -40,7 +47,7 @@ class Store:
     @staticmethod
     def create(folder: Path) -> "Store":
         """Return the store that is in `folder`, making it if need be."""
-        store = Store(folder.absolute())
+        store = Store.at(folder)
         # Looked for first: another run may be making this store, and writes its format first.
         in_the_way = [
             p for p in (store.database, store.packs, store.values, store.runs) if p.exists()
@@ -53,7 +60,7 @@ class Store:
                 )
             try:
                 # Results describe patients, so other accounts get no access unless it is given.
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:
                 raise UsageError(
                     f"Cannot make a store in {folder}: {error.strerror}. Choose another --store."
@@ -85,8 +92,10 @@ class Store:
     def _format_file(self) -> Path:
         return self.folder / "store-format"
 
-    def lock(self, name: str) -> BaseFileLock:
+    def lock(self, name: str) -> "BaseFileLock":
         """Return a lock that the system releases when its holder dies."""
+        from filelock import FileLock  # It brings asyncio, and a query needs no lock.
+
         return FileLock(self.folder / "locks" / name, is_singleton=True)
 
 

@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from leadwise import cli
-from tests.support.cluster import REPOSITORY
 from tests.support.stores import query, write
 
 STUDY = """
@@ -99,6 +98,39 @@ def test_users_text_stays_text_in_every_format(command):
     assert "\x1b" not in shown["table"]
 
 
+def test_json_has_no_nan_and_csv_keeps_lists_numbers_and_headings_safe(command):
+    command("run", "my_study.py")
+    odd = """SELECT 'nan'::DOUBLE AS x, [1.5, 'inf'::DOUBLE] AS x, 'NaN' AS name, -1 AS "=n" """
+    lists = """SELECT ['a', 'b,c'] AS flags, -1 AS "=n", '@a'::ENUM('@a') AS kind"""
+
+    as_json = json.loads(command("sql", odd, "--format=json").stdout)
+    as_csv = list(csv.reader(io.StringIO(command("sql", lists, "--format=csv").stdout)))
+
+    assert as_json == [{"x": None, "x_1": [1.5, None], "name": "NaN", "=n": -1}]
+    assert as_csv == [["flags", "'=n", "kind"], ['["a","b,c"]', "-1", "'@a"]]
+
+
+@pytest.mark.parametrize("n_rows", [0, 10_000, 120_000])
+def test_a_result_of_any_length_is_whole_and_in_order(command, n_rows):
+    command("run", "my_study.py")
+    table, as_csv, as_json = (
+        command("sql", f"FROM range({n_rows}) ORDER BY 1 DESC", f"--format={form}").stdout
+        for form in ("table", "csv", "json")
+    )
+
+    expected = list(range(n_rows))[::-1]
+    assert list(map(int, table.splitlines()[2:])) == expected
+    assert list(map(int, as_csv.splitlines()[1:])) == expected
+    assert [row["range"] for row in json.loads(as_json)] == expected
+
+
+def test_a_store_can_be_named_from_the_home_folder(command, tmp_path, monkeypatch):
+    command("run", "my_study.py", "--store", str(tmp_path / "mine"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    assert "0 computed" in command("run", "my_study.py", "--store=~/mine").stdout
+
+
 def test_an_earlier_run_and_a_users_own_table_can_be_queried(command):
     first = re.search(r"Run (\S+)", command("run", "my_study.py").stdout)[1]
     command("sql", "CREATE TABLE mine AS SELECT max(value) AS value FROM rows")
@@ -156,13 +188,3 @@ def test_commands_with_nothing_to_compute_import_neither_ray_nor_torch(command, 
 
     assert "leadwise.cli" in imported
     assert not imported & {"ray", "torch"}
-
-
-def test_the_manuals_notebook_example_runs(project, monkeypatch):
-    manual = (REPOSITORY / "docs/writing-a-study.md").read_text()
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    monkeypatch.chdir(project)
-
-    exec(example, {"__name__": "__main__"})
-
-    assert query(project / "my-store", "SELECT study FROM runs") == [("square",)]

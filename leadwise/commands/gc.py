@@ -9,7 +9,13 @@ from leadwise.commands.options import DEFAULT_STORE, StoreFolder
 
 def gc(
     keep: Annotated[
-        int, Option(min=1, help="Finished runs to keep, of each study, cohort, protocol and size.")
+        int,
+        Option(
+            min=0,
+            metavar="N",
+            help="Finished runs to keep, of each study, cohort, protocol and size. With 0, the "
+            "models for advise, analyze and complete stay, and a rerun computes nearly all again.",
+        ),
     ] = 1,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     store: StoreFolder = DEFAULT_STORE,

@@ -16,13 +16,20 @@ from leadwise.commands.options import (
 
 def run(
     study: Annotated[
-        str, Argument(help="core, graph-surrogate, recoverability, or a .py file of yours.")
+        str,
+        Argument(
+            metavar="STUDY",
+            help="core, graph-surrogate, recoverability, lead-advice, all, or a .py file of yours.",
+        ),
     ],
-    cohort: Annotated[Path | None, Option(help="A folder of recordings, or a manifest.")] = None,
-    external: Annotated[
-        list[Path] | None, Option(help="Another cohort to test on. May be repeated.")
+    cohort: Annotated[
+        Path | None, Option(metavar="PATH", help="A folder of recordings, or a manifest.")
     ] = None,
-    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    external: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Another cohort to test on. May be repeated."),
+    ] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
     ] = None,

@@ -9,7 +9,9 @@ from leadwise.commands.options import DEFAULT_STORE, RunId, StoreFolder
 
 
 def status(
-    run: Annotated[str | None, Argument(help="A run's id, or its start or end.")] = None,
+    run: Annotated[
+        str | None, Argument(metavar="RUN", help="A run's id, or its start or end.")
+    ] = None,
     run_option: RunId = None,
     store: StoreFolder = DEFAULT_STORE,
 ) -> None:

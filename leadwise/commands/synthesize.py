@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 
 def synthesize(
-    folder: Annotated[Path, Argument(help="Where to write the cohort.")],
-    records: Annotated[int, Option(min=1, help="How many recordings.")] = 600,
-    seed: Annotated[int, Option(help="The same seed gives the same files.")] = 42,
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the cohort.")],
+    records: Annotated[int, Option(min=1, metavar="N", help="How many recordings.")] = 600,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 42,
 ) -> None:
     """Write a labelled cohort of synthetic recordings, to try Leadwise without data."""
     from leadwise.tasks.synthetic.cohort import write_synthetic_cohort

@@ -19,7 +19,7 @@ from tests.support.toy import Toy
 @pytest.fixture(scope="module")
 def cluster():
     """Drivers share a cluster, so that none has to wait for a Ray of its own."""
-    with start_cluster(num_cpus=2) as cluster:
+    with start_cluster(num_cpus=1) as cluster:
         yield cluster
 
 

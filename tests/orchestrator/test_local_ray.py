@@ -9,6 +9,14 @@ import pytest
 SCRIPT = """
 import json, os, pathlib, ray, leadwise, psutil
 
+from ray._private.node import Node
+
+def time_out_once(node, start=Node.start_ray_processes):
+    Node.start_ray_processes = start
+    raise Exception("The current node timed out during startup.")
+
+Node.start_ray_processes = time_out_once
+
 @leadwise.task
 def home():
     return os.environ["HOME"]
@@ -22,13 +30,14 @@ print(json.dumps({
     "homes": [outcome.value(home()), os.environ["HOME"]],
     "ray_config": pathlib.Path(raylet.environ()["HOME"], "ray_bootstrap_config.yaml").exists(),
     "token": len(raylet.environ()["RAY_AUTH_TOKEN"]),
+    "servers": [process.name() for process in processes].count("gcs_server"),
     "cpus": ray.cluster_resources()["CPU"],
 }))
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets the cores that a process may use")
-def test_local_ray_keeps_to_loopback_and_to_the_cores_that_it_may_use(tmp_path):
+def test_local_ray_starts_at_the_second_attempt_on_loopback_and_on_its_own_cores(tmp_path):
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
     long_folder = tmp_path / ("x" * 80)
     long_folder.mkdir()
@@ -47,3 +56,4 @@ def test_local_ray_keeps_to_loopback_and_to_the_cores_that_it_may_use(tmp_path):
     assert seen["homes"] == [os.environ["HOME"]] * 2
     assert seen["ray_config"]  # Without it, Ray asks cloud metadata addresses.
     assert (seen["token"], seen["cpus"]) == (64, 1)
+    assert seen["servers"] == 1  # The attempt that failed left none behind.

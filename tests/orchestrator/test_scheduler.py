@@ -41,6 +41,11 @@ def die(value, deaths, log):
     return value
 
 
+@task
+def first_plus(one, other):
+    return float(one[0] + other[0])
+
+
 def test_a_task_that_raises_stops_only_what_depends_on_it(store):
     outcome = run_calls(store, [add_up(fill.map(range(20))), add_up(fill.map(range(13)))])
 
@@ -97,6 +102,18 @@ def test_rows_that_were_damaged_before_they_were_loaded_are_computed_again(store
 
     assert computed(run_calls(store, many_rows())) == ["many_rows"]
     assert query(store, "SELECT count(*) FROM totals") == [(20_000,)]
+
+
+def test_a_large_input_is_read_once_for_tasks_that_take_it_in_turn(store, monkeypatch):
+    sent, put = [], ray.put
+    monkeypatch.setattr(ray, "put", lambda data: sent.append(len(data)) or put(data))
+    large, small = fill(1, 100_000), 0
+    for _ in range(3):
+        small = first_plus(large, fill(small))
+
+    run_calls(store, small)
+
+    assert len(sent) == 1
 
 
 def count_threads():

@@ -91,6 +91,22 @@ def test_gc_keeps_each_study_and_what_a_failed_run_needs_to_resume(store):
     assert computed(run_calls(store, [study(1), study(2), study(3), study(4)])) == []
 
 
+@task
+def train(arrays):
+    return np.concatenate(arrays)
+
+
+def test_keeping_no_run_still_keeps_its_model_and_its_rows(store):
+    model = train([fill(1, 100_000), fill(2, 100_000)])
+    outcome = run_calls(store, [model, study(3), study(4)])
+
+    gc(store, keep=0)
+
+    assert n_large(store) == 1
+    assert outcome.value(model).sum() == 300_000
+    assert query(store, "SELECT count(*) FROM totals") == [(2,)]
+
+
 def test_gc_beside_a_run_takes_nothing_that_the_run_comes_to_need(store, tmp_path):
     run_calls(store, study(1))
     run_calls(store, study(2))
