@@ -2,6 +2,7 @@
 
 import csv
 import decimal
+import itertools
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -9,38 +10,41 @@ from typing import TextIO
 
 Row = Sequence[object]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PAGE_ROWS = 10_000
 
 
 def write_aligned(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None:
-    body = list(rows)
-    cells = [list(map(_shown, columns)), *([_shown(value) for value in row] for row in body)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    is_number = [
-        any(isinstance(row[index], int | float) for row in body) for index in range(len(columns))
+    """Write a table a page at a time. A column widens if a later page needs it."""
+    remaining = iter(rows)
+    page = list(itertools.islice(remaining, _PAGE_ROWS))
+    headings = [printable(column) for column in columns]
+    widths = [len(heading) for heading in headings]
+    marks = [
+        "" if any(isinstance(row[at], int | float) for row in page) else "-"
+        for at in range(len(columns))
     ]
-    cells.insert(1, ["-" * width for width in widths])
-    for line in cells:
-        padded = [
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(line, widths, is_number, strict=True)
-        ]
-        print("  ".join(padded).rstrip(), file=out)
+    while page or headings:
+        cells = [list(map(_shown, column)) for column in zip(*page, strict=True)]
+        for at, column in enumerate(cells):
+            widths[at] = max(widths[at], max(map(len, column)))
+        layout = "  ".join(f"%{mark}{width}s" for mark, width in zip(marks, widths, strict=True))
+        above = [tuple(headings), tuple("-" * width for width in widths)] if headings else []
+        lines = [(layout % line).rstrip() for line in (*above, *zip(*cells, strict=True))]
+        out.write("\n".join(lines) + "\n")
+        page, headings = list(itertools.islice(remaining, _PAGE_ROWS)), []
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_spreadsheet_cell, columns))
-    writer.writerows(map(_spreadsheet_cell, row) for row in rows)
+    writer.writerow(map(spreadsheet_cell, columns))
+    writer.writerows(map(spreadsheet_cell, row) for row in rows)
 
 
 def write_json(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None:
-    names: list[str] = []
-    for column in columns:  # A join can repeat a name, and an object holds each once.
-        names.append(f"{column}_{len(names)}" if column in names else column)
     out.write("[")
     for index, row in enumerate(rows):
-        line = _to_json(dict(zip(names, row, strict=True)))
+        line = _to_json(dict(zip(columns, row, strict=True)))
         out.write(f"{',' if index else ''}\n{line}")
     out.write("\n]\n")
 
@@ -58,18 +62,18 @@ def printable(text: str) -> str:
 
 
 def _shown(value: object) -> str:
-    if value is None:
-        return "NULL"
+    if isinstance(value, float):
+        return f"{value:.6g}"
     if isinstance(value, list):
         return f"[{', '.join(map(_shown, value))}]"
-    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+    return "NULL" if value is None else printable(str(value))
 
 
-def _spreadsheet_cell(value: object) -> object:
+def spreadsheet_cell(value: object) -> object:
     """Mark text that a spreadsheet would run as a formula."""
     if isinstance(value, list | dict):
         return _to_json(value)
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
 
 def _to_json(value: object) -> str:

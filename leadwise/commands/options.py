@@ -7,30 +7,41 @@ from typer import Argument, Option
 
 from leadwise.storage.store import DEFAULT_STORE as DEFAULT_STORE
 
-StoreFolder = Annotated[Path, Option("--store", help="The folder that keeps the results.")]
+StoreFolder = Annotated[
+    Path, Option("--store", metavar="DIR", help="The folder that keeps the results.")
+]
 RunId = Annotated[
-    str | None, Option("--run", help="Read this run's results, instead of the latest.")
+    str | None,
+    Option("--run", metavar="RUN", help="Read this run's results, instead of the latest."),
 ]
 RowFormat = Annotated[
     Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")
 ]
 ModelFile = Annotated[
-    Path | None, Option("--model", help="Use this file from `leadwise export`, and no store.")
+    Path | None,
+    Option("--model", metavar="FILE", help="Use this file from `leadwise export`, and no store."),
 ]
 Recordings = Annotated[Path, Argument(metavar="PATH", help="A recording, or a folder of them.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
 ChosenLeads = Annotated[
     str | None,
-    Option("--leads", help="Use only these, such as I,II,V2 or V2-V1. By default, a file's own."),
+    Option(
+        "--leads",
+        metavar="LEADS",
+        help="Use only these, such as I,II,V2 or V2-V1. By default, a file's own.",
+    ),
 ]
 Rate = Annotated[
-    float | None, Option("--rate", help="Samples a second, for files that do not say.")
+    float | None,
+    Option("--rate", metavar="HZ", help="Samples a second, for files that do not say."),
 ]
 UnitsPerMv = Annotated[
     float | None,
-    Option("--units-per-mv", help="Stored units in 1 mV, for files that do not say."),
+    Option("--units-per-mv", metavar="N", help="Stored units in 1 mV, for files that do not say."),
 ]
 OverrideUnitsPerMv = Annotated[
     float | None,
-    Option("--override-units-per-mv", help="Stored units in 1 mV, whatever the files say."),
+    Option(
+        "--override-units-per-mv", metavar="N", help="Stored units in 1 mV, whatever the files say."
+    ),
 ]

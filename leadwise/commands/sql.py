@@ -8,7 +8,9 @@ from leadwise.commands.options import DEFAULT_STORE, RowFormat, RunId, StoreFold
 
 
 def sql(
-    query: Annotated[str, Argument(help='Such as "SHOW TABLES" or "FROM estimates".')],
+    query: Annotated[
+        str, Argument(metavar="QUERY", help='Such as "SHOW TABLES" or "FROM estimates".')
+    ],
     output: RowFormat = "table",
     run: RunId = None,
     store: StoreFolder = DEFAULT_STORE,
