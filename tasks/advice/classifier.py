@@ -16,7 +16,7 @@ from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.recovery.lead_sets import Leads
 
 RIDGE_PER_LEAD = 0.7
-_SHARPNESS = 4.0  # Turns fitted shares of the classes into logits.
+SHARPNESS = 4.0  # Turns fitted shares of the classes into logits.
 _SINGLE_VECTORS = lead_vectors(SINGLE_LEADS)
 
 
@@ -52,5 +52,5 @@ def classify(train: Floats, truth: Bools, unseen: Floats, read: Sequence[Ints]) 
         _, solution, _ = lapack.sposv(own.T, right, lower=True, overwrite_a=True)
         slopes[:, column, leads] = solution.T.reshape(-1, len(leads), N_FEATURES)
     fitted = slopes.reshape(-1, centre.size) @ (unseen - centre).reshape(-1, centre.size).T
-    odds = np.exp(_SHARPNESS * (fitted.reshape(*slopes.shape[:2], -1) + prevalence[:, None, None]))
+    odds = np.exp(SHARPNESS * (fitted.reshape(*slopes.shape[:2], -1) + prevalence[:, None, None]))
     return np.asarray(odds / odds.sum(axis=0))

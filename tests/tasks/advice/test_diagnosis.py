@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from leadwise.tasks.advice.classifier import RIDGE_PER_LEAD, classify, leads_read
+from leadwise.tasks.advice.classifier import RIDGE_PER_LEAD, SHARPNESS, classify, leads_read
 from leadwise.tasks.advice.diagnosis import diagnose_sets, retry_diagnosis
 from leadwise.tasks.advice.gathering import gather_diagnosis
 from leadwise.tasks.advice.lead_beats import time_lead_beats
@@ -186,7 +186,7 @@ def test_each_sets_classifier_is_scikit_learns_ridge():
         ridge = Ridge(RIDGE_PER_LEAD * len(leads)).fit(train[:, leads].reshape(60, -1), truth)
         theirs = ridge.predict(unseen[:, leads].reshape(60, -1))
         log_odds = np.log(ours[1, column] / ours[0, column])
-        np.testing.assert_allclose(log_odds / 4, theirs[:, 1] - theirs[:, 0], atol=2e-3)
+        np.testing.assert_allclose(log_odds / SHARPNESS, theirs[:, 1] - theirs[:, 0], atol=2e-3)
 
 
 def test_roc_figures_equal_scikit_learns_even_with_ties():
