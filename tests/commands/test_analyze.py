@@ -378,10 +378,17 @@ def test_no_recording_is_ever_replaced(analyze, tmp_path):
         (own.parent,) * 2,
         (named_as_its_page, tmp_path / "dicom"),
     ):
-        with pytest.raises(InputError, match="Choose another --out"):
+        with pytest.raises(InputError, match="is no earlier analysis"):
             analyze(path, out=out)
 
     assert (own.read_bytes(), named_as_its_page.read_bytes()) == before
+
+
+def test_nor_is_a_users_own_file_of_beats(analyze, header):
+    np.savez(header.parent / "beats.npz", record_id=["mine"])
+
+    with pytest.raises(InputError, match=r"beats\.npz is no earlier analysis"):
+        analyze(header, out=header.parent)
 
 
 def test_an_out_that_is_a_file_is_told_in_a_sentence(analyze, header):

@@ -50,7 +50,7 @@ def test_redrawing_and_classes_are_as_good_as_the_study_reports(real_core, twelv
     auroc = class_scores(twelve, label, "MI")["auroc"]
 
     assert twelve.nrmse.median() == pytest.approx(
-        reported(real_core, "redrawing", "median_nrmse"), abs=0.002
+        reported(real_core, "reconstruction", "median_nrmse"), abs=0.002
     )
     assert auroc == pytest.approx(
         reported(real_core, "diagnosis_xgboost", "macro_auroc"), abs=0.005

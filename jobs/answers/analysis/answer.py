@@ -1,13 +1,13 @@
 """From a user's recordings and a trained model to the files of `analyze`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
 from leadwise.jobs.answers.analysis.files import (
     BEATS_NAME,
     TABLE_NAME,
-    is_earlier_table,
+    refuse_losing,
     write_files,
 )
 from leadwise.jobs.answers.analysis.page import write_page
@@ -15,10 +15,9 @@ from leadwise.jobs.answers.analysis.setting import Setting
 from leadwise.jobs.answers.analysis.summary import Analyses
 from leadwise.jobs.answers.batches import in_batches
 from leadwise.jobs.answers.models import load_model
-from leadwise.jobs.answers.outputs import refuse_overwriting
 from leadwise.jobs.reports.text_tables import printable
 from leadwise.storage.store import DEFAULT_STORE
-from leadwise.tasks.analysis.analysis import analyze_batch
+from leadwise.tasks.analysis.analysis import Analysis, analyze_batch
 from leadwise.tasks.analysis.analyzer import Analyzer
 from leadwise.tasks.analysis.reading import Failure
 from leadwise.tasks.analysis.rule_names import MOST_PROBABLE
@@ -63,36 +62,33 @@ def analyze(
     options = ReadOptions(
         rate_hz=rate_hz, units_per_mv=units_per_mv, override_units_per_mv=override_units_per_mv
     )
-    inputs = _find(path, options, out)
+    table, beats = out / TABLE_NAME, out / BEATS_NAME
+    refuse_losing([table, beats])
+    inputs = find_recordings(path, options, without={table.resolve()})
     is_single = len(inputs) == 1 and not path.is_dir()
     page = out / f"{inputs[0].record_id}.html" if is_single else None
-    refuse_overwriting(filter(None, (out / TABLE_NAME, out / BEATS_NAME, page)), inputs)
+    refuse_losing([page] if page else [])
     loaded = load_model("pack_analyzer", Analyzer, store=store, run=run, model=model)
     setting = Setting(analyzer=loaded.value, origin=loaded.origin, rule_name=rule)
+    analyses = Analyses(table=table, beats=beats, page=page, setting=setting)
+    _fill(analyses, inputs, named)
+    return analyses
 
-    shared = {"analyzer": setting.analyzer, "leads": named, "rule": rule}
-    answers = chain.from_iterable(
-        in_batches(analyze_batch, inputs, seconds_each=_SECONDS_EACH, **shared)
-    )
-    summary = Analyses(setting=setting, table=out / TABLE_NAME, beats=out / BEATS_NAME, page=page)
-    if page:
-        (only,) = answers
+
+def _fill(analyses: Analyses, inputs: list[Input], leads: Sequence[str] | None) -> None:
+    """Write the files. One recording that fails leaves none, as the error tells all."""
+    setting = analyses.setting
+    shared = {"analyzer": setting.analyzer, "leads": leads, "rule": setting.rule_name}
+    batches = in_batches(analyze_batch, inputs, seconds_each=_SECONDS_EACH, **shared)
+    answers: Iterable[Analysis | Failure] = chain.from_iterable(batches)
+    if analyses.page:
+        (only,) = answers = list(answers)
         if isinstance(only, Failure):
             raise InputError(printable(only.because))
-        write_page(page, only, setting)
-        answers = chain([only])
-    write_files(out, map(summary.count, answers), len(inputs), setting)
-    if len(summary.failures) == len(inputs):
-        first = printable(next(iter(summary.failures.values())))
+        write_page(analyses.page, only, setting)
+    write_files(analyses.table, analyses.beats, map(analyses.note, answers), len(inputs), setting)
+    if len(analyses.failures) == len(inputs):
+        first = printable(next(iter(analyses.failures.values())))
         raise InputError(
-            f"No recording could be analysed, and {summary.table} says why. The first is {first}"
+            f"No recording could be analysed, and {analyses.table} says why. The first is {first}"
         )
-    return summary
-
-
-def _find(path: Path, options: ReadOptions, out: Path) -> list[Input]:
-    """List the recordings. An earlier table is none of them, and any other file is kept."""
-    table = out / TABLE_NAME
-    if table.is_file() and not is_earlier_table(table):
-        raise InputError(f"{table} exists, and is not an earlier analysis. Choose another --out.")
-    return find_recordings(path, options, without={table.resolve()})

@@ -12,6 +12,7 @@ from leadwise.jobs.reports.text_tables import write_csv
 from leadwise.tasks.analysis.analysis import Analysis
 from leadwise.tasks.analysis.reading import Failure
 from leadwise.tasks.beats.window import N_SAMPLES, TIME_S
+from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.measurements.amplitudes import AMPLITUDES
 from leadwise.tasks.measurements.lead_values import lead_columns
@@ -21,6 +22,13 @@ from leadwise.tasks.notice import RESEARCH_ONLY
 TABLE_NAME, BEATS_NAME = "analysis.csv", "beats.npz"
 
 _FIRST_COLUMNS = ("record_id", "failed_because", "call", "quality_flags", "no_call_because")
+# What each kind of output holds near its start.
+_MARKS = {
+    ".csv": ",".join(_FIRST_COLUMNS).encode(),
+    ".npz": b"redrawn_mv.npy",
+    ".html": b"Leadwise analysis",
+}
+_MARKED_BYTES = 2**16
 # Only probabilities start with p_, so that no class can take a measurement's column.
 _MEASUREMENTS = [
     f"pwave_{name[2:]}" if name.startswith("p_") else name
@@ -28,15 +36,23 @@ _MEASUREMENTS = [
 ]
 
 
-def is_earlier_table(path: Path) -> bool:
-    start = ",".join(_FIRST_COLUMNS).encode()
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(start)) == start
-    return False
+def refuse_losing(paths: Iterable[Path]) -> None:
+    """Raise an InputError if an output would replace anything but an earlier analysis."""
+    for path in paths:
+        # If it cannot be read, it is absent or the write will say what is wrong.
+        with suppress(OSError), path.open("rb") as file:
+            if _MARKS[path.suffix] not in file.read(_MARKED_BYTES):
+                raise InputError(
+                    f"{path} is no earlier analysis. Move it, or choose another --out."
+                )
 
 
 def write_files(
-    out: Path, answers: Iterable[Analysis | Failure], n_records: int, setting: Setting
+    table: Path,
+    beats: Path,
+    answers: Iterable[Analysis | Failure],
+    n_records: int,
+    setting: Setting,
 ) -> None:
     """Write each row as its answer arrives, so that only the beats stay in memory."""
     record_id = []
@@ -52,13 +68,13 @@ def write_files(
                 beats_mv[1, record] = answer.redrawn_mv[: len(LEADS)]
             yield list(map(cells.get, columns))
 
-    with written(out / BEATS_NAME) as arrays, written_text(out / TABLE_NAME) as table:
-        write_csv(columns, rows(), table)
+    with written(beats) as arrays, written_text(table) as text:
+        write_csv(columns, rows(), text)
         np.savez(
             arrays,
+            redrawn_mv=beats_mv[1],  # First, as its name marks the file as ours.
             record_id=np.array(record_id),
             observed_mv=beats_mv[0],
-            redrawn_mv=beats_mv[1],
             leads=LEADS,
             time_s=TIME_S,
             notice=RESEARCH_ONLY,

@@ -27,7 +27,7 @@ class Analyses:
     setting: Setting = field(repr=False)
     _last: Analysis | None = field(default=None, repr=False)
 
-    def count(self, answer: Analysis | Failure) -> Analysis | Failure:
+    def note(self, answer: Analysis | Failure) -> Analysis | Failure:
         """Take note of an answer, and pass it on."""
         if isinstance(answer, Failure):
             self.failures[answer.record_id] = answer.because
