@@ -41,10 +41,9 @@ def dot_plot(
             shift = 0.7 * ((index + 0.5) / len(names) - 0.5) if crowd > 1 else 0
             dots = {places[r] + shift: p for (r, c), p in grid.cells.items() if c == name}
             handles[name] = _draw_dots(ax, dots, look)
-        if crowd > 1:
-            ax.hlines(
-                np.arange(0.5, len(labels) - 1), 0, 1, FAINT, transform=ax.get_yaxis_transform()
-            )
+        # Lines part the rows that hold several dots, and else lead the eye to the one.
+        guides = np.arange(0.5, len(labels) - 1) if crowd > 1 else np.arange(len(labels))
+        ax.hlines(guides, 0, 1, FAINT, linewidth=0.6, zorder=0, transform=ax.get_yaxis_transform())
         if reference is not None:
             ax.axvline(reference, color=GREY, linewidth=0.8, linestyle="--")
         ax.set(title=title, xscale="log" if log else "linear")
@@ -120,5 +119,5 @@ def _tidy_ticks(axis: Axis, *, log: bool, most: int) -> None:
 def _label_x(canvas: Canvas, axes: list[Axes], label: str) -> None:
     if len(axes) == 1:
         axes[0].set_xlabel(label)
-    else:
+    elif label:
         canvas.supxlabel(label, fontsize="medium")

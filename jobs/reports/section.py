@@ -65,4 +65,5 @@ def collect(source: Blocks) -> list[Block]:
         reason = str(error).rstrip(".")
     except (duckdb.BinderException, duckdb.CatalogException) as error:
         reason = f"its tables are absent or are not ours ({str(error).splitlines()[0]})"
-    return [*blocks, Note(f"Nothing {'more ' if blocks else ''}can be shown here: {reason}.")]
+    more = "more " * any(not isinstance(block, Note) for block in blocks)
+    return [*blocks, Note(f"Nothing {more}can be shown here: {reason}.")]

@@ -6,12 +6,17 @@ from dataclasses import replace
 
 from leadwise.jobs.reports.blocks import Finding, Note
 from leadwise.jobs.reports.results import Results
-from leadwise.storage import results as files
 from leadwise.storage.database import read_results
+from leadwise.storage.digests import digest
+from leadwise.storage.packs import Entry
+from leadwise.storage.results import Results as StoredResults
 from leadwise.storage.rows import RowLayout
 from leadwise.storage.runs import Run, RunLabel
 from leadwise.storage.store import Store
 from leadwise.storage.task_log import TaskRun, save_run
+
+# Each is code in HTML, JSON, LaTeX, mathtext, SQL, a spreadsheet or a path.
+AWKWARD_LABELS = ("</script><img src=x>", "=$\\frac{a_b}$ & 5%", "../o'r\"k")
 
 
 def add_run(
@@ -24,13 +29,13 @@ def add_run(
     """
     store = Store.create(folder)
     run = replace(Run.begin(RunLabel(**{"study": "core"} | label)), status=status)
-    stored, tasks = files.Results(store), list(tasks)
+    stored, tasks = StoredResults(store), list(tasks)
     for variant, by_table in (sweep or {None: tables or {}}).items():
         for table, rows in by_table.items():
             name = f"{package}_{table}"
             key, step = secrets.token_hex(16), f"{package}.steps:{name}"
             data = RowLayout.of(list[type(rows[0])]).encode(rows)
-            entry = files.Entry(key, files.digest(data), len(data), "", step, "", "", run.run_id)
+            entry = Entry(key, digest(data), len(data), "", step, "", "", run.run_id)
             stored.add(entry, data)
             tasks.append(TaskRun(name, step, table, variant and [variant], "computed", key))
     stored.commit()

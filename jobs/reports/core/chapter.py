@@ -3,7 +3,6 @@
 from leadwise.jobs.reports.core import (
     beats,
     bounds,
-    cohort,
     diagnosis,
     lead_choice,
     measurements,
@@ -14,7 +13,6 @@ from leadwise.jobs.reports.section import Chapter
 CORE = Chapter(
     "The core study",
     [
-        cohort.cohort,
         redrawing.redrawing,
         beats.example_beats,
         redrawing.checks,

@@ -107,7 +107,8 @@ def best_triple(results: Results) -> Blocks:
         "The best triple, and its margins in D over II+V1+V5 and over the runner-up.",
         """
         SELECT model AS Model, concat_ws(', ', split, label) AS Records, leads AS Best,
-            runner_up AS "Runner-up", margin AS "Over II+V1+V5", margin_floored AS "The same, unregularised",
+            runner_up AS "Runner-up", margin AS "Over II+V1+V5",
+            margin_floored AS "The same, unregularised",
             margin_over_second AS "Over runner-up", clinical_rank AS "Place of II+V1+V5"
         FROM triple_checks QUALIFY seed = coalesce(?, min(seed) OVER ())
         ORDER BY model, label NULLS FIRST, split

@@ -15,6 +15,7 @@ from leadwise.jobs.reports.lead_advice.goals import (
     Goal,
     losses_of,
     read_standings,
+    score_of,
 )
 from leadwise.jobs.reports.plots import dot_plot
 from leadwise.jobs.reports.results import Results, Row
@@ -24,7 +25,7 @@ from leadwise.jobs.reports.tables import pivot
 from leadwise.jobs.reports.words import count, number, percent
 
 _SIZE_IN_WORDS = 3
-_COLUMNS = ("Leads", "First set", "Tied with it", "Wins", "Score", *LOSSES.values())
+_COLUMNS = ("Leads", "First set", "Tied with it", "Wins", "Its score", *LOSSES.values(), "Held out")
 
 Standings = Mapping[tuple[str, str], Row]
 
@@ -37,6 +38,11 @@ def best_sets(results: Results) -> Blocks:
         "scored on others. The tied sets are those that the scoring patients cannot tell from the "
         "first, and any of them may be the best. Wins are over seeds and noise models. A "
         "loss below 0 is a gain."
+    )
+    yield Note(
+        "Under cross-validation each fold makes its own choice, and the first set's score is a "
+        "little lucky. The held-out score, which the findings give, is that of the folds' choices "
+        "on patients who did not make them."
     )
     standings = read_standings(results)
     by_goal = grouped(results.rows("FROM lead_winners ORDER BY goal, n_leads"), "goal")
@@ -51,13 +57,14 @@ def best_sets(results: Results) -> Blocks:
         yield _finding(results, goal, told)
         if goal in known:
             caption = f"{goal.title}: {goal.label}, {winners[0].patients}."
-            rows = [_row(winner, standings) for winner in winners]
+            rows = [_row(winner, standings) for winner in winners if winner.n_sets > 1]
             yield Table(f"best sets for {goal.name}", caption, _COLUMNS, rows)
     of_classes = [
         [name.removeprefix("diagnosis:"), *_row(winner, standings)]
         for name, winners in by_goal.items()
         if name.startswith("diagnosis:")
         for winner in winners
+        if winner.n_sets > 1
     ]
     if of_classes:
         caption = "The first set for each class, by its AUROC."
@@ -83,7 +90,7 @@ def single_leads(results: Results) -> Blocks:
         for row in leads
         if (value := getattr(row, goal.column)) is not None
     ]
-    caption = "Each lead alone."
+    caption = "Each lead alone, on the scoring patients."
     plot = dot_plot(points, panel="metric", x_label="", share_x=False)
     yield Figure("single leads", caption, plot)
     yield pivot("single leads", caption, points, heading="lead")
@@ -97,9 +104,9 @@ def _row(winner: Row, standings: Standings) -> list[object]:
     if winner.leads is None:
         return [winner.n_leads, f"None: {winner.null_because}", *[None] * (len(_COLUMNS) - 2)]
     first = standings[winner.goal, winner.leads]
-    tied = f"{winner.n_tied - 1} of {winner.n_sets - 1}" if winner.n_sets > 1 else None
-    cells = [winner.leads, tied, percent(first.win_share), winner.held_out_value]
-    return [winner.n_leads, *cells, *losses_of(first)]
+    tied = f"{winner.n_tied - 1} of {winner.n_sets - 1}"
+    scores = [score_of(first), *losses_of(first), winner.held_out_value]
+    return [winner.n_leads, winner.leads, tied, percent(first.win_share), *scores]
 
 
 def _finding(results: Results, goal: Goal, winner: Row) -> Finding:

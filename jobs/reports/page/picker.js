@@ -69,7 +69,7 @@ function startPicker(picker) {
     added[0].focus(); // The button is about to go.
     show();
   });
-  for (const part of all(".controls, [role=status]")) part.hidden = false;
+  find(".controls").hidden = false;
   find(":scope > details").open = false;
   show();
 }

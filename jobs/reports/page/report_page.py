@@ -1,10 +1,13 @@
 """A document as one HTML page."""
 
 import base64
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import jinja2
 
 from leadwise.jobs.reports.blocks import Block, Figure, Finding, LeadPicker, Note, Table
 from leadwise.jobs.reports.document import Document
@@ -27,6 +30,18 @@ class Export:
 
 
 def report_page(document: Document, export_of: Callable[[Table | Figure], Export]) -> str:
+    blocks = [block for chapter in document.chapters for block in chapter.blocks]
+    texts = [each.text if isinstance(each, Finding | Note) else each.caption for each in blocks]
+    return _template().render(
+        document=document,
+        export_of=export_of,
+        terms=terms_in([*texts, *(chapter.introduction for chapter in document.chapters)]),
+        script=_picker_script() if any(isinstance(each, LeadPicker) for each in blocks) else None,
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     engine = environment()
     engine.globals["set"] = set
     engine.filters |= {
@@ -41,14 +56,7 @@ def report_page(document: Document, export_of: Callable[[Table | Figure], Export
         "wide": _is_wide,
         "folded_among": _is_folded,
     }
-    blocks = [block for chapter in document.chapters for block in chapter.blocks]
-    texts = [each.text if isinstance(each, Finding | Note) else each.caption for each in blocks]
-    return engine.get_template("report.html").render(
-        document=document,
-        export_of=export_of,
-        terms=terms_in([*texts, *(chapter.introduction for chapter in document.chapters)]),
-        script=_picker_script() if any(isinstance(each, LeadPicker) for each in blocks) else None,
-    )
+    return engine.get_template("report.html")
 
 
 def _is_folded(table: Table, section: Sequence[Block]) -> bool:

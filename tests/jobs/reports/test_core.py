@@ -3,35 +3,43 @@ from dataclasses import replace
 import pytest
 
 from leadwise.jobs.reports.blocks import Figure, Table
+from leadwise.jobs.reports.cohort import COHORT
 from leadwise.jobs.reports.core import diagnosis, lead_choice, redrawing
 from leadwise.jobs.reports.core.chapter import CORE
 from leadwise.jobs.reports.published import comparison
-from leadwise.tasks.cohorts.open import open_cohort
-from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.jobs.studies.core import study
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
-from tests.support.core_rows import core_rows
-from tests.support.reports import results_of, words
+from tests.support.reports import AWKWARD_LABELS, results_of, words
+from tests.support.store_settings import SMALL_CORE
+from tests.support.studies import configured, synthetic_cohort, tables_of
+
+SECTIONS = (*COHORT.sections, *CORE.sections)
+COMMON, ALSO_COMMON, RARE = AWKWARD_LABELS
 
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    """Two classes of 12 records in each split, and a third too small to score."""
-    folder = tmp_path_factory.mktemp("cohort")
-    write_synthetic_cohort(folder, 81, 0)
-    opened = open_cohort(folder, CohortSettings())
-    labels = ["a_b"] * 12 + ["$c$"] * 12 + ["rare"] * 3
+    """Two classes of 10 records in each split, and a third too small to score."""
+    opened = synthetic_cohort(tmp_path_factory.mktemp("cohort"), 63)
+    labels = [COMMON] * 10 + [ALSO_COMMON] * 10 + [RARE]
     splits = ("train", "validation", "test")
     records = tuple(
         replace(record, label=labels[n // 3], split=splits[n % 3], patient_id=str(n))
         for n, record in enumerate(opened.records)
     )
-    return replace(opened, records=records, classes=("a_b", "$c$", "rare"))
+    return replace(opened, records=records, classes=AWKWARD_LABELS)
+
+
+def core_rows(cohort, changes):
+    """The models are barely trained, so only names and shapes count."""
+    briefly = {"seeds": "42", "dipole.max_steps": 1, "graph47.max_steps": 1}
+    core, _ = configured("lead-advice", cohort, SMALL_CORE, briefly | changes)  # All get one Core.
+    return tables_of(study(core), {})
 
 
 @pytest.fixture(scope="module")
 def rows(cohort):
-    return core_rows(cohort, seeds=(42,))
+    return core_rows(cohort, {"observability.max_records": 10})
 
 
 def figure(experiment, item, metric, value, reach=0.02, model="graph47", **fields):
@@ -42,17 +50,23 @@ def figure(experiment, item, metric, value, reach=0.02, model="graph47", **field
 
 def test_every_section_finds_the_names_that_core_writes(tmp_path, rows):
     with results_of(tmp_path, rows) as results:
-        written = {section.title: section(results) for section in (*CORE.sections, comparison)}
+        written = {section.title: section(results) for section in (*SECTIONS, comparison)}
 
     for title, blocks in written.items():
         assert any(isinstance(block, Table | Figure) for block in blocks), title
         assert "can be shown" not in words(blocks)
     text = words(block for blocks in written.values() for block in blocks)
-    assert "81 records of 81 patients, with none excluded" in text
-    assert "left out of the mean: rare" in text
+    assert "63 records of 63 patients, with none excluded" in text
+    assert f"left out of the mean: {RARE}" in text
     assert "ms for QRS" in text
+    (by_class,) = (
+        b
+        for b in written["Which classes are confused?"]
+        if getattr(b, "name", "") == "auroc by class"
+    )
+    assert {row[0] for row in by_class.rows} == set(AWKWARD_LABELS)
     assert "Over 1 seed" not in text
-    assert "neither confirms nor refutes them: the recordings are synthetic" in text
+    assert "as a guide only: the recordings are synthetic" in text
 
 
 def test_the_pairing_finds_the_names_that_core_writes(rows):
@@ -64,10 +78,12 @@ def test_the_pairing_finds_the_names_that_core_writes(rows):
 
 def test_with_no_labels_and_no_test_records_sections_say_why(tmp_path, cohort):
     records = tuple(replace(each, label=None, split="train") for each in cohort.records[:12])
-    tiny = core_rows(replace(cohort, records=records, classes=()), seeds=(7,), models=("graph47",))
+    tiny = core_rows(
+        replace(cohort, records=records, classes=()), {"seeds": "7", "models": "graph47"}
+    )
 
     with results_of(tmp_path, tiny) as results:
-        written = {section.write.__name__: words(section(results)) for section in CORE.sections}
+        written = {section.write.__name__: words(section(results)) for section in SECTIONS}
 
     assert "The test split has 0 records" in written["cohort"]
     assert "under 10 test records" in written["redrawing"]

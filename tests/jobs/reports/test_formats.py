@@ -5,13 +5,14 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.textpath import TextPath
 
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.figure_formats import render
 from leadwise.jobs.reports.heat_map import heat_map
 from leadwise.jobs.reports.plots import dot_plot, line_plot
-from leadwise.jobs.reports.style import house_style
+from leadwise.jobs.reports.style import house_style, looks
 from leadwise.jobs.reports.table_formats import FORMATS, as_csv, as_latex, as_markdown
 
 SCORE = Estimate(value=0.123456789, low=0.1, high=0.2)
@@ -78,3 +79,20 @@ def test_figures_show_labels_as_they_are_and_carry_the_stamp(plot):
     assert not any("mathdefault" in text for text in texts)
     assert files["pdf"].startswith(b"%PDF")
     assert files["png"].startswith(b"\x89PNG")
+
+
+def test_the_cut_down_font_draws_common_and_rare_letters_as_the_whole_one_does(caplog):
+    text = "AV κ (µV) Инфаркт"
+
+    with house_style():
+        ours, whole = (TextPath((0, 0), text, prop=p) for p in (None, {"family": "DejaVu Sans"}))
+
+    assert ours.vertices == pytest.approx(whole.vertices, abs=0.1)
+    assert not caplog.records
+
+
+def test_a_surrogate_looks_the_same_whatever_else_is_drawn():
+    alone, crowded = looks(["graph47"]), looks(["a", "b", "graph47"])
+
+    assert alone["graph47"] == crowded["graph47"]
+    assert len({look["color"] for look in crowded.values()}) == 3

@@ -101,6 +101,17 @@ def test_a_users_names_stay_text_in_the_page_and_in_file_names(store, out):
     assert {path.name for path in out.rglob("*.csv")} == {"b-up-b.csv", "b-up-b-2.csv", "peaks.csv"}
 
 
+def test_a_term_links_to_its_meaning_once_in_a_section_and_unused_ones_are_left_out(store, out):
+    skip = TaskRun("diagnosis", None, None, None, "skipped", because="no AUROC, <b>AUROC")
+    add_run(store.folder, tasks=[skip])
+
+    page = page_of(store, out)
+
+    assert re.search(r'no <a [^>]*href="#term-auroc"[^>]*>AUROC</a>, &lt;b&gt;AUROC\.', page)
+    assert '<dt id="term-auroc">' in page
+    assert "term-nrmse" not in page
+
+
 def test_a_users_tables_may_have_our_names_and_other_columns(store, out):
     peaks = [Peak("a", 1.25)]
     add_run(

@@ -2,7 +2,7 @@
 
 from leadwise.jobs.reports.blocks import Blocks, Finding, Note, Table
 from leadwise.jobs.reports.results import Results
-from leadwise.jobs.reports.section import section
+from leadwise.jobs.reports.section import Chapter, section
 from leadwise.jobs.reports.words import count, spell
 
 _SPLITS = ("train", "validation", "test")
@@ -75,3 +75,6 @@ def _problems(results: Results, n_excluded: int) -> Blocks:
             "WHERE excluded_because IS NOT NULL ORDER BY length(record_id), record_id LIMIT ?",
             _MOST_EXCLUSIONS,
         )
+
+
+COHORT = Chapter("The cohort", [cohort])
