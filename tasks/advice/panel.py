@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def keep_common_classes(splits: Sequence[Strips], classes: Sequence[str]) -> Str
     counted = [label for label, _ in set(zip(labels, patients, strict=True))]
     common = [name for name in classes if counted.count(name) >= LEAST_RECORDS]
     kept = np.array([label in common and len(common) > 1 for label in labels], dtype=bool)
-    columns = {
+    columns: dict[str, Any] = {
         name: tuple(compress((each for strips in splits for each in getattr(strips, name)), kept))
         for name in ("record_id", "patient_id", "label", "device")
     }

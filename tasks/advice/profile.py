@@ -20,6 +20,7 @@ from leadwise.tasks.recovery.lead_sets import Leads
 
 _NOT_SCORED = "this combination of leads was not scored in advance"
 _BLIND_BELOW_SHARE = 0.5  # Of a lead's variance in a segment.
+_FAINT_FROM_GAIN = 10
 _NOTABLE_AUROC_LOSS = 0.03
 
 
@@ -67,6 +68,11 @@ def _unseen_directions(qrs: Certificate | None) -> Iterator[str]:
         yield (
             f"It sees {qrs.rank} of the 3 main directions of the QRS, which leaves {LEADS[worst]} "
             f"uncertain by {qrs.ambiguity_mv[worst]:.2f} mV (one SD)."
+        )
+    elif qrs and qrs.noise_gain >= _FAINT_FROM_GAIN:
+        yield (
+            "It sees one main direction of the QRS only faintly: an error in its leads can grow "
+            f"{qrs.noise_gain:.0f}-fold."
         )
 
 

@@ -1,6 +1,6 @@
 """Rank the sets that a device allows, on the best evidence that there is for all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,10 +25,10 @@ class Recommendation:
     goal: str
     best: str | None  # None if no set does better than chance.
     tied: tuple[str, ...]  # Those that cannot be told apart from the best, starting with it.
-    standings: tuple[StandingRow, ...]  # The first set first.
-    profiles: tuple[LeadAdviceRow, ...]  # The other evidence on each, in the same order.
+    standings: tuple[StandingRow, ...] = field(repr=False)  # The first set first.
+    profiles: tuple[LeadAdviceRow, ...] = field(repr=False)  # All evidence, in the same order.
     held_out_value: float  # The metric of the choice, on patients who did not make it.
-    evidence: Evidence  # Of the sets in no order, then of twelve leads and of II+V1+V5.
+    evidence: Evidence = field(repr=False)  # Its last columns are twelve leads and II+V1+V5.
     classes: tuple[str, ...]
     substitution: str | None  # What evidence is missing, and what stands in for it.
 

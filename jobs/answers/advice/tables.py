@@ -3,6 +3,7 @@
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from leadwise.jobs.reports.text_tables import write_aligned
 from leadwise.jobs.reports.words import MISSING
@@ -79,7 +80,7 @@ def flat_rows(answer: Recommendation) -> tuple[list[str], list[list[object]]]:
     """Return the columns of `lead_standings` and `lead_advice`, and a row for every set."""
     rows = []
     for standing, profile in zip(answer.standings, answer.profiles, strict=True):
-        row = {"leads": standing.leads} | asdict(standing) | asdict(profile)
+        row: dict[str, Any] = {"leads": standing.leads} | asdict(standing) | asdict(profile)
         row |= row.pop("by_class")
         rows.append([list(value) if isinstance(value, tuple) else value for value in row.values()])
     return list(row), rows

@@ -26,7 +26,8 @@ def as_text(answer: Recommendation, n_rows: int) -> str:
         wrapped(*verdict(answer)),
         tables.ranking_table(answer, n_rows),
         wrapped(*_ranking_key(answer, n_rows)),
-        wrapped(*_about_the_best(answer)),
+        wrapped(*_electrodes(answer)),
+        wrapped(*_blind_spots(answer)),
         tables.evidence_table(profiles),
         wrapped(_EVIDENCE_KEY),
     ]
@@ -62,8 +63,8 @@ def limits(answer: Recommendation) -> Iterator[str]:
     """Yield what every answer must say of itself, in any format."""
     noise_uv = answer.profiles[0].noise_uv
     yield (
-        f"The device's noise is {noise_uv:g} µV RMS on each electrode. For another level, run "
-        "`lead-advice` with --set noise_uv=N."
+        f"The device's noise is {noise_uv:g} µV RMS on each electrode: the setting noise_uv of "
+        "`lead-advice`."
     )
     if answer.goal == PARAMETERS:
         yield (
@@ -88,18 +89,24 @@ def _ranking_key(answer: Recommendation, n_rows: int) -> Iterator[str]:
     yield told
 
 
-def _about_the_best(answer: Recommendation) -> Iterator[str]:
-    if answer.best is None:
-        return
-    best = answer.profiles[0]
-    yield (
-        f"{best.leads} needs {best.n_electrodes} electrodes ({', '.join(best.electrodes)}), "
-        "and one more if the device drives the right leg."
-    )
-    if set(LIMB_ELECTRODES) < set(best.electrodes):
-        fuller = f" See --electrodes {best.n_electrodes}." * bool(best.free_leads)
-        yield f"Any chest lead needs three limb electrodes, which give I and II free.{fuller}"
-    elif best.free_leads:
-        yield f"Those three also give {listed(best.free_leads)} free. See --electrodes 3."
-    yield "What it is blind to:" if best.blind_spots else "No blind spot was found in it."
-    yield from (f"- {spot}" for spot in best.blind_spots)
+def _electrodes(answer: Recommendation) -> Iterator[str]:
+    first = answer.profiles[0]
+    if answer.best:
+        free = f" They also give {listed(first.free_leads)}: see --electrodes {first.n_electrodes}."
+        yield (
+            f"{first.leads} needs {first.n_electrodes} electrodes ({', '.join(first.electrodes)}), "
+            f"and one more if the device drives the right leg.{free * bool(first.free_leads)}"
+        )
+    uses_terminal = (set(LIMB_ELECTRODES) < set(each.electrodes) for each in answer.profiles)
+    if answer.device.n_electrodes or any(uses_terminal):
+        yield (
+            "Any chest lead needs three limb electrodes, which give I and II free. A difference "
+            "such as V2-V1 needs only its own two."
+        )
+
+
+def _blind_spots(answer: Recommendation) -> Iterator[str]:
+    if answer.best:
+        spots = answer.profiles[0].blind_spots
+        yield f"What {answer.best} is blind to:" if spots else f"{answer.best} shows no blind spot."
+        yield from (f"- {spot}" for spot in spots)
