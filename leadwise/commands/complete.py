@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Option, echo
 
 from leadwise.commands.options import (
     DEFAULT_STORE,
+    ChosenLeads,
     ModelFile,
+    OutFolder,
     OverrideUnitsPerMv,
     Rate,
+    Recordings,
     RunId,
     StoreFolder,
     UnitsPerMv,
@@ -17,12 +20,9 @@ from leadwise.commands.options import (
 
 
 def complete(
-    path: Annotated[Path, Argument(metavar="PATH", help="A recording, or a folder of them.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
-    leads: Annotated[
-        str | None,
-        Option(help="Use only these, such as I,II,V2 or V2-V1. By default, all that a file holds."),
-    ] = None,
+    path: Recordings,
+    out: OutFolder,
+    leads: ChosenLeads = None,
     calibrate: Annotated[
         Path | None,
         Option(metavar="PATH", help="Refit the bands on 12-lead recordings from your own device."),

@@ -2,8 +2,6 @@
 
 from functools import cache
 
-from leadwise.jobs.answers.model_file import Packed, write_model_file
-from leadwise.storage import codec
 from leadwise.tasks.recovery.certificates.moments import fit_moments
 from leadwise.tasks.recovery.completion.cases import know
 from leadwise.tasks.recovery.completion.completer import Completer
@@ -35,9 +33,3 @@ def small_moments():
 def known(strips, marks):
     """Return these records as a device without noise would record them."""
     return know(strips, marks, strips)
-
-
-def write_completer(path, packed):
-    """Write a file for `--model`."""
-    write_model_file(path, {"pack_completer": Packed(codec.encode(packed).data, "From a test.")})
-    return path

@@ -19,6 +19,7 @@ SMALL_ADVICE = SMALL_CORE | {
     "search.draws": 50,
     "rebuilding.recipe.epochs": 1,
     "rebuilding.recipe.width": 8,
+    "rebuilding.promises.coverage": 0.8,  # Its seven validation patients cannot promise more.
 }
 SMALL_RECOVERABILITY = SMALL_CORE | {
     "parts": "certificates,completion",

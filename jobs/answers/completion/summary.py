@@ -1,17 +1,16 @@
 """The table with a row for each recording, and the words that the command prints."""
 
 import math
-import textwrap
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from io import StringIO, TextIOWrapper
+from io import StringIO
 from pathlib import Path
 
 from leadwise.jobs.answers.completion.files import FILTERED, SUMMARY_NAME, Files
 from leadwise.jobs.answers.completion.lead_set import LeadSet
-from leadwise.jobs.answers.outputs import written
-from leadwise.jobs.reports.text_tables import printable, write_aligned, write_csv
+from leadwise.jobs.answers.outputs import written_text
+from leadwise.jobs.answers.printing import MOST_SHOWN, some, wrapped
+from leadwise.jobs.reports.text_tables import write_aligned, write_csv
 from leadwise.jobs.reports.words import count
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.notice import RESEARCH_ONLY
@@ -37,8 +36,6 @@ ST_QUESTION = "ST level 0.1 mV or more from the baseline in a chest lead"
 ABOUT_FLAG = "The flag marks an unusual recording. It neither proves nor rules out an error."
 FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
 
-_MOST_SHOWN = 3
-
 
 @dataclass(frozen=True, kw_only=True)
 class Completions:
@@ -54,10 +51,7 @@ class Completions:
         return _texts(self.rows, "failed_because")
 
     def write(self) -> None:
-        with (
-            written(self.folder / SUMMARY_NAME) as file,
-            TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="") as text,
-        ):
+        with written_text(self.folder / SUMMARY_NAME) as text:
             write_csv(COLUMNS, (list(row.values()) for row in self.rows), text)
 
     def as_text(self) -> str:
@@ -65,18 +59,18 @@ class Completions:
         paragraphs = [
             f"Completed {len(done):,} of {count(len(self.rows), 'recording')}, {FILTERED}.",
             f"The files are in {self.folder}, and {SUMMARY_NAME} lists them.",
-            *_some("Failed", self.failures),
-            *_some("Warning", _texts(done, "warnings")),
+            *some("Failed", self.failures),
+            *some("Warning", _texts(done, "warnings")),
         ]
-        blocks = [_wrapped(*paragraphs), *map(_about_lead_set, self.lead_sets[:_MOST_SHOWN])]
-        if n_others := len(self.lead_sets[_MOST_SHOWN:]):
+        blocks = [wrapped(*paragraphs), *map(_about_lead_set, self.lead_sets[:MOST_SHOWN])]
+        if n_others := len(self.lead_sets[MOST_SHOWN:]):
             blocks.append(f"The table has {count(n_others, 'more lead set')}.")
         flags = Counter(FLAG_WORDS[_flag(row)] for row in done)
-        findings = _wrapped(
+        findings = wrapped(
             f"{ST_QUESTION}: {_tally(Counter(str(row['st_answer']) for row in done))}.",
             f"Off-dipole flag: {_tally(flags)}. {ABOUT_FLAG}",
         )
-        tiers = [_wrapped(ABOUT_TIERS)] if any(each.rebuilt for each in self.lead_sets) else []
+        tiers = [wrapped(ABOUT_TIERS)] if any(each.rebuilt for each in self.lead_sets) else []
         return "\n\n".join([*blocks, *tiers, findings, RESEARCH_ONLY])
 
 
@@ -117,14 +111,7 @@ def _about_lead_set(lead_set: LeadSet) -> str:
         rows.append(["rank", *(f"{each.rank} of 3" for each in segments)])
         rows.append(["noise gain", *(f"{each.noise_gain:.1f}" for each in segments)])
         write_aligned(["rebuilt", *lead_set.tiers], rows, text)
-    return text.getvalue() + _wrapped(lead_set.about_bands())
-
-
-def _some(kind: str, texts: dict[str, str]) -> Iterator[str]:
-    for record_id, text in list(texts.items())[:_MOST_SHOWN]:
-        yield f"{kind}: {record_id}: {text}"
-    if len(texts) > _MOST_SHOWN:
-        yield f"{kind}: {len(texts) - _MOST_SHOWN:,} more."
+    return text.getvalue() + wrapped(lead_set.about_bands())
 
 
 def _texts(rows: list[Row], column: str) -> dict[str, str]:
@@ -139,11 +126,6 @@ def _tally(counts: Counter[str]) -> str:
     if counts.total() == 1:
         return next(iter(counts))
     return "; ".join(f"{words} for {n:,}" for words, n in counts.most_common())
-
-
-def _wrapped(*paragraphs: str) -> str:
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    return "\n".join(textwrap.fill(printable(text), 100, **options) for text in paragraphs)
 
 
 def _rounded(value: float | None) -> float | None:

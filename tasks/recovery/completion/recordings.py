@@ -53,6 +53,8 @@ def _read(recording: Input, leads: Leads | None) -> Usable | Attempt:
         return usable_leads(read_recording(path, recording.source.options), leads)
     except InputError as error:
         return Attempt(failed_because=str(error).removeprefix(f"{path.name}: "))
+    except OSError as error:
+        return Attempt(failed_because=f"it cannot be read ({error.strerror}).")
 
 
 def _complete_alike(packed: PackedCompleter, group: list[Usable]) -> list[Attempt]:

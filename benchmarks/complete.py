@@ -1,0 +1,100 @@
+"""`leadwise complete`: one file beside its imports, and a folder beside a plain script.
+
+The script reads with wfdb, filters with SciPy, applies least squares and writes with wfdb. It
+checks nothing, and gives no bands.
+"""
+
+import contextlib
+import io
+import shutil
+import tempfile
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import wfdb
+from scipy import signal
+
+import leadwise
+from benchmarks.inputs import benchmark_cohort
+from benchmarks.timing import best_seconds, one_thread, process_seconds, report
+from leadwise.tasks.advice.sets import REBUILT_SETS
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.recovery.completion.calibration import Promises
+from leadwise.tasks.recovery.completion.completer import Completer
+from leadwise.tasks.recovery.completion.lead_trials import calibrate_lead_set
+from leadwise.tasks.recovery.completion.pack import PackedCompleter
+from leadwise.tasks.recovery.lead_sets import THREE_SPANNING, rows_of
+from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
+from leadwise.tasks.surrogate.dipole import Dipole
+from tests.support.completer import fit_strips, known, small_moments, unseen_sample
+from tests.support.model_files import write_model
+from tests.support.surrogates import untrained
+
+N_RECORDS = 300
+IMPORTS = "import gc; gc.disable(); import torch, scipy.signal, matplotlib.figure; gc.freeze()"
+
+
+def model_file(path: Path) -> Path:
+    """Write a completer of the full size. How long it trained makes no difference to its speed."""
+    completer = finish_network(
+        train_network(Training(network=Completer()), fit_strips(), until_epoch=1)
+    )
+    trained = {"completer": completer, "moments": small_moments()}
+    calibration = calibrate_lead_set(
+        THREE_SPANNING, **trained, known=known(*unseen_sample()), promises=Promises()
+    )
+    calibrations = (calibration,) * len(REBUILT_SETS)
+    packed = PackedCompleter(**trained, calibrations=calibrations, dipole=untrained(Dipole()))
+    return write_model(path, "pack_completer", packed)
+
+
+def plain_script(folder: Path, out: Path) -> None:
+    out.mkdir()
+    rows, covariance_mv2 = rows_of(THREE_SPANNING), small_moments()["QRS"].covariance_mv2
+    gain = np.linalg.lstsq(covariance_mv2[np.ix_(rows, rows)], covariance_mv2[rows])[0]
+    sections = signal.butter(4, (0.5, 40), "bandpass", fs=100, output="sos")
+    for header in folder.glob("*.hea"):
+        record = wfdb.rdrecord(header.with_suffix(""))
+        seen_mv = signal.resample_poly(record.p_signal[:, rows], 100, round(record.fs))
+        twelve_mv = signal.sosfiltfilt(sections, seen_mv, axis=0) @ gain
+        wfdb.wrsamp(
+            header.stem, 100, ["mV"] * 12, list(LEADS), twelve_mv, fmt=["16"] * 12, write_dir=out
+        )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, benchmark_cohort(N_RECORDS) as cohort, one_thread():
+        scratch, runs = Path(name), count()
+        (folder := scratch / "in").mkdir()
+        for source in list(cohort.sources.values())[:N_RECORDS]:
+            for file in source.files:
+                shutil.copy(file, folder)
+        model, leads = model_file(scratch / "models"), ",".join(THREE_SPANNING)
+
+        def out() -> Path:
+            return scratch / str(next(runs))
+
+        one = "complete", min(folder.glob("*.hea")), "--leads", leads, "--model", model
+        report(
+            "One file, with its drawing",
+            ours_s=process_seconds("-m", "leadwise", *one, "--out", out()),
+            peer="importing PyTorch, SciPy and Matplotlib",
+            peer_s=process_seconds("-c", IMPORTS),
+            target=0.5,
+        )
+        with contextlib.redirect_stderr(io.StringIO()):
+            ours_s = best_seconds(
+                lambda: leadwise.complete(folder, out=out(), leads=leads, model=model), repeats=2
+            )
+        report(
+            f"A folder of {N_RECORDS} recordings",
+            ours_s=ours_s,
+            peer="wfdb, SciPy and least squares",
+            peer_s=best_seconds(lambda: plain_script(folder, out()), repeats=2),
+            target=2,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,313 @@
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import wfdb
+from scipy import signal
+from typer.testing import CliRunner
+
+import leadwise
+from leadwise.cli import app
+from leadwise.jobs.answers.models import load_model
+from leadwise.storage.errors import UsageError
+from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import LEADS
+from leadwise.tasks.notice import RESEARCH_ONLY
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
+from leadwise.tasks.recovery.completion.calibration import Promises
+from leadwise.tasks.recovery.completion.lead_trials import calibrate_lead_set
+from leadwise.tasks.recovery.completion.pack import PackedCompleter
+from leadwise.tasks.recovery.lead_sets import LIMB, THREE_SPANNING
+from tests.support.completer import (
+    known,
+    small_completer,
+    small_moments,
+    unseen_sample,
+)
+from tests.support.ecgs import ecg, only_leads, with_signal, write_ecg
+from tests.support.model_files import write_model
+
+REBUILT = [6, 8, 9, 10, 11]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, small_advice):
+    """The study's model, with a completer that has learnt something."""
+    packed = load_model("pack_completer", PackedCompleter, store=small_advice.store).value
+    trained = {"completer": small_completer(), "moments": small_moments()}
+    calibrations = tuple(
+        calibrate_lead_set(leads, **trained, known=known(*unseen_sample()), promises=Promises())
+        for leads in (THREE_SPANNING, LIMB)
+    )
+    packed = replace(packed, **trained, calibrations=calibrations)
+    return write_model(tmp_path_factory.mktemp("model") / "models", "pack_completer", packed)
+
+
+@pytest.fixture
+def complete(model, tmp_path):
+    """Run the command, by default into `out`, and return what it prints."""
+
+    def run(path, *options, out=tmp_path / "out"):
+        arguments = ["complete", path, "--out", out, "--model", model, *options]
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    return run
+
+
+def folder_of(folder, **recordings):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, recording in recordings.items():
+        write_wfdb(folder / f"{name}.hea", recording)
+    return folder
+
+
+def write_csv(path, rate_hz, **leads_mv):
+    time_s = np.arange(len(next(iter(leads_mv.values())))) / rate_hz
+    header = ",".join(["time (s)", *(f"{lead} (mV)" for lead in leads_mv)])
+    columns = np.column_stack([time_s, *leads_mv.values()])
+    np.savetxt(path, columns, "%.6f", ",", header=header, comments="")
+
+
+def table(folder):
+    with (folder / "completion.csv").open(encoding="utf-8", newline="") as file:
+        return {row["record_id"]: row for row in csv.DictReader(file)}
+
+
+def arrays(folder, record_id):
+    with np.load(folder / f"{record_id}.npz") as file:
+        return dict(file)
+
+
+def filtered_mv(recording):
+    at_100_hz = signal.resample_poly(
+        recording.signal_mv, 100, round(recording.rate_hz), axis=1, padtype="edge"
+    )
+    return signal.sosfiltfilt(signal.butter(4, (0.5, 40), "band", fs=100, output="sos"), at_100_hz)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_one_file_gives_a_marked_record_its_bands_and_a_drawing(complete, tmp_path):
+    out, recording = tmp_path / "out", ecg()
+
+    text = complete(folder_of(tmp_path / "in", a=recording) / "a.hea", "--leads", "i, II,v2")
+
+    found, record, row = arrays(out, "a"), wfdb.rdrecord(out / "a"), table(out)["a"]
+    assert (record.sig_name, record.fs, found["rate_hz"]) == (list(LEADS), 100, 100)
+    assert found["signal_mv"].shape == found["low_mv"].shape == found["high_mv"].shape == (12, 1000)
+    np.testing.assert_allclose(record.p_signal.T, found["signal_mv"], atol=0.000501)
+    np.testing.assert_allclose(found["signal_mv"][:6], filtered_mv(recording)[:6], atol=0.003)
+    assert "Rebuilt by Leadwise, not recorded: V1 V3 V4 V5 V6" in record.comments
+    for reach_mv in (found["high_mv"] - found["signal_mv"], found["signal_mv"] - found["low_mv"]):
+        assert (reach_mv[REBUILT] > 0).all()
+        assert not np.delete(reach_mv, REBUILT, axis=0).any()
+    tiers = [row[f"tier_{lead}_QRS"] for lead in ("II", "III", "V4")]
+    assert tiers == ["observed", "derived", "I: identifiable"]
+    assert row["off_dipole_flag"] in ("True", "False")
+    assert (out / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert all(RESEARCH_ONLY in said for said in (text, record.comments, row["notice"]))
+    assert found["notice"] == RESEARCH_ONLY
+    assert "79% on Chapman" in " ".join(text.split())
+
+
+def test_leads_that_are_not_named_have_no_influence(complete, tmp_path):
+    recording = ecg()
+    spoilt_mv = np.random.default_rng(0).normal(0, 3, recording.signal_mv.shape)
+    spoilt_mv[[0, 1, 7]], spoilt_mv[8] = recording.signal_mv[[0, 1, 7]], 0
+    few = only_leads(recording, THREE_SPANNING)
+    folder = folder_of(tmp_path / "in", a=recording, b=with_signal(recording, spoilt_mv), c=few)
+
+    complete(folder, "--leads", "I,II,V2")
+    complete(folder, out=tmp_path / "held")
+
+    first = arrays(tmp_path / "out", "a")
+    for other in (*(arrays(tmp_path / "out", n) for n in "bc"), arrays(tmp_path / "held", "c")):
+        for name in ("signal_mv", "low_mv", "high_mv"):
+            np.testing.assert_allclose(other[name], first[name], atol=1e-6)
+    assert not list((tmp_path / "out").glob("*.png"))
+
+
+def test_without_leads_each_file_is_completed_from_its_own_at_any_rate_and_length(
+    complete, tmp_path
+):
+    limb = only_leads(ecg(1, rate_hz=257, seconds=3), LIMB)
+    folder = folder_of(tmp_path / "in", limb=limb, whole=ecg(2, rate_hz=1000, seconds=31))
+    chest_mv = ecg(3, rate_hz=250).signal_mv
+    write_csv(folder / "patch.csv", 250, **{"V2-V1": chest_mv[7] - chest_mv[6]})
+
+    complete(folder)
+
+    rows = table(tmp_path / "out")
+    shapes = {name: arrays(tmp_path / "out", name)["low_mv"].shape[1] for name in rows}
+    assert shapes == {"limb": 300, "patch": 1000, "whole": 3100}
+    assert [rows[name]["rebuilt"].count("V") for name in shapes] == [6, 9, 0]
+    assert rows["limb"]["tier_V2_ST"] == "II: not identifiable"
+    assert ["widest of 2" in rows[name]["calibrated_on"] for name in ("limb", "patch")] == [0, 1]
+
+
+@pytest.mark.parametrize("fault", ["flat", "noise", "hum", "off halfway"])
+def test_a_dead_lead_is_refused_if_named_and_rebuilt_if_not(complete, tmp_path, fault):
+    recording = ecg()
+    signal_mv, time_s = recording.signal_mv.copy(), np.arange(5000) / 500
+    signal_mv[7] = {
+        "flat": 0.2,
+        "noise": np.random.default_rng(0).normal(0, 0.05, 5000),
+        "hum": 0.3 * np.sin(2 * np.pi * 16.7 * time_s) + 0.1 * time_s,
+        "off halfway": signal_mv[7] * (time_s < 5),
+    }[fault]
+    folder = folder_of(tmp_path / "in", a=with_signal(recording, signal_mv), b=recording)
+
+    with pytest.raises(InputError, match=r"a: lead V2 is (dead|missing or flat)"):
+        complete(folder / "a.hea", "--leads", "I,II,V2")
+    assert not (tmp_path / "out").exists()
+    complete(folder)
+    assert table(tmp_path / "out")["a"]["rebuilt"] == "V2"
+
+
+def test_faulty_files_get_their_reasons_and_the_rest_go_on(complete, tmp_path):
+    recording = ecg(seconds=5)
+    folder = folder_of(
+        tmp_path / "in",
+        sound=recording,
+        faint=with_signal(recording, recording.signal_mv / 100),
+        brief=with_signal(recording, recording.signal_mv[:, :300]),
+        lacking=only_leads(recording, LIMB),
+    )
+    (folder / "empty.csv").touch()
+
+    assert "Completed 1 of 5" in complete(folder, "--leads", "I,II,V2")
+
+    causes = {"faint": "units", "brief": "lasts 0.6 s", "lacking": "V2", "empty": "empty"}
+    rows = table(tmp_path / "out")
+    assert all(cause in rows[name]["failed_because"] for name, cause in causes.items())
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == {"sound", "completion"}
+    (folder / "sound.hea").unlink()
+    with pytest.raises(InputError, match="No recording could be completed"):
+        complete(folder, "--leads", "I,II,V2")
+
+
+def test_any_id_stays_text_and_gets_files_of_its_own(complete, tmp_path):
+    ids = ["a b", "a.b", "a_b", "007", "心电图", "心電図", "=1+1", "-x", '$\\frac$ <b>"#', "x\ny"]
+    folder, out = folder_of(tmp_path / "in"), tmp_path / "out"
+    for seed, record_id in enumerate(ids):
+        write_csv(folder / f"{record_id}.csv", 100, II=ecg(seed, 100, 4).signal_mv[1])
+    for seed, name in enumerate(["p/same.hea", "q/same.hea"]):
+        write_ecg(folder / name, seed)
+
+    complete(folder)
+
+    rows = table(out)
+    assert len({row["wfdb_record"] for row in rows.values()}) == len(ids) + 2
+    for record_id in (*ids, "p/same.hea"):
+        row = rows[f"'{record_id}" if record_id[0] in "=-" else record_id]
+        record = wfdb.rdrecord(out / row["wfdb_record"])
+        found = arrays(out, record_id if record_id in ids else row["wfdb_record"])
+        np.testing.assert_allclose(record.p_signal.T, found["signal_mv"], atol=0.000501)
+        assert found["record_id"] == record_id
+        assert f"Record id: {json.dumps(record_id)}" in record.comments
+    shutil.copy(folder / "007.csv", odd := tmp_path / "心 $\\frac$.csv")
+    complete(odd)
+    assert (out / f"{odd.stem}.png").exists()
+
+
+def test_no_file_of_the_user_is_ever_replaced(complete, tmp_path):
+    folder = folder_of(tmp_path / "in", a=ecg(0, seconds=4), b=ecg(1, seconds=4))
+    (tmp_path / "link").symlink_to(folder)
+    truth = folder_of(tmp_path / "truth", b=ecg(2, seconds=4))
+    shutil.copy(folder / "a.dat", folder_of(tmp_path / "arrays") / "a.npz")
+    before = contents(tmp_path)
+
+    for path, out in [
+        (folder, folder),
+        (folder, tmp_path / "link"),
+        (folder / "a.hea", folder),
+        (folder, truth),
+        (folder, tmp_path / "arrays"),
+        (folder, truth / "b.hea"),
+    ]:
+        with pytest.raises(InputError, match="Choose another"):
+            complete(path, "--leads", "II", out=out)
+    assert contents(tmp_path) == before
+
+
+def test_a_second_run_replaces_the_first_and_does_not_read_it(complete, tmp_path):
+    folder = folder_of(tmp_path / "in", a=ecg(0, seconds=4), b=ecg(1, seconds=4))
+    for leads in ("I,II", "V1"):
+        complete(folder, "--leads", leads, out=folder / "out")
+    assert [row["leads"] for row in table(folder / "out").values()] == ["V1", "V1"]
+    with pytest.raises(InputError, match="Choose another"):
+        complete(folder / "out" / "a.hea", out=folder / "out")
+
+
+def test_rebuilt_leads_are_never_read_as_recorded_ones(complete, tmp_path):
+    folder, out = folder_of(tmp_path / "in", a=ecg(0, seconds=4), b=ecg(1)), tmp_path / "first"
+    complete(folder, "--leads", "I,II,V2", out=out)
+    assert leadwise.read_recording(out / "a.hea", leadwise.ReadOptions()).leads == (*LIMB, "V2")
+    with pytest.raises(InputError, match=r"those of 0\..*a\.hea: it has no recorded V1, V3"):
+        complete(folder, "--calibrate", out)
+    complete(folder, "--leads", "V2-V1", out=out)
+    with pytest.raises(InputError, match="rebuilt all its leads"):
+        leadwise.read_recording(out / "a.hea", leadwise.ReadOptions())
+
+
+def test_calibration_restores_coverage_on_a_device_with_other_chest_leads(complete, tmp_path):
+    def recorded(seed):
+        recording = ecg(seed, rate_hz=100, seconds=4 + seed % 2)
+        return with_signal(recording, recording.signal_mv * np.repeat([1, 1.8], 6)[:, None])
+
+    def coverage(out):
+        shares = []
+        for name, recording in new.items():
+            found, true_mv = arrays(out, name), filtered_mv(recording)
+            shares.append(((found["low_mv"] < true_mv) & (true_mv < found["high_mv"]))[6:].mean())
+        return np.mean(shares)
+
+    own = folder_of(tmp_path / "own", **{f"c{seed}": recorded(seed) for seed in range(40)})
+    new = {f"n{seed}": recorded(seed) for seed in range(40, 80)}
+    folder = folder_of(tmp_path / "in", **{n: only_leads(r, LIMB) for n, r in new.items()})
+
+    complete(folder)
+    text = complete(folder, "--calibrate", own, out=tmp_path / "refitted")
+
+    assert coverage(tmp_path / "out") < 0.8
+    assert 0.87 < coverage(tmp_path / "refitted") < 0.96
+    assert "40 of your patients" in text
+    assert "Chapman" not in text
+
+
+def test_a_patient_calibrates_once_whether_a_manifest_or_a_copy_repeats_them(complete, tmp_path):
+    own = tmp_path / "own"
+    for index in range(12):
+        write_ecg(own / f"r{index}.hea", seed=index % 9)
+    with pytest.raises(InputError, match=r"10 patients at the very least.*those of 9\."):
+        complete(own / "r0.hea", "--leads", "II", "--calibrate", own)
+    rows = "".join(f"r{index}.hea,p{index // 3}\n" for index in range(9))
+    (own / "manifest.csv").write_text(f"path,patient_id\n{rows}")
+    with pytest.raises(InputError, match=r"those of 3\."):
+        complete(own / "r0.hea", "--leads", "II", "--calibrate", own)
+
+
+def test_the_store_and_its_export_give_the_same_and_name_no_patient(small_advice, tmp_path):
+    folder = folder_of(tmp_path / "in", a=ecg(0, seconds=4), b=ecg(1, seconds=4))
+    leadwise.export(tmp_path / "models", store=small_advice.store)
+    sources = {"store": small_advice.store, "model": tmp_path / "models"}
+
+    found = [
+        leadwise.complete(folder, out=tmp_path / name, leads=["III", "V3-V1"], **{name: source})
+        for name, source in sources.items()
+    ]
+
+    assert found[0].rows == found[1].rows
+    assert not found[0].failures
+    exported = sources["model"].read_bytes()
+    assert not [h for h in small_advice.cohort.rglob("*.hea") if h.stem.encode() in exported]
+
+
+def test_a_store_without_the_model_names_the_study_to_run(small_core, tmp_path):
+    with pytest.raises(UsageError, match="leadwise run lead-advice"):
+        leadwise.complete(small_core.cohort, out=tmp_path, store=small_core.store)

@@ -1,0 +1,103 @@
+"""The files of `complete` meet what the studies report, on patients whom the model never saw."""
+
+import csv
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from leadwise.cli import app
+from leadwise.jobs.answers.models import load_model
+from leadwise.tasks.cohorts.open import open_cohort
+from leadwise.tasks.cohorts.settings import CohortSettings
+from leadwise.tasks.recovery.certificates.moments import ANY_TIME
+from leadwise.tasks.recovery.completion.pack import PackedCompleter
+from leadwise.tasks.recovery.lead_sets import THREE_SPANNING, rows_of
+from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
+from leadwise.tasks.recovery.strips.reading import read_strip
+from tests.support.stores import query
+
+
+def folder_of(folder, sources):
+    """Link the recordings that have twelve leads into a folder, and return those leads by name."""
+    folder.mkdir()
+    true_mv = {}
+    for source in sources:
+        if (strip_mv := read_strip(source, seconds=10, filtered=True)) is not None:
+            true_mv[source.files[0].stem] = strip_mv
+            for file in source.files:
+                (folder / file.name).symlink_to(file)
+    return folder, true_mv
+
+
+@pytest.fixture(scope="module")
+def ptbxl(real_advice, tmp_path_factory):
+    cohort = open_cohort(real_advice.cohort, CohortSettings())
+    sources = [cohort.sources[each.record_id] for each in cohort.records if each.split == "test"]
+    return folder_of(tmp_path_factory.mktemp("ptbxl") / "test", sources)
+
+
+@pytest.fixture
+def complete(real_advice, tmp_path):
+    """Return the RMSE, band width and coverage of each completed record's leads, (n, 12)."""
+
+    def run(recordings, leads, *options):
+        (folder, true_mv), out = recordings, tmp_path / "out"
+        arguments = [folder, "--leads", leads, "--out", out, "--store", real_advice.store, *options]
+        CliRunner().invoke(app, ["complete", *map(str, arguments)], catch_exceptions=False)
+        with (out / "completion.csv").open(newline="") as file:
+            done = [row["record_id"] for row in csv.DictReader(file) if not row["failed_because"]]
+        assert len(done) > 0.98 * len(true_mv)
+        figures = []
+        for name in done:
+            with np.load(out / f"{name}.npz") as found:
+                signal_mv, low_mv, high_mv = (found[f"{k}_mv"] for k in ("signal", "low", "high"))
+            inside = (low_mv <= true_mv[name]) & (true_mv[name] <= high_mv)
+            figures.append(np.mean([(signal_mv - true_mv[name]) ** 2, high_mv - low_mv, inside], 2))
+        squared_mv2, width_mv, coverage = np.swapaxes(figures, 0, 1)
+        return np.sqrt(squared_mv2), width_mv, coverage[:, width_mv.any(axis=0)].mean()
+
+    return run
+
+
+def over_leads(rmse_mv):
+    return np.sqrt(np.mean(rmse_mv**2, axis=1))
+
+
+def test_three_leads_beat_least_squares_within_bands_that_cover(complete, ptbxl, real_advice):
+    rmse_mv, _, coverage = complete(ptbxl, "I,II,V2")
+
+    moments = load_model("pack_completer", PackedCompleter, store=real_advice.store).value.moments
+    true_mv = np.array(list(ptbxl[1].values())).mT
+    seen_mv = true_mv[..., rows_of(THREE_SPANNING)]
+    linear_mv = LeastSquares(moments=moments).map(moments[ANY_TIME], THREE_SPANNING, seen_mv)
+    linear_rmse_mv = np.sqrt(np.mean((linear_mv - true_mv) ** 2, axis=1))
+    assert np.median(over_leads(rmse_mv)) < 0.87 * np.median(over_leads(linear_rmse_mv))
+    assert 0.89 < coverage < 0.93
+
+
+def test_one_lead_has_the_error_and_band_width_that_the_advice_gives(complete, ptbxl, real_advice):
+    rmse_mv, width_mv, coverage = complete(ptbxl, "II")
+
+    (told,) = query(
+        real_advice.store, "SELECT rmse_mv, band_width_mv FROM lead_advice WHERE leads = 'II'"
+    )
+    # The shared store scores a second of only 40 records.
+    assert over_leads(rmse_mv).mean() == pytest.approx(told[0], rel=0.2)
+    assert width_mv[:, width_mv.any(axis=0)].mean() == pytest.approx(told[1], rel=0.2)
+    assert 0.885 < coverage < 0.93
+
+
+def test_leads_that_nobody_calibrated_are_covered_too(complete, ptbxl):
+    assert 0.9 < complete(ptbxl, "aVL,V4-V1,0.5*V5+0.5*V6")[2] < 0.98
+
+
+def test_chapman_is_covered_only_after_calibrating_on_it(complete, real_data, tmp_path):
+    sources = list(open_cohort(real_data / "chapman", CohortSettings()).sources.values())
+    (own, _), new = (
+        folder_of(tmp_path / "own", sources[::2]),
+        folder_of(tmp_path / "new", sources[1::2]),
+    )
+
+    assert complete(new, "I,II,V2")[2] < 0.85
+    assert 0.88 < complete(new, "I,II,V2", "--calibrate", own)[2] < 0.94
