@@ -55,7 +55,7 @@ def run_trial(cohort: Cohort, known: dict[str, bytes]) -> Trial:
     diagnosis = Diagnosis(sharded=sharded, classes=cohort.classes, settings=SETTINGS)
     classified = [
         *diagnosis.groups(fitted, SETTINGS.boosting).values(),
-        *diagnosis.baselines(fitted, SETTINGS.boosting),
+        *diagnosis.baselines(fitted, SETTINGS.boosting, fitted.seed),
     ]
     probes = probe_diagnosis(sharded, [fitted], cohort.classes, SETTINGS, ObservabilitySettings())
     predictions, tables = evaluate([[each.predictions for each in classified], probes], known)

@@ -108,14 +108,19 @@ class Diagnosis:
         """Return the classifier that users get with this surrogate."""
         return self.groups(fitted, self.settings.boosting)[self.describer(fitted.model).main_group]
 
-    def baselines(self, fitted: FittedSurrogate, learner: Learner) -> list[Classified]:
-        """Return the classifiers of the observed beat against which a surrogate's are set."""
+    def baselines(
+        self, fitted: FittedSurrogate, learner: Learner, hand_seed: int
+    ) -> list[Classified]:
+        """Return the classifiers of the observed beat against which a surrogate's are set.
+
+        Hand features need no surrogate, so all models and seeds can share one `hand_seed`.
+        """
         hand = steps.extract_hand_features.map(shard.beats for shard in self.sharded.shards)
         learners = {HAND_FEATURES: learner}
         if isinstance(learner, Boosting):
             learners = {HAND_FEATURES: self.settings.baseline_boosting, _SAME_LEARNER: learner}
         return [
-            *(self.classify(hand, group, own, fitted.seed) for group, own in learners.items()),
+            *(self.classify(hand, group, own, hand_seed) for group, own in learners.items()),
             *(
                 self.classify(self.observed(fitted), group, learner, fitted.seed, fitted.model.name)
                 for group in self.describer(fitted.model).observed_groups
@@ -135,15 +140,16 @@ def diagnose(
     diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
     tables: list[Call[Any]] = []
     estimates: list[Call[list[Estimate]]] = []
+    hand_seed = surrogates[0].seed
     for fitted in surrogates:
         for learner in (settings.boosting, Logistic()):
             for each in (
                 *diagnosis.groups(fitted, learner).values(),
-                *diagnosis.baselines(fitted, learner),
+                *diagnosis.baselines(fitted, learner, hand_seed),
             ):
                 tables += each.tables
                 estimates.append(each.scores)
-        estimates += [_contrast(diagnosis, fitted), _correlate(diagnosis, fitted)]
+        estimates += [_contrast(diagnosis, fitted, hand_seed), _correlate(diagnosis, fitted)]
     # TreeSHAP is slow, and users get one seed of a model: its first.
     for fitted in {each.model.name: each for each in reversed(surrogates)}.values():
         classifier = diagnosis.main(fitted).classifier
@@ -152,11 +158,13 @@ def diagnose(
     return [*tables, *estimates, steps.spread_diagnosis_over_seeds(estimates)]
 
 
-def _contrast(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
+def _contrast(
+    diagnosis: Diagnosis, fitted: FittedSurrogate, hand_seed: int
+) -> Call[list[Estimate]]:
     learner = diagnosis.settings.boosting
     return steps.contrast_groups(
         [each.predictions for each in diagnosis.groups(fitted, learner).values()],
-        [each.predictions for each in diagnosis.baselines(fitted, learner)],
+        [each.predictions for each in diagnosis.baselines(fitted, learner, hand_seed)],
         diagnosis.settings.contrast_draws,
     )
 

@@ -59,6 +59,8 @@ def test_the_study_scores_and_contrasts_every_group_and_explains_the_first_seed(
     assert figures["diagnosis_xgboost", None, "C5", "macro_auroc_mean"] > 0.95
     assert figures["diagnosis_logistic", 1, "C0", "macro_auroc"] > 0.7
     assert figures["baseline_contrasts", 0, "C0 minus hand features", "auroc_difference"] > 0
+    assert figures["baseline_contrasts", 1, "C0 minus hand features", "auroc_difference"] > 0
+    assert {seed for _, seed, item, _ in figures if item == "hand features"} == {0, None}
     assert figures["measure_fidelity", 0, "mean_st_level_mv", "pearson_r"] == pytest.approx(1)
     assert sum(key[:2] == ("group_contrasts", 0) for key in figures) == 15 * 3
     strongest = [row for row in rows if isinstance(row, Driver) and row.rank == 1]
@@ -70,7 +72,7 @@ def test_changing_test_records_changes_nothing_that_was_fitted():
     def classifiers_and_predictions(test_seed):
         sharded, fitted = fitted_cohort(Graph47(), test_seed=test_seed)
         diagnosis = Diagnosis(sharded=sharded, classes=CLASSES, settings=SETTINGS)
-        parts = [*diagnosis.groups(fitted, TINY).values(), *diagnosis.baselines(fitted, TINY)]
+        parts = [*diagnosis.groups(fitted, TINY).values(), *diagnosis.baselines(fitted, TINY, 0)]
         values = evaluate([[each.classifier for each in parts], parts[0].predictions])
         return [codec.encode(value).data for value in values]
 
