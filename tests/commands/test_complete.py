@@ -169,6 +169,13 @@ def test_a_dead_lead_is_refused_if_named_and_rebuilt_if_not(complete, tmp_path, 
     assert table(tmp_path / "out")["a"]["rebuilt"] == "V2"
 
 
+def test_limb_leads_that_were_derived_from_a_dead_one_are_not_used(complete, tmp_path):
+    noise_mv = np.random.default_rng(0).normal(0, 0.02, 5000)
+    write_csv(tmp_path / "a.csv", 500, I=ecg().signal_mv[0], III=noise_mv)
+    with pytest.raises(InputError, match=r"lead III is dead.*--leads"):
+        complete(tmp_path / "a.csv")
+
+
 def test_faulty_files_get_their_reasons_and_the_rest_go_on(complete, tmp_path):
     recording = ecg(seconds=5)
     folder = folder_of(

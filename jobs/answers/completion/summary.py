@@ -32,7 +32,7 @@ ABOUT_TIERS = (
     "to the noise gain; the rest of it is predicted. Tier II: they do not, so the lead is only "
     "predicted from other patients."
 )
-ST_QUESTION = "ST level 0.1 mV or more from the baseline in a chest lead"
+ST_QUESTION = "The chest leads' largest ST deviation, against 0.1 mV"
 ABOUT_FLAG = "The flag marks an unusual recording. It neither proves nor rules out an error."
 FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
 

@@ -17,6 +17,7 @@ from leadwise.tasks.leads import LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recordings.chosen_leads import keep_leads
 from leadwise.tasks.recordings.observe import observe
 from leadwise.tasks.recordings.recording import Recording
+from leadwise.tasks.recovery.lead_sets import LIMB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,25 +36,25 @@ def usable_leads(recording: Recording, leads: Sequence[str] | None) -> Usable:
     Raises:
         InputError: If a named lead is missing or dead, or if these leads are no sound ECG.
     """
-    held = observe(recording, leads or _without_derived(recording))
-    kept = keep_leads(recording, held.leads)
+    held, kept = observe(recording, leads), keep_leads(recording, leads) if leads else recording
     beat, problems = assess(kept, BeatSettings())
     problems = tuple(problem for problem in problems if problem.name != "missing_leads")
-    dead = dead_leads(held, beat, (*LEADS, *kept.combinations_mv))
-    if dead.any():
-        names, live = ", ".join(compress(held.leads, dead)), tuple(compress(held.leads, ~dead))
-        if leads or not live:
+    used = observe(recording, leads or _without_derived(recording))
+    if dead := list(compress(held.leads, dead_leads(held, beat, (*LEADS, *kept.combinations_mv)))):
+        names, live = ", ".join(dead), [lead for lead in used.leads if lead not in dead]
+        # Other limb leads may have been derived from a dead one, and would pass for sound.
+        if leads or not live or set(dead) & set(LIMB):
             raise InputError(
                 f"lead {names} is dead: it shows no heartbeat, or stands still for seconds. "
-                "Leave it out of --leads, or record it again."
+                "Name only sound leads with --leads, or record it again."
             )
         rest = usable_leads(recording, live)
         return replace(rest, warnings=(f"lead {names} is dead, and was not used.", *rest.warnings))
     if beat is None or any(problem.excludes for problem in problems):
         raise InputError(next(problem.message for problem in problems if problem.excludes))
     return Usable(
-        leads=held.leads,
-        signal_mv=band_pass(resample(held.signal_mv, held.rate_hz)).astype(np.float32),
+        leads=used.leads,
+        signal_mv=band_pass(resample(used.signal_mv, used.rate_hz)).astype(np.float32),
         beat=beat,
         warnings=tuple(problem.message for problem in problems),
     )
