@@ -116,7 +116,7 @@ class Launch:
         refuse_temporary_store(store)
         _check_request(study, cohort, externals, sweep)
         self._study, self._cohort_path, self._external_paths = study, cohort, externals
-        self._store = Store.open(store) if Store.at(store).exists else Store.at(store)
+        self._store = Store.open(store) if Store(store).exists else Store(store)
         self._files = FileDigests(self._store)
         self._points = tree.grid(sweep)
         self._cohorts: dict[tuple[Path, str], Cohort] = {}

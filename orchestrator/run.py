@@ -28,8 +28,8 @@ from leadwise.storage.task_log import TaskRun, TaskStatus, save_run
 Value = TypeVar("Value")
 
 _MOST_PLANS = 100  # Each plan after the first makes up for results that were found damaged.
-_REPORT_EVERY_S = 2.0
-_REPORTING_SHARE = 0.01  # Of the run's time, at most.
+_SAVE_EVERY_S = 2.0
+_SAVING_SHARE = 0.01  # Of the run's time, at most.
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,9 @@ def run_graph(
         try:
             return runner.complete()
         except BaseException as error:
-            with contextlib.suppress(StoreError):  # The first error is the one to tell.
-                runner.report("failed" if isinstance(error, Exception) else "interrupted")
+            if runner.run.status == "running":  # If only loading failed, the next command loads.
+                with contextlib.suppress(StoreError):  # The first error is the one to tell.
+                    runner.save("failed" if isinstance(error, Exception) else "interrupted")
             raise
 
 
@@ -108,7 +109,7 @@ class _Runner:
         settings: ResourceSettings,
         files: FileDigests,
     ) -> None:
-        self._started = self._next_report = time.monotonic()
+        self._started = self._next_save = time.monotonic()
         self._graph, self._store, self._settings = graph, store, settings
         self._keys = Keys(graph, files)
         self._ran: dict[str, TaskRun] = {}
@@ -121,7 +122,7 @@ class _Runner:
         )
 
     def complete(self) -> Outcome:
-        self.report("running")  # From here on, `gc` leaves alone what this run may reuse.
+        self.save("running")  # From here on, `gc` leaves alone what this run may reuse.
         for _ in range(_MOST_PLANS):
             with self._store.lock("results"):
                 results = Results(self._store)
@@ -132,15 +133,15 @@ class _Runner:
                 continue
             self._save_shortcuts(results)
             failed = any(counts["failed"] for counts in plan.counts.values())
-            tasks = self.report("failed" if failed else "finished")
+            tasks = self.save("failed" if failed else "finished")
             loaded = load_waiting_rows(self._store)
             if self.run.run_id not in loaded.runs_with_lost_rows:
                 local_types = self._keys.definitions.local_types
                 return Outcome(self.run, tasks, loaded.held, plan, local_types)
-            self.report("running")
+            self.save("running")
         raise StoreError(f"Files in {self._store.folder} keep going bad. Check its disk.")
 
-    def report(self, status: RunStatus) -> list[TaskRun]:
+    def save(self, status: RunStatus) -> list[TaskRun]:
         """Write down where the run stands."""
         began, cpu_s = time.monotonic(), time.thread_time()
         if self._plan:
@@ -155,7 +156,7 @@ class _Runner:
         )
         save_run(self._store, self.run, tasks)
         cpu_s = time.thread_time() - cpu_s
-        self._next_report = time.monotonic() + max(_REPORT_EVERY_S, cpu_s / _REPORTING_SHARE)
+        self._next_save = time.monotonic() + max(_SAVE_EVERY_S, cpu_s / _SAVING_SHARE)
         return tasks
 
     def _save_shortcuts(self, results: Results) -> None:
@@ -166,7 +167,7 @@ class _Runner:
 
     def _compute(self, plan: Plan) -> bool:
         """Run a plan on Ray. Return whether all its inputs could be read."""
-        self.report("running")
+        self.save("running")
         connect(self._settings.local_cpus)
         from leadwise.orchestrator.scheduler import Scheduler  # Only now is Ray needed.
 
@@ -175,8 +176,8 @@ class _Runner:
 
             def after_commit() -> None:
                 progress.show(plan)
-                if time.monotonic() > self._next_report:
-                    self.report("running")
+                if time.monotonic() > self._next_save:
+                    self.save("running")
 
             scheduler.run(after_commit)
             progress.show(plan)

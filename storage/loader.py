@@ -19,7 +19,8 @@ from leadwise.storage.task_log import read_tasks
 from leadwise.storage.views import identifier
 
 _BYTES_PER_TRANSACTION = 64 * 2**20
-_MEMORY_LIMIT = "1GB"  # Or DuckDB keeps in memory all that it has written.
+# Or DuckDB keeps in memory all that it has written. Each thread needs a share of the limit.
+_LIMITS = "SET memory_limit = '1GB'; SET threads = 4"
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 
@@ -29,7 +30,7 @@ def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run])
 
     Rows go in first and show only once their run is in, so a kill leaves no half of a run.
     """
-    connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+    connection.execute(_LIMITS)
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
     held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
     # A result that was computed again replaces its rows: on a GPU they can differ.

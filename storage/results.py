@@ -44,7 +44,7 @@ class Results:
                     self.entries[entry.key] = entry
                     self._pack_of[entry.key] = pack
 
-    def add(self, entry: Entry, data: bytes) -> Entry:
+    def add(self, entry: Entry, data: bytes) -> None:
         """Take a result. It can be read at once, and is durable after the next commit."""
         if len(data) > LARGEST_PACKED_BYTES:
             suffix = "parquet" if data.startswith(PARQUET_MAGIC) else "safetensors"
@@ -54,7 +54,6 @@ class Results:
         self._pending_bytes += len(data)
         if self._pending_bytes > FULL_PACK_BYTES:
             self.commit()
-        return entry
 
     def commit(self) -> None:
         if not self._pending:

@@ -22,15 +22,14 @@ PARTIAL_SUFFIX = ".partial"
 class Store:
     folder: Path
 
-    @staticmethod
-    def at(folder: Path) -> "Store":
-        """Return the store that `folder` would hold, whether or not it exists."""
-        return Store(Path(os.path.expanduser(folder)).absolute())  # noqa: PTH111 (never raises)
+    def __post_init__(self) -> None:
+        # `Path.expanduser` would raise for a folder that is really called `~old`.
+        object.__setattr__(self, "folder", Path(os.path.expanduser(self.folder)).absolute())  # noqa: PTH111
 
     @staticmethod
     def open(folder: Path) -> "Store":
         """Return the store that is in `folder`."""
-        store = Store.at(folder)
+        store = Store(folder)
         if not store.exists:
             raise UsageError(
                 f"There is no store in {folder}. Name one with --store, "
@@ -47,7 +46,7 @@ class Store:
     @staticmethod
     def create(folder: Path) -> "Store":
         """Return the store that is in `folder`, making it if need be."""
-        store = Store.at(folder)
+        store = Store(folder)
         # Looked for first: another run may be making this store, and writes its format first.
         in_the_way = [
             p for p in (store.database, store.packs, store.values, store.runs) if p.exists()

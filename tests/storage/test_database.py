@@ -2,6 +2,7 @@ import contextlib
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import duckdb
 import pytest
 
 from leadwise import task
+from leadwise.storage import loader
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.storage.store import FORMAT_VERSION, Store
 from tests.support.stores import query, run_calls
@@ -42,6 +44,12 @@ def other_score(name, value) -> Score:
 @task(table="scores")
 def wider_score() -> WiderScore:
     return WiderScore(7, (1.0, float("nan")), float("inf"))
+
+
+@task(table="scores")
+def draw(number) -> Score:
+    """It differs each time, as training on a GPU can."""
+    return Score(str(number), time.time())
 
 
 @task
@@ -234,6 +242,30 @@ def test_a_run_whose_waiting_rows_are_lost_is_not_shown_in_part(store):
     assert query(store, statuses) == [(["finished", "incomplete"],)]
     run_calls(store, [score("a", 1), score("b", 1)])
     assert query(store, statuses) == [(["finished"] * 3,)]
+
+
+def test_a_run_whose_rows_could_not_be_loaded_shows_once_they_can(store, monkeypatch):
+    def fill_the_disk(*_):
+        raise duckdb.IOException("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loader, "load_runs", fill_the_disk)
+        with pytest.raises(StoreError, match="the next command will load them"):
+            run_calls(store, score("a", 1))
+
+    assert query(store, "SELECT status FROM runs") == [("finished",)]
+    assert names(store) == ["a"]
+
+
+def test_a_result_that_is_computed_again_replaces_its_rows(store):
+    run_calls(store, draw.map(range(3)))
+    before = query(store, "FROM scores ORDER BY name")
+    shutil.rmtree(store / "packs")
+
+    run_calls(store, draw.map(range(3)))
+
+    assert names(store) == ["0", "1", "2"]
+    assert not set(query(store, "FROM scores")) & set(before)
 
 
 def test_a_folder_with_the_users_own_files_in_the_way_is_not_taken_over(store):

@@ -11,7 +11,8 @@ from leadwise.jobs.answers.models import load_model
 from leadwise.storage import codec
 from leadwise.storage.digests import digest
 from leadwise.storage.errors import UsageError
-from leadwise.storage.results import Entry, Results
+from leadwise.storage.packs import Entry
+from leadwise.storage.results import Results
 from leadwise.storage.runs import Run, RunLabel
 from leadwise.storage.store import Store
 from leadwise.storage.task_log import save_run
