@@ -19,7 +19,16 @@ from leadwise.storage.errors import UsageError
 
 # Ray's sockets lie some 70 characters below its temporary folder, and a socket's path holds 107.
 _LONGEST_TEMPORARY_FOLDER = 30
-_START_ATTEMPTS = 4
+_START_ATTEMPTS = 3
+_RAY_DEFAULTS = {
+    # Workers that start ahead have the stand-in home, so Ray would end them unused.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    # Patience with a busy machine.
+    "RAY_gcs_server_port_wait_time_s": "120",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+}
 
 
 def connect(local_cpus: int | None) -> None:
@@ -39,7 +48,6 @@ def stay_on_this_machine() -> Iterator[str]:
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "120")
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
     from ray._private import ray_constants
 
@@ -61,9 +69,8 @@ def _start(n_cpus: int, true_home: str) -> None:
     """Ray gives its helpers 15 s to start, which no setting raises, so a busy machine retries."""
     import ray
 
-    # Workers that start ahead have the stand-in home, so Ray would end them unused.
-    for setting in ("RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"):
-        os.environ.setdefault(setting, "0")
+    for name, value in _RAY_DEFAULTS.items():
+        os.environ.setdefault(name, value)
     for attempt in range(1, _START_ATTEMPTS + 1):
         try:
             ray.init(
