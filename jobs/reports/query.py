@@ -72,17 +72,18 @@ def _as_cell(column: str, kind: str) -> str:
 def _print_json(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> None:
     with _exported(connection, relation, "json") as file:
         sys.stdout.write("[")
-        for page, lines in enumerate(iter(lambda: file.readlines(2**20), [])):
-            sys.stdout.write((",\n" if page else "\n") + ",\n".join(map(_as_strict_json, lines)))
+        separator = "\n"
+        while lines := (file.read(2**20) + file.readline()).removesuffix("\n"):
+            if "NaN" in lines or "Infinity" in lines:  # DuckDB writes these, which JSON lacks.
+                lines = "\n".join(map(_with_nulls, lines.split("\n")))
+            sys.stdout.write(separator + lines.replace("\n", ",\n"))
+            separator = ",\n"
         sys.stdout.write("\n]\n")
 
 
-def _as_strict_json(line: str) -> str:
-    """DuckDB writes NaN and Infinity, which JSON does not have."""
-    if "NaN" in line or "Infinity" in line:
-        row = json.loads(line, parse_constant=lambda _: None)
-        return json.dumps(row, ensure_ascii=False, separators=(",", ":"))
-    return line.rstrip("\n")
+def _with_nulls(line: str) -> str:
+    row = json.loads(line, parse_constant=lambda _: None)
+    return json.dumps(row, ensure_ascii=False, separators=(",", ":"))
 
 
 @contextlib.contextmanager
