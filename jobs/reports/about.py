@@ -1,7 +1,6 @@
 """The last chapter: what the run left undone, and how it was set up."""
 
 import json
-from collections import Counter
 
 from leadwise.jobs.reports.blocks import Blocks, Finding, Note, Table
 from leadwise.jobs.reports.results import Results
@@ -14,17 +13,17 @@ _MOST_KINDS = 50
 @section("What was skipped?")
 def skipped(results: Results) -> Blocks:
     tasks = results.unfinished_tasks
-    parts = dict.fromkeys((task.task, task.because) for task in tasks if task.step is None)
-    stopped = Counter((task.task, task.status, task.because) for task in tasks if task.step)
+    parts = [(each.task, each.because) for each in tasks if each.is_part]
+    stopped = [(each.task, each.status, each.because, each.n) for each in tasks if not each.is_part]
     if parts:
         caption = "Parts of the study that could not run."
-        yield Table("skipped", caption, ["Part", "Why"], list(parts))
+        yield Table("skipped", caption, ["Part", "Why"], parts)
         yield Finding(f"The run skipped {listed(dict.fromkeys(part for part, _ in parts))}.")
     if stopped:
         caption = "Tasks without a result. The command leadwise status gives the tracebacks."
-        rows = [[*kind, n] for kind, n in stopped.most_common(_MOST_KINDS)]
+        rows = stopped[:_MOST_KINDS]
         yield Table("unfinished tasks", caption, ["Task", "Status", "Why", "Tasks"], rows)
-        n_tasks = count(stopped.total(), "task")
+        n_tasks = count(sum(n for *_, n in stopped), "task")
         yield Finding(f"{n_tasks} failed or did not run, so some figures are absent.")
     if not tasks:
         yield Note("Nothing was skipped, and no task failed.")

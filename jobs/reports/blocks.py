@@ -33,6 +33,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     folded: bool = False  # The page hides it until asked, as it does any long table.
+    note: str = ""  # It follows the caption, but stays hidden with the table.
 
 
 @dataclass(frozen=True, kw_only=True)

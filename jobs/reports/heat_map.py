@@ -12,7 +12,8 @@ from matplotlib.transforms import offset_copy
 from numpy.typing import NDArray
 
 from leadwise.jobs.reports.grid import Grid, Key, Point, drawable, grouped, numbers_of
-from leadwise.jobs.reports.style import INK, label_rows, panels, shortened
+from leadwise.jobs.reports.labels import Labels, shortened
+from leadwise.jobs.reports.style import INK, label_rows, panels
 from leadwise.jobs.reports.words import number
 
 _CHARACTERS_ACROSS = 80
@@ -67,10 +68,10 @@ def _write_values(
     ax: Axes, mesh: QuadMesh, values: NDArray[np.float64], write: Callable[[float], str]
 ) -> None:
     is_dark = mesh.to_rgba(values)[..., :3].sum(axis=-1) < 1.75
-    place: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "in_layout": False}
-    for row, column in np.argwhere(~np.isnan(values)):
-        ink = "white" if is_dark[row, column] else INK
-        ax.text(column, row, write(values[row, column]), color=ink, **place)
+    for ink, cells in (("white", is_dark), (INK, ~is_dark)):
+        written = cells & ~np.isnan(values)
+        texts, places = map(write, values[written]), np.argwhere(written)[:, ::-1]
+        ax.add_artist(Labels(texts, places, ax.transData, colour=ink, share_left=0.5, size_pt=7))
 
 
 def _label_columns(ax: Axes, columns: list[str], room: int) -> None:

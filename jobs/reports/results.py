@@ -157,13 +157,14 @@ class Results:
 
     @cached_property
     def unfinished_tasks(self) -> list[Row]:
-        """Rows of `task_runs` for what was skipped, failed or not reached."""
+        """What was skipped, failed or not reached: each kind, the commonest first, with its `n`."""
         return self.rows(
             """
+            SELECT task, status, because, step IS NULL AS is_part, count(*) AS n
             FROM history.task_runs
             WHERE run_id IN (SELECT unnest(?)) AND status NOT IN ('computed', 'cached')
                 AND (variants IS NULL OR list_contains(variants, ?))
-            ORDER BY status, task
+            GROUP BY ALL ORDER BY n DESC, status, task, because
             """,
             [run.run_id for run in self.runs],
             self.variant,

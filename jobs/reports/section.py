@@ -32,7 +32,7 @@ class Section:
         reasons = {
             task.because
             for task in results.unfinished_tasks
-            if task.step is None and task.task.replace(" ", "_") in names
+            if task.is_part and task.task.replace(" ", "_") in names
         }
         return [Note(f"Skipped: {reason.rstrip('.')}.") for reason in sorted(reasons)]
 

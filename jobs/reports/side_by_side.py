@@ -44,11 +44,11 @@ def marks_of(sides: Sides) -> dict[str, str]:
     return marks
 
 
-def _key(sides: Sides) -> str:
+def _which_runs(sides: Sides) -> str:
     """Return a caption's sentence on which run each side is, if they are not all one run."""
     runs = {name: results.runs[-1].run_id for name, results in sides.items()}
     sentence = "; ".join(f"{name} is run {run_id}" for name, run_id in runs.items())
-    return f" {sentence}." if len(set(runs.values())) > 1 else ""
+    return f"{sentence}." if len(set(runs.values())) > 1 else ""
 
 
 def _settings(sides: Sides) -> Blocks:
@@ -59,7 +59,9 @@ def _settings(sides: Sides) -> Blocks:
         yield Finding("The cohort, the settings and the code are the same.")
         return
     rows = [[key, *(each.get(key) for each in described)] for key in differing]
-    yield Table("settings that differ", f"What differs.{_key(sides)}", ["Key", *sides], rows)
+    yield Table(
+        "settings that differ", "What differs.", ["Key", *sides], rows, note=_which_runs(sides)
+    )
     yield Finding(f"They differ in {_some(differing)}.")
 
 
@@ -87,7 +89,8 @@ def _main_figures(sides: Sides) -> Blocks:
         if points:
             rows = "model" if "item" in wanted else ("model", "item")
             plot = dot_plot(points, rows=rows, series="experiment", x_label=label)
-            yield Figure(f"compared {label}", f"{label} on test records.{_key(sides)}", plot)
+            caption = f"{label} on test records. {_which_runs(sides)}".strip()
+            yield Figure(f"compared {label}", caption, plot)
 
 
 def _differences(sides: Sides) -> Blocks:
@@ -111,8 +114,10 @@ def _differences(sides: Sides) -> Blocks:
                 else:
                     row += [other, None, None]
             rows.append(row)
-        caption = f"The experiment {experiment}.{_key(sides)}"
-        table = Table(f"compared {experiment}", caption, columns, rows, folded=True)
+        caption = f"The experiment {experiment}."
+        table = Table(
+            f"compared {experiment}", caption, columns, rows, folded=True, note=_which_runs(sides)
+        )
         yield without_empty_columns(table)
     for name, pairs in shared.items():
         yield from map(Finding, _summary(first, name, pairs))

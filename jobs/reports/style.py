@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.transforms import offset_copy
 
+from leadwise.jobs.reports.labels import Labels
 from leadwise.jobs.reports.lean_font import lean_family
 
 _WIDTH_IN = 7.0  # Two columns of a journal page.
@@ -21,7 +22,6 @@ INK, GREY, FAINT = "#1c2430", "#667085", "#e4e7ec"
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999933")
 _MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _FIXED_SERIES = ("dipole", "graph47", "baseline")
-_LONGEST_LABEL = 44
 
 _RC: dict[Any, Any] = {
     "text.parse_math": False,  # A class called "$x$" is text.
@@ -37,6 +37,7 @@ _RC: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_PALETTE),
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.05,
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.2,
@@ -97,9 +98,5 @@ def label_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.yaxis.set_visible(False)  # A tick costs five times what a plain text does.
     if (cell := ax.get_subplotspec()) and cell.is_first_col():
         beside = offset_copy(ax.get_yaxis_transform(), ax.figure, -4, units="points")
-        for row, label in enumerate(labels):
-            ax.text(0, row, shortened(label), transform=beside, ha="right", va="center_baseline")
-
-
-def shortened(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+        places = [(0, row) for row in range(len(labels))]
+        ax.add_artist(Labels(labels, places, beside, colour=INK, share_left=1))

@@ -99,7 +99,7 @@ def reading_notes(table: Table) -> str:
     """Return what a reader needs, besides the caption, to read the cells."""
     cells = [cell for row in table.rows for cell in row]
     estimates = [cell for cell in cells if isinstance(cell, Estimate)]
-    sentences = []
+    sentences = [table.note] if table.note else []
     if any(each.has_interval and each.is_known for each in estimates):
         sentences.append("Brackets hold 95% intervals.")
     if any(isinstance(cell, Spread) for cell in cells):

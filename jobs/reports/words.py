@@ -1,5 +1,6 @@
 """Numbers, lists and names, as a reader sees them."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable
@@ -62,6 +63,7 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+@functools.lru_cache(maxsize=4096)
 def natural(value: object) -> tuple[bool, list[tuple[float, str]]]:
     """Return a sorting key under which 2 precedes 10, aVR precedes V1, and None comes last."""
     if isinstance(value, int | float):

@@ -7,6 +7,7 @@ from matplotlib.transforms import offset_copy
 
 from leadwise.jobs.reports.blocks import Blocks, Figure
 from leadwise.jobs.reports.grid import grouped
+from leadwise.jobs.reports.labels import Labels
 from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.style import GREY, INK, add_legend, looks, panels
@@ -46,8 +47,7 @@ def _draw(model: str, records: list[list[Row]]) -> Canvas:
 
 def _draw_record(ax: Axes, leads: list[Row], colour: str) -> tuple[object, object]:
     """Lay out the leads as on ECG paper, as one line in one panel, which is quick to draw."""
-    top_mv, pieces = 0.0, []
-    raised = offset_copy(ax.transData, ax.figure, y=8, units="points")
+    top_mv, pieces, starts = 0.0, [], []
     for start in range(0, len(leads), _ACROSS):
         row = leads[start : start + _ACROSS]
         traces_mv = np.array([(lead.observed_mv, lead.redrawn_mv) for lead in row], dtype=float)
@@ -55,11 +55,13 @@ def _draw_record(ax: Axes, leads: list[Row], colour: str) -> tuple[object, objec
         for column, (lead, trace_mv) in enumerate(zip(row, traces_mv + zero_mv, strict=True)):
             time_ms = np.array(lead.time_ms) - lead.time_ms[0] + column * _PITCH_MS
             pieces += [np.vstack([time_ms, trace_mv]), _GAP]
-            ax.text(time_ms[0], zero_mv, lead.lead, transform=raised, color=GREY, in_layout=False)
+            starts.append((time_ms[0], zero_mv))
         top_mv = zero_mv + np.nanmin(traces_mv)
     time_ms, observed_mv, redrawn_mv = np.hstack(pieces)
     (observed,) = ax.plot(time_ms, observed_mv, color=INK, alpha=0.4, linewidth=1.7)
     (redrawn,) = ax.plot(time_ms, redrawn_mv, color=colour, linewidth=0.8)
+    raised = offset_copy(ax.transData, ax.figure, y=11, units="points")
+    ax.add_artist(Labels((lead.lead for lead in leads), starts, raised, colour=GREY))
     _draw_scale(ax, bottom_mv=top_mv)
     ax.set_xlim(-20, (_ACROSS + 0.45) * _PITCH_MS)
     ax.margins(y=0.02)

@@ -111,7 +111,8 @@ def drivers(results: Results) -> Blocks:
     yield results.table(
         "drivers",
         "The three quantities that most often did most to put a class ahead of the runner-up. "
-        "They describe the classifier, not the disease.",
+        "They describe the classifier, not the disease. A measure's name starts with its lead, and "
+        "ends with its unit.",
         f"""
         SELECT model AS Model, predicted AS "Class called", quantity AS Quantity,
             count(*) AS "Times first", (sum(count(*)) OVER class)::INT AS "Calls",

@@ -229,7 +229,9 @@ def _rivals(best: Row, wins: Estimates) -> str:
 def _sureness(choices: _Choices, model: str) -> str:
     best = choices.of(model, "d_optimal")
     agreeing, n_seeds = choices.seeds_agreeing(best)
-    sentences = [f"{agreeing} of {n_seeds} seeds choose {best.leads}."] if n_seeds > 1 else []
+    sentences = (
+        [f"{best.leads} is the choice of {agreeing} of {n_seeds} seeds."] if n_seeds > 1 else []
+    )
     if (single := choices.of(model, "d_optimal", pooling="per_record").leads) != best.leads:
         sentences.append(f"Scored per record, the choice is {single}.")
     triples = {choices.of(model, "d_optimal", noise).leads for noise in _NOISES}

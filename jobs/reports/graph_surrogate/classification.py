@@ -114,7 +114,9 @@ def recall_by_fit(results: Results) -> Blocks:
     gaps = found.where(metric="worst_minus_best_quartile").known()
     lower = listed(f"{each.item} with {each.model}" for each in gaps if each.high < 0)
     yield Finding(
-        f"Recall is clearly lower in the worst-redrawn quarter for {lower or 'no class'}."
+        f"Recall is clearly lower in the worst-redrawn quarter than in the best, for {lower}."
+        if lower
+        else "In no class is recall clearly lower in the worst-redrawn quarter than in the best."
     )
 
 

@@ -48,8 +48,8 @@ def cohort(results: Results) -> Blocks:
     if shares := [each for each in kept.where(metric="share_kept") if each.is_known]:
         least = min(shares, key=lambda each: each.value)
         yield Finding(
-            f"Keeping only the records with a single class costs {least.item} most: it keeps "
-            f"{percent(least.value)} of its records."
+            f"Keeping only the records with a single class costs {least.item} most: only "
+            f"{percent(least.value)} of its records remain."
         )
     territories = results.estimates("infarct_territories")
     if any(each.is_known for each in territories):

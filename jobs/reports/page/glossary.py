@@ -145,7 +145,7 @@ _TERMS = (
         "White noise, as large in each lead as that lead's interquartile range.",
     ),
 )
-_ANY_TERM = re.compile(rf"(?<![\w-])(?:{'|'.join(f'({t.pattern})' for t in _TERMS)})(?!\w)")
+_ANY_TERM = re.compile(rf"(?<![\w.-])(?:{'|'.join(f'({t.pattern})' for t in _TERMS)})(?!\.?\w)")
 
 
 def terms_in(texts: Iterable[str]) -> list[Term]:

@@ -37,6 +37,7 @@ def what_rmse_hides(results: Results) -> Blocks:
                 for energy in found.where(item=each.item, metric="energy_mv")
             ]
             (handles[method],) = ax.plot(*zip(*points, strict=True), linestyle="none", **look)
+        ax.locator_params(nbins=4)
         ax.set(title=leads, xlabel=_SCORES["energy_mv"])
     axes[0].set_ylabel("Correlation with the truth, ρ")
     add_legend(canvas, handles)
