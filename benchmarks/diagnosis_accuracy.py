@@ -55,7 +55,8 @@ def run_trial(cohort: Cohort, known: dict[str, bytes]) -> Trial:
     diagnosis = Diagnosis(sharded=sharded, classes=cohort.classes, settings=SETTINGS)
     classified = [
         *diagnosis.groups(fitted, SETTINGS.boosting).values(),
-        *diagnosis.baselines(fitted, SETTINGS.boosting, fitted.seed),
+        *diagnosis.hand_baselines(SETTINGS.boosting, fitted.seed),
+        *diagnosis.observed_baselines(fitted, SETTINGS.boosting),
     ]
     probes = probe_diagnosis(sharded, [fitted], cohort.classes, SETTINGS, ObservabilitySettings())
     predictions, tables = evaluate([[each.predictions for each in classified], probes], known)

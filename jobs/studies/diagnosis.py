@@ -108,23 +108,19 @@ class Diagnosis:
         """Return the classifier that users get with this surrogate."""
         return self.groups(fitted, self.settings.boosting)[self.describer(fitted.model).main_group]
 
-    def baselines(
-        self, fitted: FittedSurrogate, learner: Learner, hand_seed: int
-    ) -> list[Classified]:
-        """Return the classifiers of the observed beat against which a surrogate's are set.
-
-        Hand features need no surrogate, so all models and seeds can share one `hand_seed`.
-        """
+    def hand_baselines(self, learner: Learner, seed: int) -> list[Classified]:
+        """Return the classifiers of features that are read from the beat with no surrogate."""
         hand = steps.extract_hand_features.map(shard.beats for shard in self.sharded.shards)
         learners = {HAND_FEATURES: learner}
         if isinstance(learner, Boosting):
             learners = {HAND_FEATURES: self.settings.baseline_boosting, _SAME_LEARNER: learner}
+        return [self.classify(hand, group, own, seed) for group, own in learners.items()]
+
+    def observed_baselines(self, fitted: FittedSurrogate, learner: Learner) -> list[Classified]:
+        """Return the classifiers of a surrogate's measures, taken from the observed beat."""
         return [
-            *(self.classify(hand, group, own, hand_seed) for group, own in learners.items()),
-            *(
-                self.classify(self.observed(fitted), group, learner, fitted.seed, fitted.model.name)
-                for group in self.describer(fitted.model).observed_groups
-            ),
+            self.classify(self.observed(fitted), group, learner, fitted.seed, fitted.model.name)
+            for group in self.describer(fitted.model).observed_groups
         ]
 
 
@@ -138,17 +134,16 @@ def diagnose(
     if len(classes) < 2:
         return Skipped("diagnosis", NEEDS_LABELS)
     diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
-    tables: list[Call[Any]] = []
-    estimates: list[Call[list[Estimate]]] = []
     hand_seed = surrogates[0].seed
+    classified: list[Classified] = []
+    for learner in (settings.boosting, Logistic()):
+        classified += diagnosis.hand_baselines(learner, hand_seed)
+        for fitted in surrogates:
+            classified += diagnosis.groups(fitted, learner).values()
+            classified += diagnosis.observed_baselines(fitted, learner)
+    tables = [table for each in classified for table in each.tables]
+    estimates = [each.scores for each in classified]
     for fitted in surrogates:
-        for learner in (settings.boosting, Logistic()):
-            for each in (
-                *diagnosis.groups(fitted, learner).values(),
-                *diagnosis.baselines(fitted, learner, hand_seed),
-            ):
-                tables += each.tables
-                estimates.append(each.scores)
         estimates += [_contrast(diagnosis, fitted, hand_seed), _correlate(diagnosis, fitted)]
     # TreeSHAP is slow, and users get one seed of a model: its first.
     for fitted in {each.model.name: each for each in reversed(surrogates)}.values():
@@ -162,9 +157,11 @@ def _contrast(
     diagnosis: Diagnosis, fitted: FittedSurrogate, hand_seed: int
 ) -> Call[list[Estimate]]:
     learner = diagnosis.settings.boosting
+    baselines = diagnosis.hand_baselines(learner, hand_seed)
+    baselines += diagnosis.observed_baselines(fitted, learner)
     return steps.contrast_groups(
         [each.predictions for each in diagnosis.groups(fitted, learner).values()],
-        [each.predictions for each in diagnosis.baselines(fitted, learner, hand_seed)],
+        [each.predictions for each in baselines],
         diagnosis.settings.contrast_draws,
     )
 

@@ -103,8 +103,7 @@ def correlate_measures(
 
 def spread_diagnosis_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
     """Return the mean and SD over seeds of each figure. A mean of p-values would mean nothing."""
-    # Models share their baselines, whose rows therefore come more than once.
-    rows = dict.fromkeys(row for rows in per_seed for row in rows)
+    rows = (row for rows in per_seed for row in rows)
     return seed_spread([row for row in rows if not row.metric.startswith("p_")])
 
 

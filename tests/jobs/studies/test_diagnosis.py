@@ -72,7 +72,7 @@ def test_changing_test_records_changes_nothing_that_was_fitted():
     def classifiers_and_predictions(test_seed):
         sharded, fitted = fitted_cohort(Graph47(), test_seed=test_seed)
         diagnosis = Diagnosis(sharded=sharded, classes=CLASSES, settings=SETTINGS)
-        parts = [*diagnosis.groups(fitted, TINY).values(), *diagnosis.baselines(fitted, TINY, 0)]
+        parts = [*diagnosis.groups(fitted, TINY).values(), *diagnosis.hand_baselines(TINY, 0)]
         values = evaluate([[each.classifier for each in parts], parts[0].predictions])
         return [codec.encode(value).data for value in values]
 
