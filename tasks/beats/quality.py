@@ -37,11 +37,6 @@ class Problem:
     excludes: bool
 
 
-def quality_problems(recording: Recording) -> tuple[Problem, ...]:
-    """Return a recording's problems under the default settings, the gravest first."""
-    return assess(recording, BeatSettings())[1]
-
-
 def assess(
     recording: Recording, settings: BeatSettings
 ) -> tuple[MedianBeat | None, tuple[Problem, ...]]:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadwise.tasks.beats.extraction import extract_beat, signal_digest
-from leadwise.tasks.beats.quality import assess, quality_problems
+from leadwise.tasks.beats.quality import assess
 from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS, TWELVE_FROM_EIGHT
@@ -26,7 +26,7 @@ def extract(tmp_path):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_sound_recording_has_no_problems(seed):
-    assert quality_problems(ecg(seed)) == ()
+    assert assess(ecg(seed), BeatSettings())[1] == ()
 
 
 @pytest.mark.parametrize("lead", ["III", "aVR"])
