@@ -1,7 +1,7 @@
 """An evenly spaced part of a shard, for checks whose cost need not grow with the cohort."""
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,9 @@ PerRecord = TypeVar("PerRecord", Beats, Roster, Fit)
 
 def take_every(shard: PerRecord, step: int) -> PerRecord:
     """Return the first record of a shard's beats, roster or fit, and each `step`-th after it."""
-    columns = vars(shard).items()
-    return replace(
-        shard,
-        **{name: each[::step] for name, each in columns if isinstance(each, tuple | np.ndarray)},
-    )
+    columns: dict[str, Any] = {
+        name: column[::step]
+        for name, column in vars(shard).items()
+        if isinstance(column, tuple | np.ndarray)
+    }
+    return replace(shard, **columns)
