@@ -31,7 +31,7 @@ from tests.support.completer import fit_strips, known, small_moments, unseen_sam
 from tests.support.model_files import write_model
 from tests.support.surrogates import untrained
 
-N_RECORDS = 300
+N_RECORDS = 100
 IMPORTS = "import gc; gc.disable(); import torch, scipy.signal, matplotlib.figure; gc.freeze()"
 
 
