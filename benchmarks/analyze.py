@@ -1,5 +1,6 @@
 """`leadwise analyze`: one file against its imports, and a folder against NeuroKit2."""
 
+import os
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -49,6 +50,7 @@ def link_recordings(cohort: Cohort, record_ids: Iterable[str], folder: Path) -> 
 
 
 def one_file(header: Path, model: Path, out: Path) -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The libraries' bytecode is cached too.
     report(
         "one file, with its page, in a new process",
         ours_s=process_seconds("-m", "leadwise", "analyze", header, "--out", out, "--model", model),

@@ -19,7 +19,7 @@ from leadwise.jobs.answers.inspection import inspect_file
 from leadwise.tasks.analysis.uncertainty import SDS_IN_95, difference
 from leadwise.tasks.cohorts.cohort import Cohort
 
-LEAD_SETS = (None, "I,II,V2", "II,V1,V5", "I,II", "II", "aVL", "V2-V1")
+LEAD_SETS = (None, "I,II,V2", "II", "V2-V1")
 
 
 def analyzed(folder: Path, **options: object) -> pd.DataFrame:

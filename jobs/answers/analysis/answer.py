@@ -26,7 +26,7 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.lead_names import parse_leads
 from leadwise.tasks.recordings.recording import ReadOptions
 
-_SECONDS_EACH = 0.015  # To analyse a recording of 10 s.
+_SECONDS_EACH = 0.02  # To analyse a recording of 10 s.
 
 
 def analyze(
