@@ -74,7 +74,7 @@ class Rebuilding:
     """The calls of this part. Validation patients choose and calibrate, and test patients score."""
 
     lead_sets: Sequence[Leads]
-    trials: list[Call[Trial]]  # In the order of `lead_sets`.
+    trials: Sequence[Call[Trial]]  # In the order of `lead_sets`.
     completer: Call[Completer]
     moments: Call[dict[str, Moments]]
     packed: Call[PackedCompleter]
