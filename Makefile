@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries \
-	certificates diffusion analyze complete recipes
+	certificates diffusion advice analyze complete commands recipes
 
 .PHONY: install demo test lint docs bench
 
