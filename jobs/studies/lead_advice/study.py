@@ -24,6 +24,7 @@ from leadwise.tasks.advice.sets import REBUILT_SETS, REFERENCES, SCORED_SETS
 from leadwise.tasks.advice.settings import SearchSettings, check_noise, search_settings
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.observability.design import Design
+from leadwise.tasks.observability.settings import ObservabilitySettings
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.terms import Protocol, Size, Split
@@ -144,8 +145,10 @@ class _Plan:
 
         def bits(noise: DeviceNoise, split: Split, n: int) -> tuple[Call[Design], Call[Floats]]:
             fitted = self.surrogate(noise)
-            analysis = Analysis(self.core.sharded, fitted, self.core.settings.observability)
-            design = analysis.design(split, at_most=n, seed=noise.seed)
+            drawing = ObservabilitySettings(
+                max_records=n, records_per_class=n, draw_seed=noise.seed
+            )
+            design = Analysis(self.core.sharded, fitted, drawing).design(split)
             return design, steps.record_bits(fitted.trained, design, self.sets, noise, n_beats)
 
         scoring = bits(self.device, "test", search.n_fisher_records)
