@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure as Canvas
-from matplotlib.transforms import offset_copy
 from numpy.typing import NDArray
 
 from leadwise.jobs.reports.grid import Grid, Key, Point, drawable, grouped, numbers_of
-from leadwise.jobs.reports.labels import Labels, shortened
+from leadwise.jobs.reports.labels import Labels, nudged, shortened
 from leadwise.jobs.reports.style import INK, label_rows, panels
 from leadwise.jobs.reports.words import number
 
@@ -80,6 +79,6 @@ def _label_columns(ax: Axes, columns: list[str], room: int) -> None:
     place: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     if all(len(word) <= room for label in labels for word in label.split()):
         labels, place = [textwrap.fill(label, room) for label in labels], {"ha": "center"}
-    under = offset_copy(ax.get_xaxis_transform(), ax.figure, y=-4, units="points")
+    under = nudged(ax, ax.get_xaxis_transform(), up_pt=-4)
     for column, label in enumerate(labels):
         ax.text(column, 0, label, transform=under, va="top", **place)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Bbox, Transform
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 from numpy.typing import ArrayLike, NDArray
 
 _MOST_CHARACTERS = 44
@@ -62,6 +63,10 @@ class Labels(Artist):
 
     def _pixels_per_pt(self) -> float:
         return float(self.figure.dpi) / 72
+
+
+def nudged(ax: Axes, transform: Transform, *, right_pt: float = 0, up_pt: float = 0) -> Transform:
+    return transform + ScaledTranslation(right_pt / 72, up_pt / 72, ax.figure.dpi_scale_trans)
 
 
 def shortened(label: str) -> str:

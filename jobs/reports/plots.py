@@ -49,6 +49,7 @@ def dot_plot(
         ax.set(title=title, xscale="log" if log else "linear")
         _tidy_ticks(ax.xaxis, log=log, most=7 if len(axes) < 3 else 4)
         ax.grid(axis="x")
+        ax.tick_params(which="both", bottom=False)
         label_rows(ax, list(labels))
     _label_x(canvas, axes, x_label)
     add_legend(canvas, handles)

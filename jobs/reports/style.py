@@ -11,9 +11,8 @@ import matplotlib.rcsetup
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.transforms import offset_copy
 
-from leadwise.jobs.reports.labels import Labels
+from leadwise.jobs.reports.labels import Labels, nudged
 from leadwise.jobs.reports.lean_font import lean_family
 
 _WIDTH_IN = 7.0  # Two columns of a journal page.
@@ -97,6 +96,6 @@ def label_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.yaxis.set_visible(False)  # A tick costs five times what a plain text does.
     if (cell := ax.get_subplotspec()) and cell.is_first_col():
-        beside = offset_copy(ax.get_yaxis_transform(), ax.figure, -4, units="points")
+        beside = nudged(ax, ax.get_yaxis_transform(), right_pt=-4)
         places = [(0, row) for row in range(len(labels))]
         ax.add_artist(Labels(labels, places, beside, colour=INK, share_left=1))

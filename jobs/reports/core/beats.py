@@ -3,11 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.transforms import offset_copy
 
 from leadwise.jobs.reports.blocks import Blocks, Figure
 from leadwise.jobs.reports.grid import grouped
-from leadwise.jobs.reports.labels import Labels
+from leadwise.jobs.reports.labels import Labels, nudged
 from leadwise.jobs.reports.results import Results, Row
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.style import GREY, INK, add_legend, looks, panels
@@ -60,7 +59,7 @@ def _draw_record(ax: Axes, leads: list[Row], colour: str) -> tuple[object, objec
     time_ms, observed_mv, redrawn_mv = np.hstack(pieces)
     (observed,) = ax.plot(time_ms, observed_mv, color=INK, alpha=0.4, linewidth=1.7)
     (redrawn,) = ax.plot(time_ms, redrawn_mv, color=colour, linewidth=0.8)
-    raised = offset_copy(ax.transData, ax.figure, y=11, units="points")
+    raised = nudged(ax, ax.transData, up_pt=11)
     ax.add_artist(Labels((lead.lead for lead in leads), starts, raised, colour=GREY))
     _draw_scale(ax, bottom_mv=top_mv)
     ax.set_xlim(-20, (_ACROSS + 0.45) * _PITCH_MS)

@@ -1,5 +1,6 @@
 """The first set of each size for each goal, and the single leads."""
 
+import math
 from collections.abc import Mapping
 
 from matplotlib.figure import Figure as Canvas
@@ -135,7 +136,7 @@ def _by_size(winners: Mapping[Goal, list[Row]], standings: Standings) -> Canvas:
     for ax, (goal, chosen) in zip(axes, winners.items(), strict=True):
         every = [(row.n_leads, row.value) for row in standings.values() if row.goal == goal.name]
         (dots,) = ax.plot(*zip(*every, strict=True), "_", color=GREY, alpha=0.35, markersize=8)
-        named = [row.held_out_value if row.leads else None for row in chosen]
+        named = [row.held_out_value if row.leads else math.nan for row in chosen]
         sizes = [row.n_leads for row in chosen]
         (line,) = ax.plot(sizes, named, **look)
         ax.set(title=goal.title, xlabel="Leads", ylabel=goal.label, xticks=sizes)

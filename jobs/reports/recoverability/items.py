@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from leadwise.jobs.reports.estimates import Estimate, Estimates
 
-SEGMENTS = ("P", "QRS", "ST", "T")
 LIMB = "I+II+III+aVR+aVL+aVF"
 THREE = "I+II+V2"
 
