@@ -126,7 +126,8 @@ def _probabilities(
 
     def classify(fits: Floats) -> Floats:
         described = [DipoleDescriber().describe(trained, part) for part in in_parts(fits)]
-        return caller.classifier.probabilities(described).reshape(*fits.shape[:2], -1).mean(axis=0)
+        each_fit = caller.classifier.probabilities(described).reshape(*fits.shape[:2], -1)
+        return np.asarray(each_fit.mean(axis=0))
 
     probability = classify(parameters[None])
     if few.any():

@@ -91,8 +91,8 @@ def learn_widening(trained: Trained, beat_mv: Floats, parameters: Floats) -> dic
     sd = _spread(trained, refitted, plausible_fits(trained, few_mv, refitted))
     nameless = [""] * len(beat_mv)
     twelve, few = (
-        _columns(measure_beats(trained, nameless, *fitted, BoundaryRules()))
-        for fitted in ((beat_mv, parameters), (few_mv, refitted))
+        _columns(measure_beats(trained, nameless, seen_mv, fitted, BoundaryRules()))
+        for seen_mv, fitted in ((beat_mv, parameters), (few_mv, refitted))
     )
     return {name: _factor(difference(name, few[name], twelve[name]) / sd[name]) for name in sd}
 

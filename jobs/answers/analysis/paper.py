@@ -13,7 +13,7 @@ from leadwise.tasks.leads import LEADS
 
 WIDTH_MM = N_SAMPLES * MM_PER_S // RATE_HZ
 _N_LIMB_LEADS = LEADS.index("V1")
-_ROOM_FOR_NAME_MM = 2
+_ROOM_FOR_NAME_MM = 3.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,8 @@ def lay_out(analysis: Analysis) -> Paper:
 
 def _strip(leads: tuple[str, ...], y_mm: Floats) -> Strip:
     """Lay out (2, n_leads, n_samples) observed and redrawn heights, which grow downwards."""
-    top_mm = SQUARE_MM * math.floor((min(np.nanmin(y_mm), 0) - _ROOM_FOR_NAME_MM) / SQUARE_MM)
-    bottom_mm = SQUARE_MM * math.ceil((max(np.nanmax(y_mm), 0) + 1) / SQUARE_MM)
+    top_mm = SQUARE_MM * math.floor((np.nanmin(y_mm, initial=0) - _ROOM_FOR_NAME_MM) / SQUARE_MM)
+    bottom_mm = SQUARE_MM * math.ceil((np.nanmax(y_mm, initial=0) + 1) / SQUARE_MM)
     panels = [
         Panel(
             lead=lead,
