@@ -20,7 +20,15 @@ SLOW_FOLDERS = ("tests/orchestrator/", "tests/commands/", "tests/jobs/", "tests/
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
+    """Give each file to one worker. The real stores' tests go together, so that none waits idle."""
+
+    def is_real(item):
+        return "real_core" in item.fixturenames
+
+    for item in items:
+        group = "real stores" if is_real(item) else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: (not is_real(item), not item.nodeid.startswith(SLOW_FOLDERS)))
 
 
 @pytest.fixture(scope="session", autouse=True)
