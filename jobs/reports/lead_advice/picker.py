@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from leadwise.jobs.reports.blocks import Blocks, LeadPicker, Note
+from leadwise.jobs.reports.core.lead_choice import CLINICAL
 from leadwise.jobs.reports.lead_advice.goals import (
-    CLINICAL,
     GOALS,
     LOSSES,
     TWELVE,

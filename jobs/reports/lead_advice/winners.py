@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure as Canvas
 
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note, Table
+from leadwise.jobs.reports.core.lead_choice import CLINICAL
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.lead_advice.goals import (
-    CLINICAL,
     GOALS,
     LOSSES,
     TWELVE,
