@@ -18,7 +18,7 @@ from tests.support.manual import EXAMPLES, PAGES, code_blocks, shell_commands
 from tests.support.store_settings import SMALL_CORE, SMALL_RECOVERABILITY
 from tests.support.stores import computed, query
 
-COHORTS = ("ptbxl", "mine", "georgia", "cpsc2018", "chapman")
+COHORTS = ("synthetic", "mine", "ptbxl", "georgia", "cpsc2018", "chapman")
 
 
 @pytest.fixture(scope="module")
@@ -39,19 +39,28 @@ def examples(studied, tmp_path_factory):
     return SimpleNamespace(store=store, outcomes=outcomes)
 
 
-@pytest.fixture
-def users_folder(studied, examples, project, monkeypatch):
-    shutil.copytree(examples.store, project / "leadwise-store")
-    shutil.copytree(REPOSITORY / "examples", project / "examples")
+@pytest.fixture(scope="module")
+def data(studied, tmp_path_factory):
+    """The synthetic cohort, under each name that the manual gives a cohort."""
+    folder = tmp_path_factory.mktemp("data")
     for name in COHORTS:
-        shutil.copytree(studied.cohort, project / "data" / name)
-    (project / "recordings").mkdir()
-    for header in sorted(studied.cohort.rglob("*.hea"))[:3]:
-        for file in header.parent.glob(f"{header.stem}.*"):
-            shutil.copy(file, project / "recordings")
-    shutil.copy(header, project / "ecg.hea")
-    shutil.copy(header.with_suffix(".dat"), project)
+        shutil.copytree(studied.cohort, folder / name)
+    return folder
+
+
+@pytest.fixture
+def users_folder(examples, data, project, monkeypatch):
     monkeypatch.chdir(project)
+    shutil.copytree(examples.store, "leadwise-store")
+    shutil.copytree(REPOSITORY / "examples", "examples")
+    for name in ("data", "demo"):
+        Path(name).symlink_to(data)
+    Path("recordings").mkdir()
+    for header in sorted(data.glob("mine/**/*.hea"))[:3]:
+        shutil.copy(header, "recordings")
+        shutil.copy(header.with_suffix(".dat"), "recordings")
+    shutil.copy(header, "ecg.hea")
+    shutil.copy(header.with_suffix(".dat"), ".")
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
