@@ -155,7 +155,7 @@ def _error_mv(rebuilt: Rebuilt) -> Floats:
 
 def _resample_aurocs(panel: Panel, seeds: Sequence[Diagnosed], draws: int) -> Resampled:
     """Return (n_classes, n_sets). To first order, an AUROC is two means of placements."""
-    shares = np.mean([each.placements for each in seeds], axis=0, dtype=np.float32)
+    shares = np.asarray(np.mean([each.placements for each in seeds], axis=0, dtype=np.float32))
     members = panel.truth[panel.scored].T
 
     def class_aurocs(weights: Floats) -> Floats:
