@@ -52,7 +52,8 @@ _CLASS_COLUMN = re.compile(r"(?:by_class_)*(auroc|sensitivity)_(.*)", re.DOTALL)
 def lead_picker(results: Results) -> Blocks:
     yield Note(
         "A device has electrodes, not leads: any chest lead needs the three limb electrodes, which "
-        "give I and II free. A driven right-leg electrode is one more. A loss below 0 is a gain."
+        "give I and II free. A driven right-leg electrode is one more. A loss below 0 is a gain. "
+        "Read the directions seen before the noise gain and the ambiguity."
     )
     scores = _Scores(results)
     names = {lead for each in scores.sets for lead in _leads_of(each)}

@@ -16,7 +16,7 @@ CLASSES = (*AWKWARD_LABELS, "mi", "MI")
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("picker")
-    add_run(folder / "store", advice_tables(CLASSES), study="lead-advice", cohort="<b>" + "x" * 60)
+    add_run(folder / "store", advice_tables(CLASSES), synthetic=True, cohort="<b>" + "x" * 60)
     return write_report(Store.open(folder / "store"), folder / "out")
 
 
@@ -63,6 +63,7 @@ def test_clicked_leads_show_their_scores_place_losses_and_electrodes(page):
         "Sensitivity at 90% specificity": "0.500",
     }
     assert page.locator(".scores li").all_inner_texts() == ["None was found."]
+    assert "Synthetic data" in page.locator(".scores").inner_text()
 
 
 def test_the_keyboard_picks_leads_and_adds_the_free_ones(page):
