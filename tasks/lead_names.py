@@ -19,7 +19,7 @@ def parse_leads(typed: str | Sequence[str]) -> tuple[str, ...]:
     """Return the leads of ``i, II, v2−V1`` or ``II+V1+V5``, each once and in the order given.
 
     A plus joins the leads of a set, as in the tables, unless there are weights:
-    ``0.5*V1+0.5*V2`` is one lead.
+    ``0.5*V1+0.5*V2`` is one lead. A difference that reads as a range needs brackets: ``(V1-V6)``.
     """
     text = typed if isinstance(typed, str) else ",".join(typed)
     if len(text) > MAX_TYPED_CHARACTERS:
@@ -30,7 +30,18 @@ def parse_leads(typed: str | Sequence[str]) -> tuple[str, ...]:
     leads = [lead for item in items for lead in ([item] if "*" in item else item.split("+"))]
     if not any(leads):
         raise InputError("No lead is named. Give some such as I,II,V2.")
-    return tuple(dict.fromkeys(spell_lead(lead) for lead in leads if lead))
+    for lead in leads:
+        _refuse_range(lead)
+    return tuple(dict.fromkeys(spell_lead(lead.strip("()")) for lead in leads if lead))
+
+
+def _refuse_range(lead: str) -> None:
+    ends = re.fullmatch(r"v([1-6])-v([1-6])", lead)
+    if ends and len(between := range(int(ends[1]), int(ends[2]) + 1)) > 2:
+        raise InputError(
+            f"{lead.upper()} could be a range or a difference. For the range, write "
+            f"{','.join(f'V{n}' for n in between)}. For the difference, write '({lead.upper()})'."
+        )
 
 
 def spell_lead(typed: str) -> str:

@@ -65,7 +65,7 @@ def load_model(
 def export(
     file: str | Path, *, store: str | Path = DEFAULT_STORE, run: str | None = None
 ) -> dict[str, str]:
-    """Write the trained models to one file, which holds no patient's data.
+    """Write the trained models to one file, which holds no recording and no patient's id.
 
     Returns:
         Where each model came from, by the command that it serves.

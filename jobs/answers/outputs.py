@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from io import TextIOWrapper
 from pathlib import Path
@@ -11,6 +11,23 @@ from typing import BinaryIO, TextIO
 from leadwise.storage.store import PARTIAL_SUFFIX
 from leadwise.tasks.cohorts.inputs import Input
 from leadwise.tasks.errors import InputError
+
+_MARKED_BYTES = 2**16
+
+
+def refuse_losing(paths: Iterable[Path], marks: Mapping[str, bytes], answer: str) -> None:
+    """Raise an InputError if an output would replace anything but an earlier `answer`.
+
+    Args:
+        marks: What such a file holds near its start, by its suffix.
+    """
+    for path in paths:
+        # If it cannot be read, it is absent or the write will say what is wrong.
+        with suppress(OSError), path.open("rb") as file:
+            if marks[path.suffix] not in file.read(_MARKED_BYTES):
+                raise InputError(
+                    f"{path} is no earlier {answer}. Move it, or choose another --out."
+                )
 
 
 def refuse_overwriting(paths: Iterable[Path], inputs: Iterable[Input]) -> None:

@@ -13,7 +13,7 @@ def export(
     store: StoreFolder = DEFAULT_STORE,
     run: RunId = None,
 ) -> None:
-    """Write the trained models as one file, for --model. It holds no patient's data."""
+    """Write the trained models as one file, for --model. It holds no recording and no id."""
     from leadwise.jobs.answers import models
 
     for command, origin in models.export(file, store=store, run=run).items():

@@ -68,6 +68,7 @@ def read_beat(
     if beat is None or faults:
         return Failure(record_id=each.record_id, because=f"{file.name}: {faults[0].message}")
     rows = (*LEADS, *recording.combinations_mv)
+    held = (*recording.leads, *recording.combinations_mv)
     seen = tuple(compress(rows, np.isfinite(beat.beat_mv[:, 0])))
     warnings = {problem.name: problem.message for problem in problems if not problem.excludes}
     return ReadBeat(
@@ -78,7 +79,7 @@ def read_beat(
         sees_all=seen == LEADS or not undetermined(lead_vectors(seen)).any(),
         n_beats=int(beat.used.sum()),
         heart_rate_bpm=heart_rate_bpm(beat.r_time_s),
-        warnings=warnings | _dead(observe(recording, _not_derived(seen)), beat, rows),
+        warnings=warnings | _dead(observe(recording, _not_derived(held)), beat, rows),
     )
 
 

@@ -25,10 +25,12 @@ def dead_leads(held: Observation, beat: MedianBeat | None, rows: Sequence[str]) 
 
 
 def _stands_still(held: Observation) -> Bools:
-    """Tell which leads keep one value for long while another moves, as when an electrode is off."""
+    """Tell which leads keep one value for long, as when an electrode is off."""
     n_samples = round(_LONGEST_STILL_S * held.rate_hz)
     moves = np.diff(held.signal_mv) != 0
-    moves = moves[:, moves.any(axis=0)]  # Where all leads stand still, the file is only padded.
+    first, last = np.flatnonzero(moves.any(axis=0))[[0, -1]]
+    # Where all leads stand still at an end, the file is only padded, and may step into that.
+    moves = moves[:, first : last + 1]
     gaps = (np.diff(np.flatnonzero(row), prepend=-1, append=len(row)) for row in moves)
     return np.array([gap.max() > n_samples for gap in gaps])
 

@@ -1,13 +1,13 @@
 """The recordings that a question is asked about: a file, a folder or a cohort."""
 
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 
 from leadwise.tasks.beats.source import Source
 from leadwise.tasks.cohorts.folder import loose_recordings
-from leadwise.tasks.cohorts.listing import name_within, reading, record_ids
+from leadwise.tasks.cohorts.listing import name_within, reading, record_ids, without_file
 from leadwise.tasks.cohorts.own_table import list_own_table
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.recordings.recording import ReadOptions
@@ -22,16 +22,21 @@ class Input:
 
 
 def find_recordings(
-    path: Path, options: ReadOptions, *, without: Container[Path] = ()
+    path: Path,
+    options: ReadOptions,
+    *,
+    without: Container[Path] = (),
+    tell: Callable[[str], None] = lambda _: None,
 ) -> list[Input]:
     """Return one recording, those under a folder, or those that a cohort's own table lists.
 
     Args:
         without: Resolved paths of files and folders to pass over, such as earlier answers.
+        tell: Receives a sentence if a table lists files that are not there.
     """
     path = Path(os.path.abspath(path.expanduser()))  # noqa: PTH100 (a link keeps its own name)
     with reading(path):
-        found = _find(path, options, without)
+        found = _find(path, options, without, tell)
     if not found:
         raise InputError(f"{path} holds no recordings. Name a recording, or a folder of them.")
     names = [name_within(path, source.files[0]) for source, _ in found]
@@ -43,9 +48,11 @@ def find_recordings(
 
 
 def _find(
-    path: Path, options: ReadOptions, without: Container[Path]
+    path: Path, options: ReadOptions, without: Container[Path], tell: Callable[[str], None]
 ) -> list[tuple[Source, str | None]]:
     if listing := list_own_table(path, options):
+        if note := without_file(listing.entries):
+            tell(note)
         return [(entry.source, entry.patient_id) for entry in listing.entries if entry.source]
     if path.is_dir():
         real = path.resolve()

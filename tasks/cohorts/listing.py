@@ -51,6 +51,16 @@ def name_within(folder: Path, path: Path) -> str:
     return path.as_posix().removeprefix(f"{folder.as_posix().rstrip('/')}/")
 
 
+def without_file(entries: Sequence[Entry]) -> str | None:
+    """Return a sentence on the entries that have no file, if there are any."""
+    if absent := [entry.record_id for entry in entries if not entry.source]:
+        return (
+            f"{len(absent):,} of the table's {len(entries):,} records have no file "
+            f"(the first is {absent[0]}), and are left out."
+        )
+    return None
+
+
 def record_ids(paths: Sequence[str], *, keep_folders: bool) -> list[str]:
     """Name each file by its stem or its relative path, and more fully where those clash."""
     names = (path if keep_folders and _is_inside(path) else basename(path) for path in paths)

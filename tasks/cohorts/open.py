@@ -7,7 +7,7 @@ from pathlib import Path
 from leadwise.tasks.cohorts.classes import choose_classes, choose_roles
 from leadwise.tasks.cohorts.cohort import Cohort, Record, sole_class
 from leadwise.tasks.cohorts.folder import list_folder
-from leadwise.tasks.cohorts.listing import Entry, Listing, reading
+from leadwise.tasks.cohorts.listing import Entry, Listing, reading, without_file
 from leadwise.tasks.cohorts.manifest import list_manifest
 from leadwise.tasks.cohorts.own_table import list_own_table
 from leadwise.tasks.cohorts.settings import CohortSettings
@@ -87,11 +87,8 @@ def _count_lone_labels(
 def _notes(
     entries: Sequence[Entry], records: Sequence[Record], classes: Sequence[str]
 ) -> Iterator[str]:
-    if absent := [entry.record_id for entry in entries if not entry.source]:
-        yield (
-            f"{len(absent):,} of the table's {len(entries):,} records have no file "
-            f"(the first is {absent[0]}), and are left out."
-        )
+    if note := without_file(entries):
+        yield note
     for split in SPLITS:
         if records and not any(record.split == split for record in records):
             yield f"The {split} split has no records, so figures that need it are NULL."

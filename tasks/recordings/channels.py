@@ -18,6 +18,7 @@ MAX_BRIDGED_GAP_MS = 10
 LEAD_ORDERS = {len(leads): leads for leads in (LEADS, INDEPENDENT_LEADS)}
 NO_RHYTHM = "it holds no rhythm strip, and a median beat is not enough. Export the rhythm too."
 _N_LIMB_LEADS = 6
+_FLAT_SHARE = 0.05  # Of another limb lead's swing. It allows for rounding.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +66,28 @@ def assemble(channels: Iterable[Channel], options: ReadOptions) -> Recording:
     if not live and not combinations_mv:
         raise InputError("every lead is flat or has long gaps. Export the recording again.")
 
-    absent = [row for row in range(_N_LIMB_LEADS) if LEADS[row] not in by_lead]
-    sources = [row for row in live if row < _N_LIMB_LEADS][:2]
-    if absent and len(sources) == 2:
-        # The limb leads span a plane, so any two give the rest.
-        limb_field = TWELVE_FROM_EIGHT[:_N_LIMB_LEADS, :2]
-        weights = limb_field[absent] @ np.linalg.inv(limb_field[sources])
-        signal_mv[absent] = weights @ signal_mv[sources]
+    _settle_limbs(signal_mv, [lead in by_lead for lead in LEADS], live)
     return Recording(signal_mv=signal_mv, rate_hz=rate_hz, combinations_mv=combinations_mv)
+
+
+def _settle_limbs(signal_mv: Floats, is_stored: list[bool], live: list[int]) -> None:
+    """Derive the absent limb leads in place, as any two give the rest.
+
+    A device derives them too, even from a dead lead. They then all repeat one, and only it is kept.
+    """
+    sources = [row for row in live if row < _N_LIMB_LEADS][:2]
+    lacking = [row for row in range(_N_LIMB_LEADS) if row not in live]
+    if len(sources) < 2 or not lacking:
+        return
+    limb_field = TWELVE_FROM_EIGHT[:_N_LIMB_LEADS, :2]
+    derived_mv = limb_field[lacking] @ np.linalg.inv(limb_field[sources]) @ signal_mv[sources]
+    flat_mv = _FLAT_SHARE * np.ptp(signal_mv[sources[0]])
+    for row, lead_mv in zip(lacking, derived_mv, strict=True):
+        if not is_stored[row]:
+            signal_mv[row] = lead_mv
+        elif np.ptp(lead_mv) < flat_mv:
+            signal_mv[:_N_LIMB_LEADS][np.arange(_N_LIMB_LEADS) != sources[0]] = np.nan
+            return
 
 
 def _by_lead(channels: Iterable[Channel]) -> dict[str, Channel]:

@@ -43,7 +43,9 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
     """
     with _faults_of(path):
         source = header_for(path) or path
-        return assemble(_reader(source)(source), options)
+        read = _reader(source)
+        channels = read_npy(source, options.leads) if read is read_npy else read(source)
+        return assemble(channels, options)
 
 
 def header_for(path: Path) -> Path | None:

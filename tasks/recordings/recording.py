@@ -1,7 +1,7 @@
 """The one form that every file format is read into."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,10 +17,11 @@ class ReadOptions:
     rate_hz: float | None = None  # Fills a gap only.
     units_per_mv: float | None = None  # Fills a gap only.
     override_units_per_mv: float | None = None  # Replaces the file's own gains.
+    leads: tuple[str, ...] = ()  # Names the rows of an array that has neither 12 nor 8.
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if value is not None and not 0 < value < math.inf:
+        for name in ("rate_hz", "units_per_mv", "override_units_per_mv"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 option = name.removesuffix("_hz").replace("_", "-")
                 raise InputError(f"--{option} must be a positive number, not {value:g}.")
 

@@ -27,7 +27,7 @@ from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.recordings.recording import ReadOptions
 from tests.support import recording_files
 from tests.support.browser import DESKTOP, PHONE, chromium, opened
-from tests.support.ecgs import ecg, only_leads, with_signal, write_ecg
+from tests.support.ecgs import ecg, only_leads, with_flat_limb_lead, with_signal, write_ecg
 from tests.support.model_files import write_model
 
 ANY_FIT = Usual(most_nrmse=9.0, most_distance=999.0, least_size=0.0)
@@ -263,6 +263,13 @@ def test_swapped_arms_and_a_loose_electrode_get_no_call(analyze, tmp_path):
 
     assert list(table.quality_flags) == ["arms_swapped", "dead_lead"]
     assert table.call.isna().all()
+
+
+@pytest.mark.parametrize("flat", [0, 1])
+def test_limb_leads_that_a_device_derived_from_a_flat_one_get_no_call(analyze, header, flat):
+    row = analyze(saved(header, with_flat_limb_lead(RECORDING, flat))).row
+    assert pd.isna(row["call"])
+    assert "few_leads" in row["quality_flags"]
 
 
 def test_a_threshold_rule_changes_the_call_and_the_sensitivity_but_no_probability(analyze, header):

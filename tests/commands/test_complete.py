@@ -27,7 +27,7 @@ from tests.support.completer import (
     small_moments,
     unseen_sample,
 )
-from tests.support.ecgs import ecg, only_leads, with_signal, write_ecg
+from tests.support.ecgs import ecg, only_leads, with_flat_limb_lead, with_signal, write_ecg
 from tests.support.model_files import write_model
 
 REBUILT = [6, 8, 9, 10, 11]
@@ -174,6 +174,46 @@ def test_limb_leads_that_were_derived_from_a_dead_one_are_not_used(complete, tmp
     write_csv(tmp_path / "a.csv", 500, I=ecg().signal_mv[0], III=noise_mv)
     with pytest.raises(InputError, match=r"lead III is dead.*--leads"):
         complete(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("flat", [0, 1])
+def test_limb_leads_that_a_device_derived_from_a_flat_one_are_rebuilt(complete, tmp_path, flat):
+    write_wfdb(tmp_path / "a.hea", with_flat_limb_lead(ecg(), flat))
+    complete(tmp_path / "a.hea")
+    assert table(tmp_path / "out")["a"]["rebuilt"].split(",") == [LEADS[flat], *LEADS[2:6]]
+
+
+def test_a_lone_lead_that_stands_still_is_refused(complete, tmp_path):
+    lead_mv = ecg(rate_hz=250).signal_mv[1].copy()
+    lead_mv[750:1750] = lead_mv[750]
+    write_csv(tmp_path / "a.csv", 250, II=lead_mv)
+    with pytest.raises(InputError, match="stands still"):
+        complete(tmp_path / "a.csv")
+
+
+def test_leads_name_the_rows_of_a_short_array(complete, tmp_path):
+    recording = ecg(rate_hz=250)
+    np.save(tmp_path / "few.npy", recording.signal_mv[[7, 0, 1]])
+    np.save(tmp_path / "all.npy", recording.signal_mv)
+    for name in ("few", "all"):
+        complete(tmp_path / f"{name}.npy", "--leads", "V2,I,II", "--rate", 250, "--units-per-mv", 1)
+    few, whole = (arrays(tmp_path / "out", name) for name in ("few", "all"))
+    np.testing.assert_array_equal(few["signal_mv"], whole["signal_mv"])
+    assert few["tier"].shape == (12, len(few["segments"]))
+
+
+def test_a_users_own_table_is_not_replaced(complete, tmp_path):
+    folder = folder_of(tmp_path / "in", a=ecg())
+    (folder_of(tmp_path / "out") / "completion.csv").write_text("task,done")
+    with pytest.raises(InputError, match="no earlier completion"):
+        complete(folder)
+
+
+def test_a_recording_that_now_fails_keeps_no_earlier_completion(complete, tmp_path):
+    folder = folder_of(tmp_path / "in", a=ecg(), b=only_leads(ecg(), ["I", "II"]))
+    complete(folder, "--leads", "I,II")
+    complete(folder, "--leads", "I,II,V2")
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == {"a", "completion"}
 
 
 def test_faulty_files_get_their_reasons_and_the_rest_go_on(complete, tmp_path):

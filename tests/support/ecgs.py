@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.leads import INDEPENDENT_ROWS, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.synthetic.heart import draw_heart
 from leadwise.tasks.synthetic.recording import Device, record_heart
@@ -27,6 +27,13 @@ def with_signal(recording, signal_mv):
 def only_leads(recording, leads):
     kept = np.isin(LEADS, leads)[:, None]
     return with_signal(recording, np.where(kept, recording.signal_mv, np.nan))
+
+
+def with_flat_limb_lead(recording, row):
+    """Return it as a device saves it when I or II is dead: with four limb leads derived still."""
+    eight_mv = recording.signal_mv[INDEPENDENT_ROWS]
+    eight_mv[row] = 0
+    return with_signal(recording, TWELVE_FROM_EIGHT @ eight_mv)
 
 
 def write_ecg(header, seed=0, comments=()):

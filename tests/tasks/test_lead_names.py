@@ -13,6 +13,7 @@ from leadwise.tasks.lead_names import parse_leads
         ("Lead I, lead AVF", ("I", "aVF")),
         ("II+V1 + V5", ("II", "V1", "V5")),
         ("II+V2-V1", ("II", "V2-V1")),
+        ("I+(V2-V1),(V1-V6),V1-V2", ("I", "V2-V1", "V1-V6", "V1-V2")),
         ("v2 − v1,III", ("V2-V1", "III")),
         ("I -aVR II", ("I", "-aVR", "II")),
         ("0.5*v1 + 0.5 * V2", ("0.5*V1+0.5*V2",)),
@@ -29,6 +30,7 @@ def test_leads_are_read_as_people_type_them(typed, leads):
     [
         ("I,V7", "'V7' is no lead"),
         ("V1-V1", "always zero"),
+        ("I,II,V1–V3", "range, write V1,V2,V3"),
         ("V2-", "no lead"),
         (" , ", "No lead is named"),
         ("I," * 1000, "Name fewer"),

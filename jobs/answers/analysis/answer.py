@@ -6,8 +6,8 @@ from pathlib import Path
 
 from leadwise.jobs.answers.analysis.files import (
     BEATS_NAME,
+    MARKS,
     TABLE_NAME,
-    refuse_losing,
     write_files,
 )
 from leadwise.jobs.answers.analysis.page import write_page
@@ -15,6 +15,8 @@ from leadwise.jobs.answers.analysis.setting import Setting
 from leadwise.jobs.answers.analysis.summary import Analyses
 from leadwise.jobs.answers.batches import in_batches
 from leadwise.jobs.answers.models import load_model
+from leadwise.jobs.answers.outputs import refuse_losing
+from leadwise.jobs.answers.printing import tell
 from leadwise.jobs.reports.text_tables import printable
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.analysis.analysis import Analysis, analyze_batch
@@ -60,14 +62,17 @@ def analyze(
     path, out = Path(path).expanduser(), Path(out).expanduser()
     named = None if leads is None else parse_leads(leads)
     options = ReadOptions(
-        rate_hz=rate_hz, units_per_mv=units_per_mv, override_units_per_mv=override_units_per_mv
+        rate_hz=rate_hz,
+        units_per_mv=units_per_mv,
+        override_units_per_mv=override_units_per_mv,
+        leads=named or (),
     )
     table, beats = out / TABLE_NAME, out / BEATS_NAME
-    refuse_losing([table, beats])
-    inputs = find_recordings(path, options, without={table.resolve()})
+    refuse_losing([table, beats], MARKS, "analysis")
+    inputs = find_recordings(path, options, without={table.resolve()}, tell=tell)
     is_single = len(inputs) == 1 and not path.is_dir()
     page = out / f"{inputs[0].record_id}.html" if is_single else None
-    refuse_losing([page] if page else [])
+    refuse_losing([page] if page else [], MARKS, "analysis")
     loaded = load_model("pack_analyzer", Analyzer, store=store, run=run, model=model)
     setting = Setting(analyzer=loaded.value, origin=loaded.origin, rule_name=rule)
     analyses = Analyses(table=table, beats=beats, page=page, setting=setting)

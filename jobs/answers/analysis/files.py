@@ -1,7 +1,6 @@
 """analysis.csv and beats.npz. Both have a row for each recording, in the same order."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from leadwise.jobs.reports.text_tables import write_csv
 from leadwise.tasks.analysis.analysis import Analysis
 from leadwise.tasks.analysis.reading import Failure
 from leadwise.tasks.beats.window import N_SAMPLES, TIME_S
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.measurements.amplitudes import AMPLITUDES
 from leadwise.tasks.measurements.lead_values import lead_columns
@@ -23,28 +21,16 @@ TABLE_NAME, BEATS_NAME = "analysis.csv", "beats.npz"
 
 _FIRST_COLUMNS = ("record_id", "failed_because", "call", "quality_flags", "no_call_because")
 # What each kind of output holds near its start.
-_MARKS = {
+MARKS = {
     ".csv": ",".join(_FIRST_COLUMNS).encode(),
     ".npz": b"redrawn_mv.npy",
     ".html": b"Leadwise analysis",
 }
-_MARKED_BYTES = 2**16
 # Only probabilities start with p_, so that no class can take a measurement's column.
 _MEASUREMENTS = [
     f"pwave_{name[2:]}" if name.startswith("p_") else name
     for name in (*COMMON_FIGURES, *lead_columns(AMPLITUDES))
 ]
-
-
-def refuse_losing(paths: Iterable[Path]) -> None:
-    """Raise an InputError if an output would replace anything but an earlier analysis."""
-    for path in paths:
-        # If it cannot be read, it is absent or the write will say what is wrong.
-        with suppress(OSError), path.open("rb") as file:
-            if _MARKS[path.suffix] not in file.read(_MARKED_BYTES):
-                raise InputError(
-                    f"{path} is no earlier analysis. Move it, or choose another --out."
-                )
 
 
 def write_files(

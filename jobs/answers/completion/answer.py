@@ -1,6 +1,5 @@
 """From a user's recordings and a trained model to the files of `complete`."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -12,11 +11,14 @@ from leadwise.jobs.answers.completion.files import (
     Files,
     name_files,
     refuse_losing_files,
+    remove_earlier,
     write_record,
 )
 from leadwise.jobs.answers.completion.lead_set import LeadSet
-from leadwise.jobs.answers.completion.summary import Completions, completed_row, failed_row
+from leadwise.jobs.answers.completion.summary import MARKS, Completions, completed_row, failed_row
 from leadwise.jobs.answers.models import Loaded, load_model
+from leadwise.jobs.answers.outputs import refuse_losing
+from leadwise.jobs.answers.printing import tell
 from leadwise.jobs.reports.text_tables import printable
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.cohorts.inputs import Input, find_recordings
@@ -61,30 +63,38 @@ def complete(
     path, out = Path(path).expanduser(), Path(out).expanduser()
     named = None if leads is None else parse_leads(leads)
     options = ReadOptions(
-        rate_hz=rate_hz, units_per_mv=units_per_mv, override_units_per_mv=override_units_per_mv
+        rate_hz=rate_hz,
+        units_per_mv=units_per_mv,
+        override_units_per_mv=override_units_per_mv,
+        leads=named or (),
     )
     inputs = _find(path, options, out)
     own = [] if calibrate is None else _find(Path(calibrate).expanduser(), options, out)
     files = name_files(inputs, out, draws=len(inputs) == 1)
     refuse_losing_files(files, out, [*inputs, *own])
+    refuse_losing([out / SUMMARY_NAME], MARKS, "completion")
     loaded = load_model("pack_completer", PackedCompleter, store=store, run=run, model=model)
     if own:
         loaded = replace(loaded, value=_recalibrated(loaded.value, own, named, inputs))
     completions = _complete(loaded, inputs, named, files, recalibrated=bool(own))
     _require_some(completions)
+    failures = completions.failures
+    remove_earlier(each for each in files if each.record_id in failures)
     return completions
 
 
 def _find(path: Path, options: ReadOptions, out: Path) -> list[Input]:
     if out.resolve() == path.resolve():
         raise InputError(f"{out} holds your recordings. Choose another --out, to keep them apart.")
-    return find_recordings(path, options, without={out.resolve()})
+    return find_recordings(path, options, without={out.resolve()}, tell=tell)
 
 
 def _recalibrated(
     packed: PackedCompleter, own: list[Input], named: Leads | None, inputs: list[Input]
 ) -> PackedCompleter:
     """Return the model with calibrations from `own`, for each lead set that the inputs need."""
+    if {each.source.files for each in own} & {each.source.files for each in inputs}:
+        tell("Some recordings both calibrate and are completed. The promise is for other patients.")
     listed = [[named]] if named else in_batches(list_lead_sets, inputs, seconds_each=0.002)
     lead_sets = list(dict.fromkeys(chain.from_iterable(listed)))
     seconds_each = _SECONDS_EACH * (2 + len(lead_sets))
@@ -93,7 +103,7 @@ def _recalibrated(
     calibrations = recalibrate(batches, lead_sets, packed.calibrations[0].promises)
     if left_out := [reason for batch in batches for reason in batch.left_out]:
         told = f"--calibrate left out {len(left_out):,} of {len(own):,}. The first is {left_out[0]}"
-        print(printable(told), file=sys.stderr)
+        tell(told)
     return replace(packed, calibrations=calibrations)
 
 
@@ -114,7 +124,7 @@ def _complete(
             rows.append(failed_row(each.record_id, attempt.failed_because))
             continue
         if (leads := completed.leads) not in lead_sets:
-            lead_sets[leads] = LeadSet.of(leads, loaded.value, recalibrated=recalibrated)
+            lead_sets[leads] = LeadSet.of(leads, loaded, recalibrated=recalibrated)
         write_record(each, completed, lead_sets[leads])
         rows.append(completed_row(each, completed, lead_sets[leads], attempt.warnings))
         if each.drawing:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from leadwise.jobs.answers.completion.files import FILTERED
+from leadwise.jobs.answers.completion.files import FILTERED, FLAG_WORDS
 from leadwise.jobs.answers.completion.lead_set import LeadSet
 from leadwise.jobs.answers.completion.summary import (
     ABOUT_FLAG,
     ABOUT_TIERS,
-    FLAG_WORDS,
     ST_QUESTION,
 )
 from leadwise.jobs.answers.ecg_paper import rule_sheet, save_paper

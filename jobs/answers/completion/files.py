@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from leadwise.tasks.recovery.completion.completed import Completed
 
 SUMMARY_NAME = "completion.csv"
 FILTERED = f"at {RATE_HZ} Hz and {BAND_HZ[0]:g}-{BAND_HZ[1]:g} Hz"
+
+FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
 
 _LONGEST_STEM_BYTES = 251
 
@@ -88,8 +90,20 @@ def write_record(files: Files, completed: Completed, lead_set: LeadSet) -> None:
             rate_hz=RATE_HZ,
             record_id=files.record_id,
             rebuilt=[lead in lead_set.rebuilt for lead in LEADS],
+            coverage=lead_set.calibration.promises.coverage,
+            segments=list(lead_set.tiers),
+            tier=[[each.tier[lead] for each in lead_set.tiers.values()] for lead in LEADS],
+            off_dipole_flag=FLAG_WORDS[completed.off_dipole_flag],
             notice=RESEARCH_ONLY,
+            origin=lead_set.origin,
         )
+
+
+def remove_earlier(files: Iterable[Files]) -> None:
+    """Remove the completions of recordings that now fail, so that none passes for a new one."""
+    for each in files:
+        for path in reversed(each.paths):  # The header's mark allows this, so it goes last.
+            path.unlink(missing_ok=True)
 
 
 def _comments(record_id: str, lead_set: LeadSet) -> list[str]:
@@ -98,5 +112,6 @@ def _comments(record_id: str, lead_set: LeadSet) -> list[str]:
         f"Observed: {' '.join(lead_set.observed)}",
         f"All leads are {FILTERED}.",
         f"Record id: {json.dumps(record_id)}",  # wfdb drops all but ASCII from a header.
+        f"Model: {json.dumps(lead_set.origin)}",
         RESEARCH_ONLY,
     ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import compress
 
+from leadwise.jobs.answers.models import Loaded
 from leadwise.tasks.lead_vectors import lead_vectors, undetermined
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.labels import SegmentTiers, label_tiers
@@ -23,15 +24,18 @@ class LeadSet:
     tiers: dict[str, SegmentTiers]  # By segment.
     calibration: Calibration
     recalibrated: bool  # On the user's own recordings.
+    origin: str  # Of the model.
 
     @classmethod
-    def of(cls, leads: Leads, packed: PackedCompleter, *, recalibrated: bool) -> "LeadSet":
+    def of(cls, leads: Leads, loaded: Loaded[PackedCompleter], *, recalibrated: bool) -> "LeadSet":
+        packed = loaded.value
         return cls(
             observed=leads,
             rebuilt=tuple(compress(LEADS, undetermined(lead_vectors(leads)))),
             tiers=label_tiers(packed.moments, leads),
             calibration=calibration_for(packed.calibrations, leads),
             recalibrated=recalibrated,
+            origin=loaded.origin,
         )
 
     @property

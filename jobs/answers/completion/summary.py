@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-from leadwise.jobs.answers.completion.files import FILTERED, SUMMARY_NAME, Files
+from leadwise.jobs.answers.completion.files import FILTERED, FLAG_WORDS, SUMMARY_NAME, Files
 from leadwise.jobs.answers.completion.lead_set import LeadSet
 from leadwise.jobs.answers.outputs import written_text
 from leadwise.jobs.answers.printing import MOST_SHOWN, some, wrapped
@@ -21,12 +21,13 @@ Row = dict[str, str | float | bool | None]
 
 COLUMNS = (
     *("record_id", "failed_because", "warnings", "wfdb_record", "npz_file", "leads", "rebuilt"),
-    *("band_width_mv", "calibrated_on", "st_answer"),
+    *("band_width_mv", "coverage", "calibrated_on", "st_answer"),
     *("off_dipole_flag", "off_dipole_mv", "off_dipole_threshold_mv"),
     *(f"tier_{lead}_{segment}" for lead in LEADS for segment in SEGMENTS),
     *(f"{name}_{segment}" for name in ("rank", "noise_gain") for segment in SEGMENTS),
-    "notice",
+    *("notice", "origin"),
 )
+MARKS = {".csv": ",".join(COLUMNS[:4]).encode()}  # How an earlier table starts.
 ABOUT_TIERS = (
     "Tier I: the observed leads fix the lead's part along the segment's three main directions, up "
     "to the noise gain; the rest of it is predicted. Tier II: they do not, so the lead is only "
@@ -34,7 +35,6 @@ ABOUT_TIERS = (
 )
 ST_QUESTION = "The chest leads' largest ST deviation, against 0.1 mV"
 ABOUT_FLAG = "The flag marks an unusual recording. It neither proves nor rules out an error."
-FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +91,9 @@ def completed_row(
         "leads": ",".join(lead_set.observed),
         "rebuilt": ",".join(lead_set.rebuilt) or None,
         "band_width_mv": _rounded(float(width_mv.mean())) if rebuilt else None,
+        "coverage": lead_set.calibration.promises.coverage if rebuilt else None,
         "calibrated_on": lead_set.calibrated_on,
+        "origin": lead_set.origin,
         "st_answer": completed.st_answer,
         "off_dipole_flag": completed.off_dipole_flag,
         "off_dipole_mv": _rounded(completed.off_dipole_mv),

@@ -12,7 +12,7 @@ from leadwise.tasks.recordings.limits import check_file
 from leadwise.tasks.recordings.spelling import named_lead
 
 
-def read_npy(path: Path) -> list[Channel]:
+def read_npy(path: Path, leads: tuple[str, ...] = ()) -> list[Channel]:
     check_file(path)
     try:
         # Mapping never unpickles, and takes no memory for a shape that the header only claims.
@@ -26,13 +26,16 @@ def read_npy(path: Path) -> list[Channel]:
         named = [(named_lead(name), array[name]) for name in array.dtype.names]
         return [_channel(lead, samples) for lead, samples in named if lead]
 
-    if array.ndim != 2 or min(array.shape) not in LEAD_ORDERS:
+    orders = ({len(leads): leads} if leads else {}) | LEAD_ORDERS
+    array = array[None] if array.ndim == 1 and len(leads) == 1 else array
+    if array.ndim != 2 or min(array.shape) not in orders:
         raise InputError(
             f"an array of shape {array.shape} is not one recording. Save 12 leads by samples, "
-            f"in the order {', '.join(LEADS)}, or the same without III, aVR, aVL and aVF."
+            f"in the order {', '.join(LEADS)}, or the same without III, aVR, aVL and aVF. "
+            "To analyse or complete fewer leads, name them all with --leads."
         )
     by_lead = array if len(array) == min(array.shape) else array.T
-    return [_channel(*pair) for pair in zip(LEAD_ORDERS[len(by_lead)], by_lead, strict=True)]
+    return [_channel(*pair) for pair in zip(orders[len(by_lead)], by_lead, strict=True)]
 
 
 def _channel(lead: str, samples: Floats | Ints) -> Channel:

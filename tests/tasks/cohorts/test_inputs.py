@@ -41,6 +41,14 @@ def test_a_manifest_gives_patients_and_rates(tmp_path):
     assert facts == [("a", "p", 250), ("b", "p", 500)]
 
 
+def test_rows_without_a_file_are_told(tmp_path):
+    write(tmp_path, "a.csv")
+    (tmp_path / "manifest.csv").write_text("path\na.csv\ngone.csv\n")
+    told = []
+    assert ids(tmp_path, tell=told.append) == ["a"]
+    assert "1 of the table's 2 records have no file (the first is gone)" in told[0]
+
+
 @pytest.mark.parametrize(("name", "cause"), [("", "holds no recordings"), ("a.csv", "no file")])
 def test_a_path_without_recordings_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
