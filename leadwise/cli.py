@@ -1,6 +1,7 @@
 """The command line. Exit status 2 is the user's mistake, and 1 a failed run."""
 
 import atexit
+import re
 import sys
 from gc import freeze
 
@@ -22,6 +23,9 @@ from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.errors import RayStartError, RunFailedError
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
+
+# An error may quote a user's label, which must not steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 app = Typer(
     name="leadwise",
@@ -54,5 +58,5 @@ def main() -> None:
         with rare_collections():
             app(prog_name="leadwise")
     except (InputError, UsageError, StoreError, RayStartError, RunFailedError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(_CONTROL.sub("?", f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | UsageError) else 1)

@@ -52,7 +52,7 @@ def _find(store: Store, keep: int, loaded: set[str]) -> Garbage:
     used_files = {e.file for e in results.entries.values() if e.key not in dropped_keys}
     files = [path for path in store.values.glob("*") if path.name not in used_files]
     for folder in (store.folder, store.packs, store.runs):
-        files += folder.glob(f"*{PARTIAL_SUFFIX}")
+        files += folder.glob("[0-9a-f]" * 16 + PARTIAL_SUFFIX)  # Not a user's own.
     files += [pack.path for pack in results.index.packs if not pack.entries]
     n_bytes = sum(path.stat().st_size for path in files) + sum(
         e.n_bytes for e in entries if not e.file

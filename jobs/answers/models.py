@@ -90,9 +90,15 @@ def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
     else:
         wanted = match_run_id([run.run_id for run in runs], run_id)
         chosen = [run for run in runs if run.run_id == wanted]
-    run = next((run for run in reversed(chosen) if step in run.sole_results), None)
+    sweeps = [run for run in chosen if run.variants and run.study in (_STEPS[step][1], "all")]
+    run = next((r for r in reversed(chosen) if step in r.sole_results or r in sweeps), None)
     if run is None:
         return None
+    if step not in run.sole_results:
+        raise UsageError(
+            f"Run {run.run_id} is a sweep, so it has no one model. Run the point that you want "
+            "with --set, which computes nothing again, or name another run with --run."
+        )
     data = read_by_digest(Store(folder), run.sole_results[step])
     if data is None:
         raise UsageError(

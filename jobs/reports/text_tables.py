@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import TextIO
 
 Row = Sequence[object]
@@ -36,7 +37,8 @@ def write_aligned(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> N
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None:
-    writer = csv.writer(out, lineterminator="\n")
+    # The writer quotes a carriage return only if it ends its own lines with one.
+    writer = csv.writer(SimpleNamespace(write=lambda line: out.write(f"{line[:-2]}\n")))
     writer.writerow(map(spreadsheet_cell, columns))
     writer.writerows(map(spreadsheet_cell, row) for row in rows)
 

@@ -15,7 +15,7 @@ from leadwise.tasks.advice.spans import projector, span_of
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.lead_vectors import undetermined
 from leadwise.tasks.leads import INDEPENDENT_LEADS
-from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.recovery.lead_sets import LIMB, Leads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +77,7 @@ class Device:
             )
         sizes = {
             leads: len(electrodes)
-            for leads in SCORED_SETS
+            for leads in map(self._respelled, SCORED_SETS)
             if len(leads) < most
             and len(electrodes := electrodes_of(leads)) <= most
             and self._allows(leads)
@@ -87,6 +87,11 @@ class Device:
         fullest = [leads for leads, size in sizes.items() if size == largest]
         on_limbs = [leads for leads in fullest if electrodes_of(leads)[0] in LIMB_ELECTRODES]
         return _longest(on_limbs) + _longest([each for each in fullest if each not in on_limbs])
+
+    def _respelled(self, leads: Leads) -> Leads:
+        """Return I and II as two limb leads that are not excluded: the electrodes are the same."""
+        allowed = [lead for lead in LIMB if self._allows((lead,))]
+        return (*allowed[:2], *leads[2:]) if leads[:2] == LIMB[:2] and len(allowed) > 1 else leads
 
     def _allows(self, leads: Leads) -> bool:
         return not any(

@@ -26,6 +26,9 @@ from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
 TOO_FEW_HELD_OUT = f"it would rest on under {LEAST_RECORDS} validation or test patients"
+# In cross-validation two patients meet twice, each as the other's training record. That can
+# double the variance which resampling fixed predictions shows.
+_CROSS_VALIDATION_SPREAD = 2**0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +172,9 @@ def _resample_aurocs(panel: Panel, seeds: Sequence[Diagnosed], draws: int) -> Re
         return np.stack(by_class, axis=1)
 
     patients = list(compress(panel.patient_id, panel.scored))
-    return _compact(bootstrap(class_aurocs, patients, draws=draws))
+    scored = bootstrap(class_aurocs, patients, draws=draws)
+    spread = _CROSS_VALIDATION_SPREAD if panel.cross_validated else 1
+    return _compact(replace(scored, draws=scored.value + spread * (scored.draws - scored.value)))
 
 
 def _compact(scored: Resampled) -> Resampled:
@@ -182,7 +187,7 @@ def _panel_in_words(panel: Panel, n_seeds: int) -> str:
     if not panel.cross_validated:
         return split_patients(*counts)
     return (
-        f"chosen and scored on different patients among {counts[1]:,}, by nested {N_FOLDS}-fold "
+        f"chosen and scored among {counts[1]:,} patients by nested {N_FOLDS}-fold "
         f"cross-validation (repeats: {n_seeds}), as a class has under {LEAST_TEST_PATIENTS} test "
         f"patients, or under {LEAST_RECORDS} in another split"
     )

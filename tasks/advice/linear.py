@@ -51,7 +51,7 @@ class Covariances:
         lost = np.eye(len(noise_mv2)) - gains
         missed = np.tensordot(signal_mv2, lost.mT @ _MEAN_OVER_TWELVE @ lost, ((-2, -1), (1, 2)))
         passed = np.linalg.trace(_MEAN_OVER_TWELVE @ gains @ noise_mv2 @ gains.mT)
-        return np.asarray(np.sqrt(missed + passed))
+        return np.asarray(np.sqrt(missed.clip(0) + passed))
 
 
 def regression_gains(sets: Sequence[Leads], signal_mv2: Floats, noise_mv2: Floats) -> Floats:

@@ -1,11 +1,13 @@
 """Join the kinds of evidence into the one value that `advise` loads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from leadwise.tasks.advice.advice import Advice
 from leadwise.tasks.advice.bits import BeatInformation
+from leadwise.tasks.advice.disguise import disguised
 from leadwise.tasks.advice.gathering import Findings
 from leadwise.tasks.advice.linear import Covariances
 from leadwise.tasks.advice.noise import NOISE_MODELS, DeviceNoise
@@ -30,11 +32,15 @@ def pack_advice(
         noise_uv=noise_uv,
         sets=tuple(sets),
         projectors=np.array([projector(leads) for leads in sets]),
-        evidence={goal: one for each in findings for goal, one in each.evidence.items()},
+        evidence={
+            goal: replace(one, scored=disguised(one.scored))
+            for each in findings
+            for goal, one in each.evidence.items()
+        },
         lacking={goal: why for each in findings for goal, why in each.lacking.items()},
         figures={name: values for each in findings for name, values in each.figures.items()},
         bases=segment_bases(moments),
-        covariances=covariances,
+        covariances=covariances and replace(covariances, scoring=disguised(covariances.scoring)),
         noises_mv2=np.array([noise.covariance_mv2 for noise in noises]),
         beat_noise_mv2=noises[0].on_median_beat_mv2(n_beats),
         typical_beat=typical_beat,

@@ -16,9 +16,6 @@ from leadwise.tasks.statistics.bootstrap import Resampled
 NO_BETTER_THAN_CHANCE = "no set does better than chance"
 
 _CONFIDENCE = 0.95
-# In cross-validation two patients meet twice, each as the other's training record. Where labels
-# say nothing, that doubles the variance which resampling fixed predictions shows.
-_CROSS_VALIDATION_SPREAD = np.sqrt(2)
 _TINY = 1e-9
 
 
@@ -91,8 +88,7 @@ def _beats_chance(evidence: Evidence, first: int) -> bool:
     noise = _noise(evidence)
     sd = noise.std(axis=0) + _TINY
     margin = np.quantile((noise / sd).max(axis=1), _CONFIDENCE) * sd[first]
-    spread = _CROSS_VALIDATION_SPREAD if evidence.cross_validated else 1
-    return bool(evidence.scored.value[first] - evidence.chance > spread * margin)
+    return bool(evidence.scored.value[first] - evidence.chance > margin)
 
 
 def _noise(evidence: Evidence) -> Floats:

@@ -49,6 +49,7 @@ def recommend(advice: Advice, device: Device, goal: str | None) -> Recommendatio
         evidence, instead = _stand_in(advice, goal, [*sets, *REFERENCES])
         missing = f"The study did not score {n_unscored} of these {len(sets)} sets for {goal}"
         substitution = f"{substitution or ''} {missing}, so all are ranked by {instead}.".strip()
+        goal = goal if goal == PARAMETERS else RECONSTRUCTION
     else:
         evidence = evidence.take(columns)
     ranking, by_name = rank_sets(goal, sets, evidence), {set_name(leads): leads for leads in sets}
@@ -71,7 +72,7 @@ def _find_goal(advice: Advice, typed: str) -> str:
     known = [*advice.evidence, *advice.lacking]
     plain = ":".join(part.strip() for part in typed.split(":", 1))
     alike = [goal for goal in known if goal.casefold() == plain.casefold()]
-    goal = plain if plain in known else next(iter(alike), None)
+    goal = plain if plain in known else alike[0] if len(alike) == 1 else None
     if goal is None and plain.casefold().startswith(f"{DIAGNOSIS}:") and not advice.classes:
         goal = DIAGNOSIS
     if goal in advice.evidence:

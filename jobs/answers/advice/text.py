@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from leadwise.jobs.answers.advice import tables
 from leadwise.jobs.answers.printing import wrapped
 from leadwise.jobs.reports.words import count, listed
@@ -61,7 +63,16 @@ def verdict(answer: Recommendation) -> Iterator[str]:
 
 def limits(answer: Recommendation) -> Iterator[str]:
     """Yield what every answer must say of itself, in any format."""
-    noise_uv = answer.profiles[0].noise_uv
+    evidence, noise_uv = answer.evidence, answer.profiles[0].noise_uv
+    if evidence.cross_validated and len(answer.standings) > 1:
+        fair, twelve, clinical = (
+            tables.figure(evidence.metric, value)
+            for value in (answer.held_out_value, *np.nanmean(evidence.held_out[:, -2:], axis=0))
+        )
+        yield (
+            "The first rows' scores and losses are partly luck. On patients who had no part in it, "
+            f"each fold's choice scores {fair}, twelve leads {twelve} and II+V1+V5 {clinical}."
+        )
     yield (
         f"The device's noise is {noise_uv:g} µV RMS on each electrode: the setting noise_uv of "
         "`lead-advice`."
@@ -82,11 +93,7 @@ def _ranking_key(answer: Recommendation, n_rows: int) -> Iterator[str]:
         f"± is half of the 95% interval. Wins are over {evidence.retried}. "
         f"Twelve leads score {twelve} and II+V1+V5 {clinical}; a loss below 0 is a gain.{more}"
     )
-    told = f"Sets are {evidence.patients}."
-    if evidence.cross_validated and len(answer.standings) > 1:
-        held_out = tables.figure(evidence.metric, answer.held_out_value)
-        told += f" A top score is partly luck: each fold's choice gets {held_out} on the others."
-    yield told
+    yield f"Sets are {evidence.patients}."
 
 
 def _electrodes(answer: Recommendation) -> Iterator[str]:

@@ -64,6 +64,13 @@ def test_the_study_to_run_is_named(store):
         load_model("pack_advice", Recording, store=store)
 
 
+def test_a_sweep_is_not_passed_over_for_an_older_model(store):
+    add_run(store, 1)
+    add_run(store, 2, step="another", variants={"seeds=1": {"seeds": "1"}})
+    with pytest.raises(UsageError, match="run-2 is a sweep"):
+        load(store=store)
+
+
 def test_a_freed_model_is_told(store):
     add_run(store, 1, n_samples=5000)
     shutil.rmtree(store / "values")

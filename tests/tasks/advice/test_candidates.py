@@ -99,3 +99,8 @@ def test_electrodes_are_used_to_the_full():
 def test_an_impossible_device_is_refused_with_the_cause(device, message):
     with pytest.raises(InputError, match=message):
         names(**device)
+
+
+def test_excluding_a_limb_lead_costs_no_electrode():
+    assert "I+III+V2+V5" in names(n_electrodes=5, exclude=("II",))
+    assert len(names(n_electrodes=5, exclude=("II",))) == len(names(n_electrodes=5))

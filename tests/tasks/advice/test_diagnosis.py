@@ -29,23 +29,23 @@ N_RECORDS = 75
 
 
 @cache
-def planted():
+def planted(n_records=N_RECORDS):
     """Return strips in which one class shows in V2 alone and another in V5, and their R times."""
     rng = np.random.default_rng(0)
     time_s = np.arange(300) / 100 % 1
     qrs, t_wave = (
         np.exp(-0.5 * ((time_s - at) / sd) ** 2) for at, sd in ((0.3, 0.015), (0.6, 0.05))
     )
-    codes = np.arange(N_RECORDS) % 3
-    r_mv, t_mv = rng.normal(1, 0.1, (N_RECORDS, 8, 1)), rng.normal(0.2, 0.02, (N_RECORDS, 8, 1))
+    codes = np.arange(n_records) % 3
+    r_mv, t_mv = rng.normal(1, 0.1, (n_records, 8, 1)), rng.normal(0.2, 0.02, (n_records, 8, 1))
     for code, lead in ((1, "V2"), (2, "V5")):
         t_mv[codes == code, INDEPENDENT_LEADS.index(lead)] -= 0.12
-    ids = tuple(map(str, range(N_RECORDS)))
+    ids = tuple(map(str, range(n_records)))
     strips = Strips(
         record_id=ids,
         patient_id=ids,
         label=tuple(CLASSES[code] for code in codes),
-        device=(None,) * N_RECORDS,
+        device=(None,) * n_records,
         signal_mv=(TWELVE_FROM_EIGHT @ (r_mv * qrs + t_mv * t_wave)).astype(np.float32),
     )
     return strips, time_lead_beats(strips, NOISE)
@@ -63,7 +63,7 @@ def ranking_of(strips, r_samples, noise=NOISE):
 
 
 def test_a_planted_best_set_is_found_and_stands_alone():
-    ranking = ranking_of(*planted())
+    ranking = ranking_of(*planted(2 * N_RECORDS))
     assert ranking.beats_chance
     assert [row.leads for row in ranking.standings if row.tied] == ["V2+V5"]
     assert ranking.held_out_value > 0.98
