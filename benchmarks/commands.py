@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 
 import leadwise
-from benchmarks.timing import report
+from benchmarks.timing import report_overhead
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 
 STUDY = Path(__file__).with_name("plain_study.py")
@@ -41,12 +41,11 @@ def command_seconds(*arguments: object, repeats: int = 2) -> float:
 
 def time_queries(size: str, store: Path) -> None:
     def compare(what: str, query: str, *arguments: str) -> None:
-        report(
+        report_overhead(
             f"{what}, {size}",
             ours_s=command_seconds(*arguments, "--store", store),
-            peer="bare DuckDB",
-            peer_s=python_seconds("-c", BARE_DUCKDB, store / "results.duckdb", query),
-            target=0.5,
+            floor="bare DuckDB",
+            floor_s=python_seconds("-c", BARE_DUCKDB, store / "results.duckdb", query),
         )
 
     compare("status", "SELECT task, status, count(*) FROM task_runs GROUP BY ALL", "status")
@@ -74,7 +73,7 @@ def main(folder: Path) -> None:
         (["inspect", recording], "typer, scipy.signal"),
     ):
         ours_s, peer_s = command_seconds(*arguments), python_seconds("-c", f"import {imports}")
-        report(arguments[0], ours_s=ours_s, peer=f"import {imports}", peer_s=peer_s, target=0.67)
+        report_overhead(arguments[0], ours_s=ours_s, floor=f"import {imports}", floor_s=peer_s)
     for size, n_tasks in N_TASKS.items():
         leadwise.run(STUDY, store=folder / size, settings={"n_tasks": n_tasks})
         time_queries(size, folder / size)

@@ -17,7 +17,7 @@ from scipy import signal
 
 import leadwise
 from benchmarks.inputs import benchmark_cohort
-from benchmarks.timing import best_seconds, one_thread, process_seconds, report
+from benchmarks.timing import best_seconds, one_thread, process_seconds, report, report_overhead
 from leadwise.tasks.advice.sets import REBUILT_SETS
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.completion.calibration import Promises
@@ -76,12 +76,11 @@ def main() -> None:
             return scratch / str(next(runs))
 
         one = "complete", min(folder.glob("*.hea")), "--leads", leads, "--model", model
-        report(
+        report_overhead(
             "One file, with its drawing",
             ours_s=process_seconds("-m", "leadwise", *one, "--out", out()),
-            peer="importing PyTorch, SciPy and Matplotlib",
-            peer_s=process_seconds("-c", IMPORTS),
-            target=0.5,
+            floor="importing PyTorch, SciPy and Matplotlib",
+            floor_s=process_seconds("-c", IMPORTS),
         )
         with contextlib.redirect_stderr(io.StringIO()):
             ours_s = best_seconds(

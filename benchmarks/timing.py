@@ -43,3 +43,11 @@ def report(what: str, *, ours_s: float, peer: str, peer_s: float, target: float)
         f"{ratio:.2f} times as fast (target {target:.3g}, {verdict})",
         flush=True,
     )
+
+
+def report_overhead(what: str, *, ours_s: float, floor: str, floor_s: float) -> None:
+    """Print our cost over work that we must do too, and so cannot beat."""
+    print(
+        f"{what}: {ours_s:.4g} s; {floor}: {floor_s:.4g} s; {ours_s / floor_s:.2f} times the cost",
+        flush=True,
+    )

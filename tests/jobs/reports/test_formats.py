@@ -14,6 +14,7 @@ from leadwise.jobs.reports.heat_map import heat_map
 from leadwise.jobs.reports.plots import dot_plot, line_plot
 from leadwise.jobs.reports.style import house_style, looks
 from leadwise.jobs.reports.table_formats import FORMATS, as_csv, as_latex, as_markdown
+from leadwise.jobs.reports.text_tables import write_csv
 
 SCORE = Estimate(value=0.123456789, low=0.1, high=0.2)
 AWKWARD = ["$\\frac{$ & <b>", "_hidden\x01", "心电"]
@@ -96,3 +97,9 @@ def test_a_surrogate_looks_the_same_whatever_else_is_drawn():
 
     assert alone["graph47"] == crowded["graph47"]
     assert len({look["color"] for look in crowded.values()}) == 3
+
+
+def test_a_carriage_return_starts_no_row_of_csv():
+    text = io.StringIO(newline="")
+    write_csv(["id"], [["x\r=1+1"], ["y"]], text)
+    assert text.getvalue() == 'id\n"x\r=1+1"\ny\n'
