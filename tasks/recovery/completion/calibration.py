@@ -67,7 +67,7 @@ class Calibration:
 
     @property
     def rank(self) -> int:
-        return round(np.trace(self.seen))  # type: ignore[no-any-return]
+        return round(float(np.trace(self.seen)))
 
 
 def calibrate(cases: Cases, leads: Sequence[str], promises: Promises) -> Calibration:
@@ -97,7 +97,7 @@ def calibration_for(calibrations: Sequence[Calibration], leads: Sequence[str]) -
     seen = _projector(leads)
     gaps = np.abs(np.array([each.seen for each in calibrations]) - seen).max(axis=(1, 2))
     if (same := np.flatnonzero(gaps < 1e-6)).size:
-        return calibrations[same[0]]  # type: ignore[no-any-return]
+        return calibrations[int(same[0])]
     factors = np.max([each.factors for each in calibrations], axis=0)
     factors[factors == 0] = factors.max()  # A lead that every span held.
     peers = [each for each in calibrations if each.rank == round(np.trace(seen))] or calibrations

@@ -82,4 +82,4 @@ def blend(windows: Floats, starts: Ints, n_samples: int) -> Floats:
     for window, start in zip(windows * TRUST.astype(windows.dtype), starts.tolist(), strict=True):
         total[:, start : start + N_SAMPLES] += window
         trust[start : start + N_SAMPLES] += TRUST
-    return total[:, MARGIN:-MARGIN] / trust[MARGIN:-MARGIN]  # type: ignore[no-any-return]
+    return np.asarray(total[:, MARGIN:-MARGIN] / trust[MARGIN:-MARGIN])
