@@ -4,6 +4,9 @@ INSTALLED := .venv/.installed
 BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries \
 	certificates diffusion advice analyze complete commands recipes
 
+# The tests start hundreds of processes, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint docs bench
 
 install: $(INSTALLED)

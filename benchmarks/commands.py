@@ -1,18 +1,15 @@
 """What users wait for: each command on a small store and on a large one, beside a peer.
 
-Times are a process's CPU seconds. The study computes next to nothing, so they are Leadwise's own.
+The study computes next to nothing, so the times are Leadwise's own.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import duckdb
 
 import leadwise
-from benchmarks.timing import report_overhead
+from benchmarks.timing import process_seconds, report_overhead
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 
 STUDY = Path(__file__).with_name("plain_study.py")
@@ -24,19 +21,8 @@ print(duckdb.connect(sys.argv[1], read_only=True).execute(sys.argv[2]).fetchall(
 """
 
 
-def python_seconds(*arguments: object, repeats: int = 2) -> float:
-    timings = []
-    for _ in range(repeats):
-        before = os.times()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, **quiet)
-        after = os.times()
-        timings.append(sum(after[2:4]) - sum(before[2:4]))
-    return min(timings)
-
-
 def command_seconds(*arguments: object, repeats: int = 2) -> float:
-    return python_seconds("-m", "leadwise", *arguments, repeats=repeats)
+    return process_seconds("-m", "leadwise", *arguments, repeats=repeats)
 
 
 def time_queries(size: str, store: Path) -> None:
@@ -45,7 +31,7 @@ def time_queries(size: str, store: Path) -> None:
             f"{what}, {size}",
             ours_s=command_seconds(*arguments, "--store", store),
             floor="bare DuckDB",
-            floor_s=python_seconds("-c", BARE_DUCKDB, store / "results.duckdb", query),
+            floor_s=process_seconds("-c", BARE_DUCKDB, store / "results.duckdb", query),
         )
 
     compare("status", "SELECT task, status, count(*) FROM task_runs GROUP BY ALL", "status")
@@ -72,7 +58,7 @@ def main(folder: Path) -> None:
         (["--help"], "typer"),
         (["inspect", recording], "typer, scipy.signal"),
     ):
-        ours_s, peer_s = command_seconds(*arguments), python_seconds("-c", f"import {imports}")
+        ours_s, peer_s = command_seconds(*arguments), process_seconds("-c", f"import {imports}")
         report_overhead(arguments[0], ours_s=ours_s, floor=f"import {imports}", floor_s=peer_s)
     for size, n_tasks in N_TASKS.items():
         leadwise.run(STUDY, store=folder / size, settings={"n_tasks": n_tasks})

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from leadwise.orchestrator.task import Call as Call
     from leadwise.orchestrator.task import Skipped as Skipped
     from leadwise.orchestrator.task import task as task
+    from leadwise.storage.errors import UsageError as UsageError
     from leadwise.tasks.beats.shard import Beats as Beats
     from leadwise.tasks.beats.shard import Roster as Roster
+    from leadwise.tasks.errors import InputError as InputError
     from leadwise.tasks.leads import LEADS as LEADS
     from leadwise.tasks.recordings.read import read_recording as read_recording
     from leadwise.tasks.recordings.recording import ReadOptions as ReadOptions
@@ -33,6 +35,8 @@ _MODULES = {
     "analyze": "jobs.answers.analysis.answer",
     "complete": "jobs.answers.completion.answer",
     "export": "jobs.answers.models",
+    "InputError": "tasks.errors",
+    "UsageError": "storage.errors",
     "RunFailedError": "orchestrator.errors",
     "run": "jobs.launch",
     "Core": "jobs.studies.core",
