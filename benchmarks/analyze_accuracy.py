@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import leadwise
 from benchmarks.analyze import export_analyzer, link_recordings
 from benchmarks.inputs import benchmark_cohort, real_data
-from benchmarks.ludb_intervals import INTERVALS, LUDB_OPTIONS, cardiologists
+from benchmarks.ludb_intervals import INTERVALS, LUDB_GAIN, LUDB_OPTIONS, cardiologists
 from benchmarks.timing import one_thread
 from leadwise.jobs.answers.inspection import inspect_file
 from leadwise.tasks.analysis.uncertainty import SDS_IN_95, difference
@@ -83,7 +83,7 @@ def on_ptbxl(cohort: Cohort, folder: Path, model: Path) -> pd.DataFrame:
 def on_ludb(folder: Path, model: Path) -> pd.DataFrame:
     marks, rows = ludb_marks(folder), {}
     for leads in LEAD_SETS:
-        table = analyzed(folder, model=model, leads=leads, **vars(LUDB_OPTIONS))
+        table = analyzed(folder, model=model, leads=leads, **LUDB_GAIN)
         errors = {name: table[name] - marks[name] for name in INTERVALS}
         rows[leads or "twelve"] = {
             **{name: f"{each.mean():+.1f} ± {each.std():.1f}" for name, each in errors.items()},

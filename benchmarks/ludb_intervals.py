@@ -23,7 +23,8 @@ from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.trained import Trained
 
 # The headers' gains scale each lead to 1 mV. The stored counts are µV.
-LUDB_OPTIONS = ReadOptions(override_units_per_mv=1000)
+LUDB_GAIN = {"override_units_per_mv": 1000}
+LUDB_OPTIONS = ReadOptions(**LUDB_GAIN)
 N_FOLDS = 5
 # Each wave's symbol, and the span around its beat's R time in which its peak lies, in ms.
 WAVES = {"p": ("p", -500, 0), "qrs": ("N", -150, 150), "t": ("t", 0, 700)}

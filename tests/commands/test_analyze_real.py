@@ -10,7 +10,7 @@ from benchmarks.analyze_accuracy import (
     link_test_records,
     ludb_marks,
 )
-from benchmarks.ludb_intervals import GREATEST_SD_MS, INTERVALS, LUDB_OPTIONS
+from benchmarks.ludb_intervals import GREATEST_SD_MS, INTERVALS, LUDB_GAIN
 from leadwise.storage.database import read_results
 from leadwise.storage.store import Store
 from leadwise.tasks.cohorts.open import open_cohort
@@ -88,7 +88,7 @@ def test_one_lead_is_less_sure_by_as_much_as_it_should_be(real_core, folder, twe
 
 
 def test_intervals_agree_with_cardiologists_within_their_uncertainty(real_data, real_core):
-    table = analyzed(real_data / "ludb", store=real_core.store, **vars(LUDB_OPTIONS))
+    table = analyzed(real_data / "ludb", store=real_core.store, **LUDB_GAIN)
 
     marks = ludb_marks(real_data / "ludb")
     for name, greatest_sd_ms in GREATEST_SD_MS.items():
