@@ -20,7 +20,7 @@ from leadwise.storage.views import identifier
 
 _BYTES_PER_TRANSACTION = 64 * 2**20
 # Or DuckDB keeps in memory all that it has written. Each thread needs a share of the limit.
-_LIMITS = "SET memory_limit = '1GB'; SET threads = 4"
+_LIMITS = "SET memory_limit = '400MB'; SET threads = 1"
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 
