@@ -134,7 +134,7 @@ class _Runner:
             self._save_shortcuts(results)
             failed = any(counts["failed"] for counts in plan.counts.values())
             tasks = self.save("failed" if failed else "finished")
-            loaded = load_waiting_rows(self._store)
+            loaded = load_waiting_rows(self._store, {self.run.run_id: results})
             if self.run.run_id not in loaded.runs_with_lost_rows:
                 local_types = self._keys.definitions.local_types
                 return Outcome(self.run, tasks, loaded.held, plan, local_types)

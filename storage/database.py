@@ -4,9 +4,10 @@ import contextlib
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -15,6 +16,9 @@ from leadwise.storage import views
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.storage.runs import Run, list_runs, match_run_id
 from leadwise.storage.store import Store
+
+if TYPE_CHECKING:
+    from leadwise.storage.results import Results
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",
@@ -37,11 +41,11 @@ class Loaded:
     runs_with_lost_rows: set[str] = field(default_factory=set)
 
 
-def load_waiting_rows(store: Store) -> Loaded:
+def load_waiting_rows(store: Store, known: "Mapping[str, Results] | None" = None) -> Loaded:
     """Load every run that the database lacks. If it is held, the rows wait in their files."""
     try:
         with store.lock("database"):
-            return Loaded(runs_with_lost_rows=_load(store, store.database))
+            return Loaded(runs_with_lost_rows=_load(store, store.database, known or {}))
     except DatabaseHeldError:
         return Loaded(held=True)
 
@@ -56,7 +60,7 @@ def read_results(store: Store, run_id: str | None = None) -> Iterator[DuckDBPyCo
                 connection = _connect(store.database, read_only=True)
         if connection is None:
             copy = _copy(store.database, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            _load(store, copy)
+            _load(store, copy, {})
             connection = _connect(copy, read_only=True)
         stack.enter_context(connection)
         if run_id:
@@ -113,7 +117,7 @@ def _current_connection(store: Store) -> DuckDBPyConnection | None:
     return None
 
 
-def _load(store: Store, path: Path) -> set[str]:
+def _load(store: Store, path: Path, known: "Mapping[str, Results]") -> set[str]:
     from leadwise.storage.loader import load_runs  # Arrow takes longer to import than a query.
 
     try:
@@ -121,7 +125,7 @@ def _load(store: Store, path: Path) -> set[str]:
             _create(path)
         with _connect(path, read_only=False) as connection:
             runs = _waiting_runs(store, connection)
-            return load_runs(connection, store, runs) if runs else set()
+            return load_runs(connection, store, runs, known) if runs else set()
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         raise StoreError(
             f"Cannot write {path}: {error}\nThe rows wait in their files, "

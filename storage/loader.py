@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -25,10 +25,15 @@ _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 
 
-def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run]) -> set[str]:
+def load_runs(
+    connection: DuckDBPyConnection, store: Store, runs: Sequence[Run], known: Mapping[str, Results]
+) -> set[str]:
     """Load `runs`, and return the ids of those with rows whose files are lost.
 
     Rows go in first and show only once their run is in, so a kill leaves no half of a run.
+
+    Args:
+        known: The results that a run has already indexed, by its id. A second index is large.
     """
     connection.execute(_LIMITS)
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
@@ -45,7 +50,8 @@ def load_runs(connection: DuckDBPyConnection, store: Store, runs: Sequence[Run])
     }
     if wanted:
         with store.lock("results"):  # Or `gc` could move them meanwhile.
-            _load_rows(connection, Results(store), wanted, held)
+            own = known.get(runs[0].run_id) if len(runs) == 1 else None
+            _load_rows(connection, own or Results(store), wanted, held)
     connection.begin()
     for run in runs:
         _replace_run(connection, run, tasks[run.run_id])

@@ -77,7 +77,7 @@ def test_a_job_runs_core_on_workers_that_have_neither_files_nor_leadwise(tmp_pat
 
     with start_cluster(num_cpus=1, include_dashboard=True) as cluster:
         cluster.hide(cohort.parent, REPOSITORY / "leadwise")
-        worker = cluster.add_node(num_cpus=1)
+        workers = {cluster.add_node(num_cpus=1) for _ in range(2)}
         job = submit(cluster, empty, "run", "core", "--cohort", cohort, "--store", store, *settings)
         lost_store = submit(cluster, empty, "run", STUDY.name)
         with pytest.raises(urllib.error.HTTPError, match="401") as refusal:
@@ -85,7 +85,7 @@ def test_a_job_runs_core_on_workers_that_have_neither_files_nor_leadwise(tmp_pat
         refusal.value.close()
 
     assert job.returncode == 0, job.stdout + job.stderr
-    assert nodes_of(store) >= {cluster.head, worker}
+    assert nodes_of(store) >= {cluster.head, *workers}
     assert nodes_of(store, "task = 'extract_beat'") == {cluster.head}
     assert result_tables(store) == result_tables(small_core.store)
     assert lost_store.returncode == 1
