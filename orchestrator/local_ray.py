@@ -82,7 +82,7 @@ def _start(n_cpus: int, true_home: str) -> None:
                 _temp_dir=_short_temporary_folder(),
             )
         except Exception as error:  # Ray's timeout is a bare Exception.
-            _stop_half_started(error)
+            stop_half_started(error)
             if attempt == _START_ATTEMPTS:
                 raise RayStartError(
                     f"Local Ray did not start in {attempt} attempts: {error}\n"
@@ -94,7 +94,7 @@ def _start(n_cpus: int, true_home: str) -> None:
             return
 
 
-def _stop_half_started(error: Exception) -> None:
+def stop_half_started(error: Exception) -> None:
     """End the processes of a failed start. Only its traceback still leads to them."""
     import ray
     from ray._private.node import Node

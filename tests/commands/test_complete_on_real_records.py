@@ -82,7 +82,7 @@ def test_one_lead_has_the_error_and_band_width_that_the_advice_gives(complete, p
     (told,) = query(
         real_advice.store, "SELECT rmse_mv, band_width_mv FROM lead_advice WHERE leads = 'II'"
     )
-    # The shared store scores a second of only 40 records.
+    # The shared store scores only a second of each record.
     assert over_leads(rmse_mv).mean() == pytest.approx(told[0], rel=0.2)
     assert width_mv[:, width_mv.any(axis=0)].mean() == pytest.approx(told[1], rel=0.2)
     assert 0.885 < coverage < 0.93

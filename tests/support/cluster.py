@@ -104,6 +104,17 @@ class Nodes:
         return [dict(each.request.resources_bundle) for each in state.pending_resource_requests]
 
 
+def patiently(order, arguments):
+    """Try twice, as a node has 15 s to start, and other tests may be using both cores."""
+    from leadwise.orchestrator.local_ray import stop_half_started
+
+    try:
+        return order(**arguments)
+    except Exception as error:
+        stop_half_started(error)
+        return order(**arguments)
+
+
 def obey_orders():
     from leadwise.orchestrator.local_ray import stay_on_this_machine
 
@@ -113,7 +124,11 @@ def obey_orders():
     with stay_on_this_machine():
         try:
             for order, arguments in map(json.loads, sys.stdin):
-                print(json.dumps(getattr(nodes, order)(**arguments)), file=replies, flush=True)
+                print(
+                    json.dumps(patiently(getattr(nodes, order), arguments)),
+                    file=replies,
+                    flush=True,
+                )
         finally:
             nodes.cluster.shutdown()
 

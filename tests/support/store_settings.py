@@ -46,10 +46,10 @@ REAL_CORE = {
 }
 REAL_ADVICE = REAL_CORE | {
     "search.most_leads": 1,
-    "search.n_train_records": 200,
+    "search.n_train_records": 100,
+    "search.n_held_out_records": 40,
     "search.n_fisher_records": 16,
     "search.n_retry_records": 1,
     "search.draws": 50,
-    "rebuilding.n_records": 40,
     "rebuilding.excerpt_seconds": 1,
 }
