@@ -62,8 +62,12 @@ def start_cluster(**head):
     }
     command = [*(PRIVATE_MOUNTS if can_mount() else []), sys.executable, __file__]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=environment, cwd="/", **pipes) as process:
-        yield Cluster(process, environment, head)
+    # A job finds its cluster through a file in Ray's folder, so no two clusters may share one.
+    # Ray's sockets lie there too, and need a short path.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        environment["RAY_TMPDIR"] = folder
+        with subprocess.Popen(command, env=environment, cwd="/", **pipes) as process:
+            yield Cluster(process, environment, head)
 
 
 class Nodes:
