@@ -48,9 +48,11 @@ def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
     for each in inputs:
         batch.append(each)
         n_bytes += sum(file.stat().st_size for file in each.source.files if file.is_file())
-        if len(batch) == BATCH_SIZE or n_bytes > _BATCH_BYTES or each is inputs[-1]:
+        if len(batch) == BATCH_SIZE or n_bytes > _BATCH_BYTES:
             yield batch
             batch, n_bytes = [], 0
+    if batch:
+        yield batch
 
 
 def _on_ray(

@@ -1,11 +1,11 @@
 """The trained models behind the answers, from the store or from an exported file."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from leadwise.jobs.answers.model_file import Packed, read_model_file, write_model_file
+from leadwise.jobs.answers.printing import tell
 from leadwise.storage import codec
 from leadwise.storage.errors import UsageError
 from leadwise.storage.lookup import read_by_digest
@@ -43,7 +43,7 @@ def load_model(
         raise UsageError("--run chooses from the store, which --model replaces. Drop one.")
     if model is None:
         packed = _from_store(Path(store), step, run)
-        lacking = f"Run {run} made" if run else f"The store in {store} has"
+        lacking = _searched(store, run)
         fix = f"Run `leadwise run {study} --cohort PATH`, or pass --model FILE."
     else:
         packed = read_model_file(Path(model)).get(step)
@@ -58,7 +58,7 @@ def load_model(
         value = None
     if not isinstance(value, kind):
         raise UsageError(f"Another version of Leadwise made the model for `{command}`. {fix}")
-    print(packed.origin, file=sys.stderr)
+    tell(packed.origin)
     return Loaded(value, packed.origin)
 
 
@@ -72,15 +72,19 @@ def export(
     """
     found = {step: packed for step in _STEPS if (packed := _from_store(Path(store), step, run))}
     if not found:
-        lacking = f"Run {run} made" if run else f"The store in {store} has"
         raise UsageError(
-            f"{lacking} no trained model. Run `leadwise run core --cohort PATH` for `analyze`, "
-            "and `lead-advice` for `advise` and `complete`."
+            f"{_searched(store, run)} no trained model. Run `leadwise run core --cohort PATH` for "
+            "`analyze`, and `lead-advice` for `advise` and `complete`."
         )
     write_model_file(Path(file), found)
     for command, study in (_STEPS[step] for step in _STEPS if step not in found):
-        print(f"There is no model for `{command}`: the study {study} makes it.", file=sys.stderr)
+        tell(f"There is no model for `{command}`: the study {study} makes it.")
     return {_STEPS[step][0]: packed.origin for step, packed in found.items()}
+
+
+def _searched(store: str | Path, run: str | None) -> str:
+    """Return the start of a sentence on where a model was not found."""
+    return f"Run {run} made" if run else f"The store in {store} has"
 
 
 def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
