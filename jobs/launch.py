@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from leadwise.jobs import settings as tree
 from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.study import Study, blame, find_study
-from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
+from leadwise.orchestrator.memory import rare_collections
 from leadwise.orchestrator.progress import tell
 from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.run import Outcome, preview, refuse_temporary_store, run_graph
@@ -134,7 +134,9 @@ class Launch:
 
     def run(self) -> Outcome:
         store, resources = Store.create(self._store.folder), self._first["run"].resources
-        return run_graph(self._graph, store, self._label(), resources, self._files)
+        label = self._label()
+        self._cohorts.clear()  # The graph has its own copy, and a large cohort's is large.
+        return run_graph(self._graph, store, label, resources, self._files)
 
     def _lay_out(self, settings: dict[str, Any]) -> object:
         offered: dict[str, Any] = {"settings": settings.get("settings")}

@@ -19,8 +19,8 @@ from leadwise.commands.run import run
 from leadwise.commands.sql import sql
 from leadwise.commands.status import status
 from leadwise.commands.synthesize import synthesize
-from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.errors import RayStartError, RunFailedError
+from leadwise.orchestrator.memory import rare_collections
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
 

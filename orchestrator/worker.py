@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import ray
 from threadpoolctl import threadpool_limits
 
-from leadwise.orchestrator.collector import rare_collections
 from leadwise.orchestrator.files import stamp
+from leadwise.orchestrator.memory import keep_freed_memory, rare_collections
 from leadwise.orchestrator.modules import library_version
 from leadwise.orchestrator.task import Task
 from leadwise.storage import codec
@@ -78,6 +78,7 @@ class Worker:
         self._node = ray.get_runtime_context().get_node_id()
         self._loaded: dict[int, tuple[Callable[..., Any], RowLayout | None]] = {}
         self._threads = 0
+        keep_freed_memory()
 
     def run(self, message: bytes, large_inputs: Sequence[Any]) -> bytes:
         request: Request = pickle.loads(message)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from leadwise.orchestrator.errors import RunFailedError
+from leadwise.orchestrator.memory import keep_freed_memory
 from leadwise.tasks.cohorts.inputs import Input
 
 Answer = TypeVar("Answer")
@@ -35,6 +36,7 @@ def in_batches(
     """
     batches = list(_batches(inputs))
     if len(inputs) * seconds_each < FAN_OUT_SECONDS:
+        keep_freed_memory()
         with threadpool_limits(1):  # As in a task.
             yield from (function(batch, **shared) for batch in batches)
     else:

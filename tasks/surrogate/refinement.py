@@ -7,12 +7,12 @@ from torch import Tensor
 
 from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.posterior import Posterior
-from leadwise.tasks.surrogate.trained import BATCH_SIZE
 
 _FIRST_DAMPING = 0.3
 _LEAST_DAMPING = 0.02
 # A trial costs a twentieth of finding a step, so a shorter one is always tried too.
 _SHORTER_STEP = 0.4
+_TRIAL_BEATS = 256  # Drawn at a time. Fewer leave the time to torch's overhead.
 
 
 def refine(posterior: Posterior, latent: Tensor, n_steps: int) -> Tensor:
@@ -35,8 +35,8 @@ def refine(posterior: Posterior, latent: Tensor, n_steps: int) -> Tensor:
 
 
 def _costs(posterior: Posterior, trials: Tensor) -> Tensor:
-    """Return (n_trials, n_records), drawing about a batch of beats at a time."""
-    at_a_time = 1 + BATCH_SIZE // (trials.shape[1] + 1)
+    """Return (n_trials, n_records)."""
+    at_a_time = 1 + _TRIAL_BEATS // (trials.shape[1] + 1)
     return torch.cat([posterior.cost(some) for some in trials.split(at_a_time)])
 
 
