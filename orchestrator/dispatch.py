@@ -5,7 +5,7 @@ import pickle
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ray
@@ -18,7 +18,7 @@ from leadwise.orchestrator.plan import Plan
 from leadwise.orchestrator.task import Task, TaskCall, is_found_by_name
 from leadwise.orchestrator.worker import Program, Request, Step
 
-_MOST_KEPT_BYTES = 2**29  # The driver writes them to shared memory, which then counts as its own.
+_MOST_KEPT_BYTES = 2**28  # The driver writes them to shared memory, which then counts as its own.
 
 
 class LargeInput:
@@ -27,6 +27,14 @@ class LargeInput:
     def __init__(self, data: bytes) -> None:
         self.n_bytes = len(data)
         self.reference = ray.put(np.frombuffer(data, np.uint8))
+
+
+class Sent(NamedTuple):
+    """A Ray task. Hold this until it ends, or its inputs may be freed."""
+
+    reference: Any
+    inputs: list[LargeInput]
+    n_bytes: int  # What sending it added to Ray's object store.
 
 
 class Dispatcher:
@@ -45,12 +53,13 @@ class Dispatcher:
         }
         self._large: weakref.WeakValueDictionary[str, LargeInput] = weakref.WeakValueDictionary()
         self._kept: dict[str, LargeInput] = {}  # By call id, for calls that are yet to be sent.
-        self._kept_bytes = 0
+        self._kept_bytes = self._put_bytes = 0
         self._remote = functools.cache(self._make_remote)
         cloudpickle.register_pickle_by_value(shipping)
 
-    def send(self, calls: Sequence[TaskCall[Any]], demand: Demand) -> tuple[Any, list[LargeInput]]:
-        """Start one Ray task. Return its reference, and the inputs to hold until it ends."""
+    def send(self, calls: Sequence[TaskCall[Any]], demand: Demand) -> Sent:
+        """Start one Ray task."""
+        put_before = self._put_bytes
         small: dict[str, bytes] = {}
         large: dict[str, LargeInput] = {}
         stamps: dict[Path, str] = {}
@@ -71,8 +80,9 @@ class Dispatcher:
             for call in calls
         ]
         request = Request(self._index[calls[0].task], arguments, small, list(large), stamps)
-        references = [held.reference for held in large.values()]
-        return self._remote(demand).remote(pickle.dumps(request), *references), list(large.values())
+        message, inputs = pickle.dumps(request), list(large.values())
+        reference = self._remote(demand).remote(message, *[held.reference for held in inputs])
+        return Sent(reference, inputs, len(message) + self._put_bytes - put_before)
 
     def release_spent_inputs(self) -> None:
         for call_id in [call_id for call_id in self._kept if not self._plan.is_awaited(call_id)]:
@@ -81,8 +91,9 @@ class Dispatcher:
     def _large_input(self, call_id: str) -> LargeInput:
         """Keep it while there is room: dozens of tasks take each shard, at different times."""
         entry = self._plan.entries[call_id]
-        held = self._large.get(entry.digest) or LargeInput(self._plan.results.read(entry.key))
-        self._large[entry.digest] = held
+        if not (held := self._large.get(entry.digest)):
+            held = self._large[entry.digest] = LargeInput(self._plan.results.read(entry.key))
+            self._put_bytes += held.n_bytes
         if call_id not in self._kept and self._kept_bytes + held.n_bytes <= _MOST_KEPT_BYTES:
             self._kept[call_id] = held
             self._kept_bytes += held.n_bytes

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError, WorkerCrashedError
 
-from leadwise.orchestrator.dispatch import Dispatcher, LargeInput
+from leadwise.orchestrator.dispatch import Dispatcher, Sent
 from leadwise.orchestrator.files import stamp
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand, Placement
@@ -27,6 +27,7 @@ _WATCH_EVERY_S = 1.0
 _BATCH_S = 0.2  # Long enough to hide Ray's cost, and short enough to lose in a kill.
 _LARGEST_BATCH = 256
 _FLIGHTS_PER_CPU = 8
+_QUEUED_BYTES_PER_CPU = 64 * 2**20  # Of inputs, once every core has a task and one waits.
 
 _OUT_OF_MEMORY, _CRASHED, _NODE_LOST = "ran out of memory", "lost its worker", "lost its node"
 _MOST_ATTEMPTS = {_OUT_OF_MEMORY: 3, _CRASHED: 4, _NODE_LOST: 10}
@@ -45,7 +46,7 @@ class _Flight(NamedTuple):
     work: list[Work]
     lane: _Lane
     demand: Demand
-    inputs: list[LargeInput]
+    sent: Sent
 
 
 class Scheduler:
@@ -57,6 +58,7 @@ class Scheduler:
         self._lanes: dict[_Lane, deque[Work]] = defaultdict(deque)
         self._flights: dict[Any, _Flight] = {}
         self._n_flying: Counter[Demand] = Counter()
+        self._flying_bytes = 0
         self._unmet_since: dict[Demand, float] = {}
         self._seconds_per_call: dict[Task[Any], float] = {}
 
@@ -86,13 +88,18 @@ class Scheduler:
             self._lanes[_lane_of(work)].append(work)
         for lane, waiting in list(self._lanes.items()):
             demand = self._demand(lane)
-            # Ray puts no limit on tasks that reserve no core.
-            cap = _FLIGHTS_PER_CPU * max(self._placement.n_cpus, 2) if demand.cpus else 2
-            while waiting and self._n_flying[demand] < cap:
+            while waiting and self._has_room(demand):
                 size = self._batch_size(lane, len(waiting))
                 self._send([waiting.popleft() for _ in range(size)], lane, demand)
             if not waiting:
                 del self._lanes[lane]
+
+    def _has_room(self, demand: Demand) -> bool:
+        n_flying, n_cpus = self._n_flying[demand], max(self._placement.n_cpus, 2)
+        if not demand.cpus:  # Ray puts no limit on tasks that reserve no core.
+            return n_flying < 2
+        is_light = self._flying_bytes < _QUEUED_BYTES_PER_CPU * n_cpus
+        return n_flying < (_FLIGHTS_PER_CPU * n_cpus if is_light else n_cpus + 1)
 
     def _demand(self, lane: _Lane) -> Demand:
         return self._placement.demand(
@@ -109,12 +116,13 @@ class Scheduler:
     def _send(self, batch: list[Work], lane: _Lane, demand: Demand) -> None:
         calls = [work.call for work in batch]
         try:
-            reference, inputs = self._dispatcher.send(calls, demand)
+            sent = self._dispatcher.send(calls, demand)
         except LostResultError:  # The rest goes on, and a new plan then makes up for the loss.
             self.lost_an_input = True
             return
-        self._flights[reference] = _Flight(batch, lane, demand, inputs)
+        self._flights[sent.reference] = _Flight(batch, lane, demand, sent)
         self._n_flying[demand] += 1
+        self._flying_bytes += sent.n_bytes
 
     def _collect(self) -> None:
         flying = list(self._flights)
@@ -131,6 +139,7 @@ class Scheduler:
     def _land(self, reference: Any) -> _Flight:
         flight = self._flights.pop(reference)
         self._n_flying[flight.demand] -= 1
+        self._flying_bytes -= flight.sent.n_bytes
         return flight
 
     def _take(self, flight: _Flight, reply: Reply) -> None:

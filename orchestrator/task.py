@@ -50,7 +50,7 @@ class Argument:
         self.inputs = tuple([item for item in externals if isinstance(item, TaskCall)])
         # A notebook can hold two classes of one name, so a class counts by its address.
         places = [item.id if isinstance(item, TaskCall) else str(item) for item in self.externals]
-        self.identity = "\0".join([self.digest, *places, *[str(id(cls)) for cls in self.types]])
+        self.identity = _digest_of([self.digest, *places, *[str(id(cls)) for cls in self.types]])
 
 
 class TaskCall(Call[Result_co]):
@@ -70,7 +70,7 @@ class TaskCall(Call[Result_co]):
             parts += name, argument.identity
             for source in argument.inputs:
                 inputs[source.id] = source
-        self.id: str = digest("\0".join(parts).encode(errors="surrogatepass"))
+        self.id: str = _digest_of(parts)
         self.inputs: tuple[TaskCall[Any], ...] = tuple(inputs.values())
 
     def __repr__(self) -> str:
@@ -160,6 +160,10 @@ class Task(Generic[Result_co]):
             return Argument(value)
         except TypeError as error:
             raise UsageError(f"Cannot pass {name} to the task {self.name}. {error}") from None
+
+
+def _digest_of(parts: list[str]) -> str:
+    return digest("\0".join(parts).encode(errors="surrogatepass"))
 
 
 def is_found_by_name(function: Any) -> bool:

@@ -140,16 +140,32 @@ def test_calls_of_one_batch_do_not_see_each_others_changes(store):
     assert run_calls(store, calls).value(calls) == [[value] for value in range(200)]
 
 
-def test_tasks_in_flight_are_capped_and_small_results_are_packed(store, monkeypatch):
+@pytest.fixture
+def widths(monkeypatch):
+    """How many tasks were in flight, each time that the driver waited."""
     widths, wait = [], ray.wait
     monkeypatch.setattr(
         ray, "wait", lambda refs, **kw: widths.append(len(refs)) or wait(refs, **kw)
     )
+    return widths
 
+
+def test_tasks_in_flight_are_capped_and_small_results_are_packed(store, widths):
     run_calls(store, [fill(value) for value in range(100, 1100)])
 
     assert max(widths) <= scheduler._FLIGHTS_PER_CPU * max(2, ray.cluster_resources()["CPU"])
     assert len(list((store / "packs").iterdir())) < 500
+
+
+def test_few_tasks_queue_when_their_inputs_are_large(store, widths, monkeypatch):
+    arrays = [fill(value, length=100_000) for value in range(20, 50)]
+    run_calls(store, arrays)
+    widths.clear()
+    monkeypatch.setattr(scheduler, "_QUEUED_BYTES_PER_CPU", 100_000)
+
+    run_calls(store, [add_up([array]) for array in arrays])
+
+    assert max(widths) == 1 + max(2, ray.cluster_resources()["CPU"])
 
 
 def where(*, device):
