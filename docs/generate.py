@@ -167,7 +167,7 @@ def interface(source: str) -> str:
             del lines[opening.end_lineno : node.end_lineno]
         else:
             lines[opening.lineno - 1 : node.end_lineno] = [" " * opening.col_offset + "..."]
-    return "\n".join(lines)
+    return "\n".join(lines).removeprefix("@rare_collections()\n")
 
 
 def table(header: list[str], rows: list[list[str]]) -> list[str]:

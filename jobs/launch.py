@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from leadwise.jobs import settings as tree
-from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.study import Study, blame, find_study
 from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.memory import rare_collections
-from leadwise.orchestrator.progress import tell
 from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.run import Outcome, preview, refuse_temporary_store, run_graph
+from leadwise.orchestrator.terminal import tell
 from leadwise.storage.digests import digest
 from leadwise.storage.errors import UsageError
 from leadwise.storage.runs import RunLabel
@@ -158,7 +157,7 @@ class Launch:
         if key not in self._cohorts:
             cohort = self._cohorts[key] = open_cohort(path, settings)
             for note in cohort.notes:
-                tell(printable(f"{cohort.name}: {note}"))
+                tell(f"{cohort.name}: {note}")
         return self._cohorts[key]
 
     def _label(self) -> RunLabel:

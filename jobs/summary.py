@@ -4,9 +4,10 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from leadwise.jobs.reports.text_tables import printable, write_aligned
+from leadwise.jobs.reports.text_tables import write_aligned
 from leadwise.orchestrator.progress import describe_counts
 from leadwise.orchestrator.run import Outcome
+from leadwise.orchestrator.terminal import printable
 from leadwise.storage.cleanup import Garbage
 from leadwise.storage.task_log import TaskRun
 

@@ -1,7 +1,6 @@
 """The command line. Exit status 2 is the user's mistake, and 1 a failed run."""
 
 import atexit
-import re
 import sys
 from gc import freeze
 
@@ -21,11 +20,9 @@ from leadwise.commands.status import status
 from leadwise.commands.synthesize import synthesize
 from leadwise.orchestrator.errors import RayStartError, RunFailedError
 from leadwise.orchestrator.memory import rare_collections
+from leadwise.orchestrator.terminal import tell
 from leadwise.storage.errors import StoreError, UsageError
 from leadwise.tasks.errors import InputError
-
-# An error may quote a user's label, which must not steer the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 app = Typer(
     name="leadwise",
@@ -58,5 +55,6 @@ def main() -> None:
         with rare_collections():
             app(prog_name="leadwise")
     except (InputError, UsageError, StoreError, RayStartError, RunFailedError) as error:
-        print(_CONTROL.sub("?", f"Error: {error}"), file=sys.stderr)
+        for line in f"Error: {error}".split("\n"):
+            tell(line)
         sys.exit(2 if isinstance(error, InputError | UsageError) else 1)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from leadwise.orchestrator.errors import RayStartError
-from leadwise.orchestrator.progress import tell
+from leadwise.orchestrator.terminal import tell
 from leadwise.storage.errors import UsageError
 
 # Ray's sockets lie some 70 characters below its temporary folder, and a socket's path holds 107.

@@ -1,6 +1,5 @@
 """Progress on stderr: live bars on a terminal, and plain lines in a log."""
 
-import sys
 import time
 from collections import Counter
 from typing import Protocol
@@ -9,6 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from leadwise.orchestrator.plan import Plan
+from leadwise.orchestrator.terminal import tell
 from leadwise.storage.task_log import TaskStatus
 
 _HEARTBEAT_S = 30
@@ -23,10 +23,6 @@ class Progress(Protocol):
 def start_progress() -> Progress:
     console = Console(stderr=True)
     return _Bars(console) if console.is_terminal or console.is_jupyter else _Lines()
-
-
-def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def describe_counts(counts: Counter[TaskStatus]) -> str:

@@ -16,9 +16,9 @@ from leadwise.orchestrator.files import stamp
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.placement import Demand, Placement
 from leadwise.orchestrator.plan import Plan, Work
-from leadwise.orchestrator.progress import tell
 from leadwise.orchestrator.resources import ResourceSettings
 from leadwise.orchestrator.task import Task
+from leadwise.orchestrator.terminal import tell
 from leadwise.orchestrator.worker import Done, Raised, Reply
 from leadwise.storage.results import LostResultError
 

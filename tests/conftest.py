@@ -8,6 +8,7 @@ import torch
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from leadwise.orchestrator.memory import keep_freed_memory
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 from tests.support.shared_stores import make_once, share_run
 from tests.support.store_settings import REAL_ADVICE, REAL_CORE, SMALL_ADVICE, SMALL_CORE
@@ -32,8 +33,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_thread():
-    """A task has one thread, and so has the science when a test calls it directly."""
+def as_in_a_task():
+    """The science that a test calls directly runs as it would in a task."""
+    keep_freed_memory()
     torch.set_num_threads(1)
     with threadpool_limits(1):
         yield

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from leadwise.jobs.answers.inspection import Inspection
-from leadwise.jobs.answers.outputs import written
 from leadwise.jobs.answers.paper_scale import (
     BLUE_INK,
     FAINT_INK,
@@ -24,6 +23,7 @@ from leadwise.jobs.answers.paper_scale import (
     SQUARE_MM,
     gain_mm_per_mv,
 )
+from leadwise.jobs.answers.writing import written
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS

@@ -9,9 +9,9 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from leadwise.jobs.answers.writing import written
 from leadwise.storage.digests import digest
-from leadwise.storage.errors import StoreError, UsageError
-from leadwise.storage.store import write_durably
+from leadwise.storage.errors import UsageError
 
 FORMAT_VERSION = "1"
 MAX_MODEL_BYTES = 2**30
@@ -33,11 +33,8 @@ def write_model_file(path: Path, models: Mapping[str, Packed]) -> None:
     tensors = {step: np.frombuffer(packed.data, np.uint8) for step, packed in models.items()}
     metadata = {step: json.dumps([digest(data), origin]) for step, (data, origin) in models.items()}
     data = safetensors.numpy.save(tensors, metadata | {_FORMAT_KEY: FORMAT_VERSION})
-    try:
-        write_durably({path: data})
-    except StoreError as error:
-        reason = getattr(error.__cause__, "strerror", error)
-        raise UsageError(f"Cannot write {path}: {reason}. Choose another place.") from None
+    with written(path) as file:
+        file.write(data)
 
 
 def read_model_file(path: Path) -> dict[str, Packed]:

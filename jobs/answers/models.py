@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from leadwise.jobs.answers.model_file import Packed, read_model_file, write_model_file
-from leadwise.jobs.answers.printing import tell
+from leadwise.orchestrator.terminal import printable, tell
 from leadwise.storage import codec
 from leadwise.storage.errors import UsageError
 from leadwise.storage.lookup import read_by_digest
@@ -112,7 +112,7 @@ def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
 
 
 def _origin(run: Run) -> str:
-    cohort = "".join(c if c.isprintable() else " " for c in run.cohort or "no cohort")
+    cohort = printable(run.cohort or "no cohort")
     sentences = [
         f"From run {run.run_id}: {run.study} on {cohort}, {run.protocol} protocol, {run.size} size."
     ]

@@ -1,17 +1,11 @@
 """An answer's sentences, for a terminal."""
 
-import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from leadwise.jobs.reports.text_tables import printable
+from leadwise.orchestrator.terminal import printable
 
 MOST_SHOWN = 3
-
-
-def tell(text: str) -> None:
-    """Say something beside the answer, on stderr."""
-    print(printable(text), file=sys.stderr)
 
 
 def wrapped(*paragraphs: str) -> str:

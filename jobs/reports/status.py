@@ -5,7 +5,8 @@ from typing import TextIO
 
 from duckdb import DuckDBPyConnection
 
-from leadwise.jobs.reports.text_tables import printable, write_aligned
+from leadwise.jobs.reports.text_tables import write_aligned
+from leadwise.orchestrator.terminal import printable
 
 _MOST_FAILURES_SHOWN = 10
 _MOST_RUNS_SHOWN = 5

@@ -9,7 +9,8 @@ import unicodedata
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.tables import Spread, cell_texts, numeric_columns, reading_notes
-from leadwise.jobs.reports.text_tables import printable, write_csv
+from leadwise.jobs.reports.text_tables import write_csv
+from leadwise.orchestrator.terminal import printable
 
 _PARTS = {Estimate: ("value", "low", "high"), Spread: ("mean", "sd")}
 _MOST_LINES_ON_A_PAGE = 40

@@ -8,8 +8,8 @@ from itertools import compress
 from leadwise.jobs.reports.blocks import Table
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.grid import Grid, Key, Point, labels_of
-from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.reports.words import MISSING, capitalised, number, spell
+from leadwise.orchestrator.terminal import printable
 
 _MOST_MEMBERS = 12
 

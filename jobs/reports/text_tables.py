@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import TextIO
 
+from leadwise.orchestrator.terminal import printable
+
 Row = Sequence[object]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -52,15 +54,6 @@ def write_json(columns: Sequence[str], rows: Iterable[Row], out: TextIO) -> None
 
 
 WRITERS = {"table": write_aligned, "csv": write_csv, "json": write_json}
-
-
-def printable(text: str) -> str:
-    """Return text with its control characters spelt out, so that it cannot drive a terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
 
 
 def _shown(value: object) -> str:

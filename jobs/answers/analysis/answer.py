@@ -15,9 +15,8 @@ from leadwise.jobs.answers.analysis.setting import Setting
 from leadwise.jobs.answers.analysis.summary import Analyses
 from leadwise.jobs.answers.batches import in_batches
 from leadwise.jobs.answers.models import load_model
-from leadwise.jobs.answers.outputs import refuse_losing
-from leadwise.jobs.answers.printing import tell
-from leadwise.jobs.reports.text_tables import printable
+from leadwise.jobs.answers.overwriting import refuse_losing
+from leadwise.orchestrator.terminal import printable, tell
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.analysis.analysis import Analysis, analyze_batch
 from leadwise.tasks.analysis.analyzer import Analyzer

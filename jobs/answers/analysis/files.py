@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from leadwise.jobs.answers.analysis.setting import Setting
-from leadwise.jobs.answers.outputs import written, written_text
+from leadwise.jobs.answers.writing import written, written_text
 from leadwise.jobs.reports.text_tables import write_csv
 from leadwise.tasks.analysis.analysis import Analysis
 from leadwise.tasks.analysis.reading import Failure

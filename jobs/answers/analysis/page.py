@@ -5,7 +5,7 @@ from pathlib import Path
 from leadwise.jobs.answers import paper_scale
 from leadwise.jobs.answers.analysis import figures, paper
 from leadwise.jobs.answers.analysis.setting import Setting, chance, class_in_words, interval, share
-from leadwise.jobs.answers.outputs import written_text
+from leadwise.jobs.answers.writing import written_text
 from leadwise.jobs.reports.page.templates import environment
 from leadwise.jobs.reports.words import count, listed, number
 from leadwise.tasks.analysis.analysis import Analysis, explain

@@ -17,9 +17,8 @@ from leadwise.jobs.answers.completion.files import (
 from leadwise.jobs.answers.completion.lead_set import LeadSet
 from leadwise.jobs.answers.completion.summary import MARKS, Completions, completed_row, failed_row
 from leadwise.jobs.answers.models import Loaded, load_model
-from leadwise.jobs.answers.outputs import refuse_losing
-from leadwise.jobs.answers.printing import tell
-from leadwise.jobs.reports.text_tables import printable
+from leadwise.jobs.answers.overwriting import refuse_losing
+from leadwise.orchestrator.terminal import printable, tell
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.cohorts.inputs import Input, find_recordings
 from leadwise.tasks.errors import InputError

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from leadwise.jobs.answers.completion.lead_set import LeadSet
-from leadwise.jobs.answers.outputs import refuse_overwriting, written
+from leadwise.jobs.answers.overwriting import refuse_overwriting
+from leadwise.jobs.answers.writing import written
 from leadwise.tasks.beats.filtering import BAND_HZ
 from leadwise.tasks.beats.window import RATE_HZ
 from leadwise.tasks.cohorts.inputs import Input

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from leadwise.jobs.answers.completion.files import FILTERED, FLAG_WORDS, SUMMARY_NAME, Files
 from leadwise.jobs.answers.completion.lead_set import LeadSet
-from leadwise.jobs.answers.outputs import written_text
 from leadwise.jobs.answers.printing import MOST_SHOWN, some, wrapped
+from leadwise.jobs.answers.writing import written_text
 from leadwise.jobs.reports.text_tables import write_aligned, write_csv
 from leadwise.jobs.reports.words import count
 from leadwise.tasks.leads import LEADS

@@ -19,8 +19,8 @@ from leadwise.jobs.reports.lead_advice.goals import (
 from leadwise.jobs.reports.results import Results
 from leadwise.jobs.reports.section import section
 from leadwise.jobs.reports.tables import cell_texts
-from leadwise.jobs.reports.text_tables import printable
 from leadwise.jobs.reports.words import count, listed, natural, percent
+from leadwise.orchestrator.terminal import printable
 
 LeadSet = dict[str, Any]  # A row of `lead_advice`, by column: a class's name is no attribute.
 

@@ -9,6 +9,8 @@ def environment(*folders: Path) -> jinja2.Environment:
     """Return an environment that escapes every value, over `folders` and this one."""
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, Path(__file__).parent]),
+        # Compiling a page takes as long as analysing a recording. No value is ever cached.
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,14 +1,10 @@
-"""The files of an answer: each whole or absent, and never in the place of a recording."""
+"""Keeps an answer's files from taking the place of a recording, or of any file but an answer."""
 
 import os
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from io import TextIOWrapper
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, TextIO
 
-from leadwise.storage.store import PARTIAL_SUFFIX
 from leadwise.tasks.cohorts.inputs import Input
 from leadwise.tasks.errors import InputError
 
@@ -36,33 +32,6 @@ def refuse_overwriting(paths: Iterable[Path], inputs: Iterable[Input]) -> None:
     for file in (file for each in inputs for file in each.source.files) if taken else ():
         if path := taken.get(_identity(file)):
             raise InputError(f"{path} is a recording, and would be replaced. Choose another --out.")
-
-
-@contextmanager
-def written(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block has ended without an error."""
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
-    try:
-        # Answers describe patients, so other accounts get no access unless it is given.
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-@contextmanager
-def written_text(path: Path) -> Iterator[TextIO]:
-    """Yield such a file for UTF-8 text. Bytes of a file's name that are not UTF-8 are spelt out."""
-    with (
-        written(path) as file,
-        TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="") as text,
-    ):
-        yield text
 
 
 def _identity(path: str | Path) -> tuple[int, ...]:
