@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from leadwise.tasks.arrays import Bools, Ints
 from leadwise.tasks.seeding import stream_seed
@@ -22,3 +23,12 @@ def first_of_each(patient_id: Sequence[str], among: Bools) -> Ints:
     """Return the index of each patient's first record of those `among`, in the order of the ids."""
     rows = np.flatnonzero(among)
     return rows[np.unique(np.asarray(patient_id, dtype=str)[rows], return_index=True)[1]]
+
+
+def join_by_signal(records: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Map ids that share a signal, even through others, to one. A record is (id, its digest)."""
+    patients = DisjointSet(patient for patient, _ in records)
+    first_with: dict[str, str] = {}
+    for patient, digest in records:
+        patients.merge(first_with.setdefault(digest, patient), patient)
+    return {patient: patients[patient] for patient in patients}

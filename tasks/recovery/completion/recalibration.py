@@ -12,6 +12,7 @@ from leadwise.tasks.cohorts.inputs import Input
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recordings.read import read_recording
+from leadwise.tasks.recovery.calibration.patients import join_by_signal
 from leadwise.tasks.recovery.completion.calibration import Calibration, Cases, Promises, calibrate
 from leadwise.tasks.recovery.completion.cases import Known, gather_cases, know
 from leadwise.tasks.recovery.completion.evidence import joined
@@ -63,10 +64,7 @@ def recalibrate(
     batches: Sequence[OwnCases], lead_sets: Sequence[Leads], promises: Promises
 ) -> tuple[Calibration, ...]:
     """Return each set's calibration. Ids that share a signal are one patient."""
-    first_with: dict[str, str] = {}
-    same_as: dict[str, str] = {}
-    for patient, digest in (pair for batch in batches for pair in batch.signal_digest):
-        same_as.setdefault(patient, same_as.get(first_with.setdefault(digest, patient), patient))
+    same_as = join_by_signal([pair for batch in batches for pair in batch.signal_digest])
     if (n_patients := len(set(same_as.values()))) < promises.least_patients:
         left_out = [reason for batch in batches for reason in batch.left_out]
         why = f" {len(left_out):,} cannot be used; the first is {left_out[0]}" if left_out else ""

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from leadwise.tasks.recovery.calibration.conformal import (
     weighted_quantiles,
 )
 from leadwise.tasks.recovery.calibration.mondrian import Bounds, Mondrian
-from leadwise.tasks.recovery.calibration.patients import set_apart
+from leadwise.tasks.recovery.calibration.patients import join_by_signal, set_apart
 from leadwise.tasks.recovery.calibration.risk import flag_threshold_mv, risk_threshold
 
 ALPHA, TRIALS = 0.1, 400
@@ -96,3 +98,11 @@ def test_a_patient_is_set_apart_whole():
     picked = set_apart(patients, 31)
     assert picked.sum() == 30
     assert set(picked.reshape(-1, 3).sum(axis=1)) == {0, 3}
+
+
+def test_ids_that_share_a_signal_are_one_patient_in_any_order():
+    records = [("A", "1"), ("B", "2"), ("B", "1"), ("C", "2"), ("D", "3")]
+
+    for order in itertools.permutations(records):
+        same_as = join_by_signal(order)
+        assert same_as["A"] == same_as["B"] == same_as["C"] != same_as["D"]
