@@ -19,7 +19,7 @@ class Evidence:
     choosing: Floats  # (n_rounds, n_sets), on each round's choosing patients.
     held_out: Floats  # (n_rounds, n_sets), on that round's scoring patients.
     scored: Resampled  # (n_sets,), on all scoring patients. The sets share their resamples.
-    retries: Floats  # (n_retries, n_sets): `choosing` under each seed and noise model.
+    retries: Floats  # (n_retries, n_sets): under each seed and noise, on choosing patients.
     patients: str  # Who chose and who scored, in words.
     retried: str  # What the retries vary, in words.
 

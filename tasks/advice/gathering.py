@@ -26,6 +26,7 @@ from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 
 TOO_FEW_HELD_OUT = f"it would rest on under {LEAST_RECORDS} validation or test patients"
+_ON_FEW_RECORDS = ", each seed on a few records of its own"
 # In cross-validation two patients meet twice, each as the other's training record. That can
 # double the variance which resampling fixed predictions shows.
 _CROSS_VALIDATION_SPREAD = 2**0.5
@@ -115,7 +116,7 @@ def gather_information(
         scored=_compact(scored),
         retries=np.array(retried),
         patients=split_patients(*counts),
-        retried=_retries_in_words(len(retries) // len(NOISE_MODELS)),
+        retried=_retries_in_words(len(retries) // len(NOISE_MODELS)) + _ON_FEW_RECORDS,
     )
     return Findings(evidence={PARAMETERS: evidence}, figures={"pooled_information_bits": pooled})
 
@@ -144,7 +145,7 @@ def gather_rebuilding(
         scored=_compact(scored),
         retries=spread_out(np.transpose(retries)),
         patients=split_patients(*counts),
-        retried=_retries_in_words(len(retries) // len(NOISE_MODELS)),
+        retried=_retries_in_words(len(retries) // len(NOISE_MODELS)) + _ON_FEW_RECORDS,
     )
     widths_mv = [trial.scoring.width_mv for trial in trials]
     band_mv = spread_out(np.array([ratio(each.sum(), (each != 0).sum()) for each in widths_mv]))

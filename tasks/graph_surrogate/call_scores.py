@@ -40,7 +40,8 @@ def contrast_calls(
     withheld = []
     for first, second in pairs:
         own = heading.under(f"{first} minus {second}")
-        if because := why_not[first] or why_not[second]:
+        unpaired = _why_unpaired(cards[first], cards[second])
+        if because := why_not[first] or why_not[second] or unpaired:
             withheld += own.rows({"auroc_difference": np.nan}, null_because=because)
         else:
             differences[own.blank().item] = auroc[first] - auroc[second]
@@ -51,6 +52,12 @@ def contrast_calls(
         model=heading.model,
         seed=heading.seed,
     )
+
+
+def _why_unpaired(first: Scorecard, second: Scorecard) -> str | None:
+    """A classifier that trains on a sample may have too few records of a rare class."""
+    is_paired = first.scored == second.scored and first.patient_id == second.patient_id
+    return None if is_paired else "the two classifiers learnt different classes"
 
 
 def average_runs(heading: Heading, runs: Sequence[Sequence[Estimate]]) -> list[Estimate]:

@@ -1,6 +1,7 @@
 """Are the records that a classifier misses those that the surrogate redraws badly?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,9 +43,12 @@ def split_recall_by_fit(
             [predictions.patient_id[row] for row in members],
             draws=draws,
         )
-        figures = {f"recall_quartile_{part + 1}": means[part] for part in range(_N_PARTS)}
-        figures["worst_minus_best_quartile"] = means[_N_PARTS - 1] - means[0]
+        # Each figure rests on its own records, which may be too few although the class's are not.
+        sizes = [*in_quartile.sum(axis=0), np.isfinite(missed_early).sum()]
+        *recalls, early = (replace(means[at], n_records=int(n)) for at, n in enumerate(sizes))
+        figures = {f"recall_quartile_{part}": each for part, each in enumerate(recalls, start=1)}
+        figures["worst_minus_best_quartile"] = recalls[-1] - recalls[0]
         if name != reference:
-            figures["share_of_misses_in_better_half"] = means[_N_PARTS]
+            figures["share_of_misses_in_better_half"] = early
         rows += heading.under(name).rows(figures, null_because=card.null_because(name))
     return rows

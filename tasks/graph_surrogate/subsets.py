@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,8 +61,13 @@ def sample_labelled(shards: Sequence[tuple[Beats, Roster]], *, at_most: int) -> 
     )
 
 
-def take_every_other(beats: Beats, *, first: int) -> Beats:
-    return replace(beats, record_id=beats.record_id[first::2], beat_mv=beats.beat_mv[first::2])
+def take_every_other(beats: Beats, patients: Roster | None, *, first: int) -> Beats:
+    """Return the records of every other patient or, with no roster, every other record."""
+    owners = patients.patient_id if patients else beats.record_id
+    taken = set(list(dict.fromkeys(owners))[first::2])
+    kept = np.array([owner in taken for owner in owners], dtype=bool)
+    record_id = tuple(compress(beats.record_id, kept))
+    return replace(beats, record_id=record_id, beat_mv=beats.beat_mv[kept])
 
 
 def roster_of_sample(sample: Beats | Design, rosters: Sequence[Roster]) -> Roster:

@@ -141,7 +141,8 @@ def stability(results: Results) -> Blocks:
         "the six least-fixed directions, with an SD of 0.25 half-ranges."
     )
     yield pivot("stability", caption, shown, rows=("model", "item"), heading=("model", "probe"))
-    flips = found.where(item="6 weakest, sd 0.25", metric="flip_rate").known()
+    stepped = found.where(item=lambda item: "weakest" in item, metric="flip_rate").known()
+    flips = stepped.where(item=stepped[0].item)
     shares = listed(f"{each.as_percent()} of {each.model}'s" for each in flips)
     yield Finding(
         f"A small change of the parameters, which the beat hardly shows, flips {shares} calls."

@@ -85,7 +85,7 @@ def external_cohorts(plan: Plan, externals: dict[str, Cohort]) -> Parts:
         for original in plan.first_seed:
             fitted = fitted_to(sharded, original.model, original.seed, original.trained)
             yield from _redraw_abroad(replace(plan, sharded=scored), name, fitted)
-            yield from _classify_abroad(plan, name, original, fitted, classed, common)
+            yield from _classify_abroad(plan, name, original, fitted, sharded, common)
 
 
 def _redraw_abroad(abroad: Plan, name: str, fitted: FittedSurrogate) -> Parts:
@@ -112,12 +112,14 @@ def _classify_abroad(
     name: str,
     original: FittedSurrogate,
     fitted: FittedSurrogate,
-    there: ShardedCohort,
+    external: ShardedCohort,
     classes: tuple[str, ...],
 ) -> Parts:
     """Score the classes that the external cohort has enough of, there and on our test records."""
     diagnosis, heading = plan.diagnosis, heading_of("external_cohorts", original, name)
-    here = relabelled(plan.sharded, partial(_class_among, classes))
+    here, there = (
+        relabelled(each, partial(_class_among, classes)) for each in (plan.sharded, external)
+    )
     sides = {
         heading: list(
             zip(diagnosis.described(fitted), (s.roster for s in there.shards), strict=True)

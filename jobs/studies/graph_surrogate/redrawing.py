@@ -51,7 +51,8 @@ def neutral_fit(plan: Plan, fitted: FittedSurrogate, beats: Call[Beats]) -> Call
 
 def _other_lead_fields(plan: Plan, fitted: FittedSurrogate, sample: Sample) -> Parts:
     """A lead field that is refitted on test records is a diagnosis of the model, and never kept."""
-    even, odd = (steps.take_every_other(sample[0], first=first) for first in (0, 1))
+    patients = None if plan.core.protocol == "published" else sample[1]
+    even, odd = (steps.take_every_other(sample[0], patients, first=first) for first in (0, 1))
     other_half = plan.with_roster(odd, "test")
     transferred = steps.free_decoder(_fit_freely(plan, fitted.trained, even, refit_field=True))
     arms = {

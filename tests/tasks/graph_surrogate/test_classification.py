@@ -116,6 +116,28 @@ def test_recall_falls_with_the_fit_only_in_the_class_where_bad_fits_are_missed()
     assert found["A", "worst_minus_best_quartile"] == 0
 
 
+def test_a_quartile_of_under_ten_records_has_no_recall():
+    predictions = noisy_predictions(1, counts=(40, 39))
+    errors = [Descriptors.of({"nrmse": np.linspace(0, 1, 79)})]
+
+    found = values(split_recall_by_fit(HEADING, predictions, errors, reference="A", draws=DRAWS))
+
+    assert found["A", "worst_minus_best_quartile"] is not None
+    assert found["B", "recall_quartile_1"] is not None
+    assert found["B", "recall_quartile_4"] is found["B", "worst_minus_best_quartile"] is None
+
+
+def test_classifiers_of_different_classes_are_not_contrasted():
+    sides = {
+        "one": (HEADING, noisy_predictions(1)),
+        "other": (HEADING, noisy_predictions(1, classes=("A", "C"))),
+    }
+
+    (row,) = contrast_calls(HEADING, sides, [("one", "other")], DRAWS)
+
+    assert (row.value, row.null_because) == (None, "the two classifiers learnt different classes")
+
+
 def test_a_higher_prior_buys_recall_with_precision_and_the_same_prior_changes_nothing():
     predictions, trained_on = noisy_predictions(1.5), {"A": 150, "B": 50}
 

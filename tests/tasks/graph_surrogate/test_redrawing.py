@@ -10,6 +10,7 @@ from leadwise.tasks.graph_surrogate.fit_scores import correlate_leads, record_nr
 from leadwise.tasks.graph_surrogate.free_fit import FreeFitSettings, fit_freely
 from leadwise.tasks.graph_surrogate.information import rank_information
 from leadwise.tasks.graph_surrogate.scales import list_limb_relations
+from leadwise.tasks.graph_surrogate.subsets import take_every_other
 from leadwise.tasks.graph_surrogate.variant_scores import (
     NoGraphDescriber,
     check_structure,
@@ -160,3 +161,15 @@ def test_the_same_firing_times_give_the_same_beat_and_descriptors_without_the_gr
     second = NoGraphDescriber().describe(unlinked, times)
 
     np.testing.assert_allclose(second.values[:, 8:], first.values[:, 8:], rtol=1e-5, atol=1e-6)
+
+
+def test_the_two_halves_share_no_patient_unless_records_alternate_as_published():
+    beats, roster, _ = drawn_shard(untrained(), PARAMETERS[:5])
+    roster = replace(roster, patient_id=("p", "p", "q", "r", "q"))
+
+    def halves(patients):
+        taken = (take_every_other(beats, patients, first=first).record_id for first in (0, 1))
+        return [[beats.record_id.index(each) for each in half] for half in taken]
+
+    assert halves(roster) == [[0, 1, 3], [2, 4]]
+    assert halves(None) == [[0, 2, 4], [1, 3]]
