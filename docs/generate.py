@@ -42,8 +42,9 @@ classes = ["healthy", "infarct"]
 ```
 
 `protocol` and `size` choose the defaults of the others. Below, *Published* and *Quick* give a
-default where it differs. Every study takes `core`'s settings, and `all` takes those of every
-study. `external.*` mirrors `cohort.*` for the cohorts named with `--external`.
+default where it differs. Our studies take `core`'s settings, as does any of yours with a `core`
+parameter. `all` takes those of every study. `external.*` mirrors `cohort.*` for the
+cohorts named with `--external`.
 """
 
 TABLES_OPENING = """\

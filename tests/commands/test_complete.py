@@ -112,7 +112,7 @@ def test_one_file_gives_a_marked_record_its_bands_and_a_drawing(complete, tmp_pa
     assert (out / "a.png").read_bytes().startswith(b"\x89PNG")
     assert all(RESEARCH_ONLY in said for said in (text, record.comments, row["notice"]))
     assert found["notice"] == RESEARCH_ONLY
-    assert "79% on Chapman" in " ".join(text.split())
+    assert "81% on Chapman" in " ".join(text.split())
 
 
 def test_leads_that_are_not_named_have_no_influence(complete, tmp_path):

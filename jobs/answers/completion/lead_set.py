@@ -12,7 +12,7 @@ from leadwise.tasks.recovery.completion.pack import PackedCompleter
 from leadwise.tasks.recovery.lead_sets import Leads
 
 OTHER_DEVICES = (
-    "On another device or population they can hold less: bands for 90% on PTB-XL held 79% on "
+    "On another device or population they can hold less: bands for 90% on PTB-XL held 81% on "
     "Chapman. Refit them with --calibrate and about 100 twelve-lead recordings of your own."
 )
 
