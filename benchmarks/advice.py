@@ -17,9 +17,9 @@ from leadwise.jobs.studies.shards import shard_cohort
 from leadwise.tasks.advice.classifier import RIDGE_PER_LEAD, SHARPNESS, classify, leads_read
 from leadwise.tasks.advice.lead_features import describe_beats, kernel_features
 from leadwise.tasks.advice.roc import aurocs
-from leadwise.tasks.advice.sets import INDEPENDENT_SETS
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.beats.settings import BeatSettings
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 from tests.support.evaluate import evaluate
 
 N_FOLDS = 5

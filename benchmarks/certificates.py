@@ -10,8 +10,9 @@ from leadwise.tasks.recovery.certificates.basis import fit_basis
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import resample_moments
-from leadwise.tasks.recovery.certificates.survey import ALL_SETS, LEAD_FIGURES, survey
+from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, survey
 from leadwise.tasks.recovery.experiments.simulation import draw_samples
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 from leadwise.tasks.statistics.bootstrap import patient_weights
 
 N_RECORDS, N_SAMPLES, DRAWS = 1500, 40, 200
@@ -27,7 +28,7 @@ def main() -> None:
 
     def ours() -> None:
         moments = resample_moments(Moments.of(samples_mv.mT), patients, DRAWS)
-        figures = survey(fit_basis(moments), ALL_SETS)
+        figures = survey(fit_basis(moments), INDEPENDENT_SETS)
         found["ours"] = [getattr(figures, name)[1:] for name in FIGURES]
 
     def loop() -> None:
@@ -35,7 +36,7 @@ def main() -> None:
         for counts in np.vstack(list(patient_weights(patients, draws=DRAWS))).astype(int):
             resample_mv = np.concatenate(np.repeat(samples_mv, counts, axis=0))
             basis = fit_basis(Moments.of(resample_mv.T))
-            certificates.append([certify(basis, leads) for leads in ALL_SETS])
+            certificates.append([certify(basis, leads) for leads in INDEPENDENT_SETS])
         found["loop"] = [
             [[getattr(c, name) for c in row] for row in certificates] for name in FIGURES
         ]
@@ -44,7 +45,7 @@ def main() -> None:
         ours_s, loop_s = best_seconds(ours, repeats=5), best_seconds(loop, repeats=1)
     for fast, plain in zip(found["ours"], found["loop"], strict=True):
         np.testing.assert_allclose(fast, plain, rtol=1e-6, atol=1e-6)
-    what = f"Certificates of {len(ALL_SETS)} sets on {DRAWS} resamples"
+    what = f"Certificates of {len(INDEPENDENT_SETS)} sets on {DRAWS} resamples"
     report(what, ours_s=ours_s, peer="a refitting loop", peer_s=loop_s, target=20)
 
 

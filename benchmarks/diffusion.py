@@ -19,7 +19,7 @@ from leadwise.tasks.recovery.networks.diffusion import Diffusion
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, Sampling
 from leadwise.tasks.recovery.networks.settings import network_settings
 from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
-from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.reconstructors.observing import hide_other_leads
 from leadwise.tasks.recovery.strips.reading import read_strip
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import mean_of
@@ -61,7 +61,7 @@ def main() -> None:
     with benchmark_cohort() as cohort:
         fit, test = strips_of(cohort, "train", 500), strips_of(cohort, "test", 24)
     true_mv = test.signal_mv[..., WINDOW]
-    observed, targets = observe(true_mv, FIVE_SPANNING), rows_of(HEADLINE_TARGETS)
+    observed, targets = hide_other_leads(true_mv, FIVE_SPANNING), rows_of(HEADLINE_TARGETS)
     untrained = Diffusion(recipe=network_settings("default", "quick").diffusion.recipe)
     samplers = {"ours": Sampling(n_draws=2), "published": Sampling(n_steps=N_STEPS, n_draws=2)}
     draws_mv = {}

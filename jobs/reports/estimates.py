@@ -105,6 +105,12 @@ class Estimates(tuple[Estimate, ...]):
             ]
         return Estimates(kept)
 
+    def under(self, prefix: str) -> "Estimates":
+        """Keep the metrics ``<prefix>_<rest>``, such as a class's AUROC, named by the rest."""
+        start = f"{prefix}_"
+        found = self.where(metric=lambda name: name.startswith(start))
+        return Estimates(replace(each, metric=each.metric.removeprefix(start)) for each in found)
+
     def known(self) -> "Estimates":
         """Keep those that have a value. If none has, the section ends and says why."""
         if kept := Estimates(each for each in self if each.is_known):

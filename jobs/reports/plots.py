@@ -64,7 +64,6 @@ def line_plot(
     y_label: str,
     series: Key = "model",
     panel: Key = None,
-    reference: float | None = None,
     share_y: bool = True,
     x_ticks: Sequence[float] = (),
 ) -> Canvas:
@@ -83,8 +82,6 @@ def line_plot(
             ax.fill_between(at, low, high, color=palette[name]["color"], alpha=0.15, linewidth=0)
         if x_ticks:
             ax.set_xticks(x_ticks)
-        if reference is not None:
-            ax.axhline(reference, color=GREY, linewidth=0.8, linestyle="--")
         ax.set_title(title)
         ax.grid(axis="y")
     axes[0].set_ylabel(y_label)

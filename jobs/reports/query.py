@@ -13,7 +13,7 @@ from typing import TextIO
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from leadwise.jobs.reports.status import describe_run, describe_shown
+from leadwise.jobs.reports.shown_runs import describe_run, describe_shown
 from leadwise.jobs.reports.text_tables import FORMULA_STARTS, spreadsheet_cell, write_aligned
 from leadwise.storage.database import find_run, read_results, write_results
 from leadwise.storage.errors import UsageError

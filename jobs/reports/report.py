@@ -13,8 +13,8 @@ from leadwise.jobs.reports.folder import write_folder
 from leadwise.jobs.reports.other_results import OTHER_RESULTS
 from leadwise.jobs.reports.published import PUBLISHED
 from leadwise.jobs.reports.results import QUICK, SYNTHETIC, Results
+from leadwise.jobs.reports.shown_runs import describe_run, shown_runs
 from leadwise.jobs.reports.side_by_side import Sides, marks_of, side_by_side
-from leadwise.jobs.reports.status import describe_run, shown_runs
 from leadwise.jobs.reports.words import listed
 from leadwise.storage.database import find_run, read_results
 from leadwise.storage.errors import UsageError

@@ -19,7 +19,7 @@ keep_common_classes = task(panel.keep_common_classes)
 seat_panel = task(panel.seat_panel)
 time_lead_beats = task(lead_beats.time_lead_beats)
 diagnose_sets = task(diagnosis.diagnose_sets)
-retry_diagnosis = task(diagnosis.retry_diagnosis)
+diagnose_under_noise = task(diagnosis.diagnose_under_noise)
 
 record_bits = task(information.record_bits)
 pooled_bits = task(information.pooled_bits)

@@ -12,10 +12,11 @@ from leadwise.tasks.recovery.experiments import (
     simulation,
     st_readings,
     st_safety,
+    wave_marks,
 )
 from leadwise.tasks.recovery.reconstructors import scores
 
-audit_marks = task(bases.audit_marks, table="estimates")
+audit_marks = task(wave_marks.audit_marks, table="estimates")
 measure_rank_three = task(bases.measure_rank_three, table="estimates")
 compare_with_dower = task(bases.compare_with_dower, table="estimates")
 compare_cohorts = task(bases.compare_cohorts, table="estimates")

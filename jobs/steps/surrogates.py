@@ -29,7 +29,6 @@ list_parameters = task(glossary.list_parameters, table="parameters")
 list_record_parameters = task(record_parameters.list_record_parameters, table="record_parameters")
 score_redrawing = task(metrics.score_redrawing, table="reconstruction")
 summarise_redrawing = task(summaries.summarise_redrawing, table="estimates")
-summarise_redrawing_seeds = task(summaries.summarise_redrawing_seeds, table="estimates")
 draw_typical_beats = task(summaries.draw_typical_beats, table="example_beats")
 
 check_encoder_alone = task(checks.check_encoder_alone, table="estimates")

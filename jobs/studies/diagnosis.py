@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from leadwise.jobs.steps import diagnosis as steps
+from leadwise.jobs.steps.statistics import spread_over_seeds
 from leadwise.jobs.studies.shards import ShardedCohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Call, Skipped
@@ -150,7 +151,7 @@ def diagnose(
         classifier = diagnosis.main(fitted).classifier
         test = diagnosis.of_split("test", diagnosis.described(fitted))
         tables += [steps.explain_calls(classifier, *shard) for shard in test]
-    return [*tables, *estimates, steps.spread_diagnosis_over_seeds(estimates)]
+    return [*tables, *estimates, spread_over_seeds(estimates)]
 
 
 def _contrast(
@@ -167,11 +168,14 @@ def _contrast(
 
 
 def _correlate(diagnosis: Diagnosis, fitted: FittedSurrogate) -> Call[list[Estimate]]:
+    model, seed = fitted.model.name, fitted.seed
+    blank = Estimate(
+        experiment="measure_fidelity", model=model, seed=seed, item="", metric="", value=None
+    )
     return steps.correlate_measures(
         diagnosis.of_split("test", diagnosis.described(fitted)),
         diagnosis.of_split("test", diagnosis.observed(fitted)),
+        blank,
         names=diagnosis.describer(fitted.model).beat_measures,
-        model=fitted.model.name,
-        seed=fitted.seed,
         draws=diagnosis.settings.draws,
     )

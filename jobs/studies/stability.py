@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from leadwise.jobs.steps import diagnosis as steps
+from leadwise.jobs.steps.statistics import spread_over_seeds
 from leadwise.jobs.steps.surrogates import refit_shard, take_every
 from leadwise.jobs.studies.diagnosis import NEEDS_LABELS, Diagnosis
 from leadwise.jobs.studies.observability import weak_directions
@@ -29,7 +30,7 @@ def probe_diagnosis(
         return Skipped("diagnosis_stability", NEEDS_LABELS)
     diagnosis = Diagnosis(sharded=sharded, classes=tuple(classes), settings=settings)
     estimates = [call for each in surrogates for call in _probe(diagnosis, each, observability)]
-    return [*estimates, steps.spread_diagnosis_over_seeds(estimates)]
+    return [*estimates, spread_over_seeds(estimates)]
 
 
 def _probe(

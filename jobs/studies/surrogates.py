@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from leadwise.jobs.steps import surrogates as steps
+from leadwise.jobs.steps.statistics import spread_over_seeds
 from leadwise.jobs.studies.shards import SHARD_SIZE, Shard, ShardedCohort
 from leadwise.orchestrator.task import Call
 from leadwise.tasks.beats.shard import Beats
@@ -108,7 +109,7 @@ def study_redrawing(sharded: ShardedCohort, seeds: Sequence[FittedSurrogate]) ->
             tables.append(
                 steps.draw_typical_beats(fitted.trained, shard.beats, shard.roster, fit, score)
             )
-    tables += [*summaries, steps.summarise_redrawing_seeds(summaries)]
+    tables += [*summaries, spread_over_seeds(summaries)]
     return [*tables, *_study_parameters(sharded, seeds, test)]
 
 

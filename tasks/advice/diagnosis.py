@@ -51,7 +51,7 @@ def diagnose_sets(
     )
 
 
-def retry_diagnosis(
+def diagnose_under_noise(
     strips: Strips, r_samples: Floats, panel: Panel, sets: Sequence[Leads], noise: DeviceNoise
 ) -> Floats | None:
     """Return the AUROC that would choose, (n_classes, n_sets). No choice is scored from it."""

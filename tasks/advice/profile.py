@@ -11,10 +11,9 @@ from leadwise.tasks.advice.electrodes import electrodes_of, free_leads
 from leadwise.tasks.advice.evidence import DIAGNOSIS, class_goal
 from leadwise.tasks.advice.linear import among_eight, regression_gains
 from leadwise.tasks.advice.rows import LeadAdviceRow
-from leadwise.tasks.advice.sets import set_name
 from leadwise.tasks.advice.spans import span_of
 from leadwise.tasks.lead_vectors import undetermined
-from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS, TWELVE_FROM_EIGHT, lead_set_name
 from leadwise.tasks.recovery.certificates.certificate import Certificate, certify
 from leadwise.tasks.recovery.lead_sets import Leads
 
@@ -37,7 +36,7 @@ def profile(advice: Advice, leads: Leads) -> LeadAdviceRow:
     unscored = _NOT_SCORED if column is None else None
     by_class = [f"{kind}_{name}" for name in advice.classes for kind in ("auroc", "sensitivity")]
     return LeadAdviceRow(
-        leads=set_name(leads),
+        leads=lead_set_name(leads),
         n_leads=len(leads),
         n_electrodes=len(electrodes),
         electrodes=electrodes,

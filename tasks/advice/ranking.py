@@ -8,8 +8,9 @@ import numpy as np
 
 from leadwise.tasks.advice.evidence import Evidence
 from leadwise.tasks.advice.rows import StandingRow
-from leadwise.tasks.advice.sets import REFERENCES, set_name
+from leadwise.tasks.advice.sets import REFERENCES
 from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.statistics.bootstrap import Resampled
 
@@ -50,7 +51,7 @@ def rank_sets(goal: str, sets: Sequence[Leads], evidence: Evidence) -> Ranking:
             StandingRow(
                 goal=goal,
                 metric=own.metric,
-                leads=set_name(sets[column]),
+                leads=lead_set_name(sets[column]),
                 n_leads=len(sets[column]),
                 place=place,
                 tied=bool(tied[column]),

@@ -10,9 +10,10 @@ from leadwise.tasks.advice.evidence import DIAGNOSIS, GOALS, PARAMETERS, RECONST
 from leadwise.tasks.advice.profile import profile
 from leadwise.tasks.advice.ranking import rank_sets
 from leadwise.tasks.advice.rows import LeadAdviceRow, StandingRow
-from leadwise.tasks.advice.sets import REFERENCES, set_name
+from leadwise.tasks.advice.sets import REFERENCES
 from leadwise.tasks.advice.spans import seen_precisions
 from leadwise.tasks.errors import InputError
+from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.statistics.bootstrap import Resampled
 
@@ -52,7 +53,10 @@ def recommend(advice: Advice, device: Device, goal: str | None) -> Recommendatio
         goal = goal if goal == PARAMETERS else RECONSTRUCTION
     else:
         evidence = evidence.take(columns)
-    ranking, by_name = rank_sets(goal, sets, evidence), {set_name(leads): leads for leads in sets}
+    ranking, by_name = (
+        rank_sets(goal, sets, evidence),
+        {lead_set_name(leads): leads for leads in sets},
+    )
     tied = tuple(row.leads for row in ranking.standings if row.tied)
     return Recommendation(
         device=device,

@@ -4,21 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from leadwise.tasks.advice.electrodes import CHEST_ELECTRODES
-from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
-from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.leads import DERIVED_LIMB_LEADS, INDEPENDENT_LEADS, LEADS
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS, Leads
 
 CLINICAL: Leads = ("II", "V1", "V5")
 REFERENCES = (INDEPENDENT_LEADS, CLINICAL)  # What every set is compared with.
-DERIVED_LIMB_LEADS = tuple(lead for lead in LEADS if lead not in INDEPENDENT_LEADS)
 DIFFERENCES = tuple(f"{later}-{earlier}" for earlier, later in combinations(CHEST_ELECTRODES, 2))
 SINGLE_LEADS = (*LEADS, *DIFFERENCES)
-
-
-def set_name(leads: Sequence[str]) -> str:
-    """Return a set's one spelling, such as ``II+V1+V5`` or ``I+(V2-V1)``."""
-    standard = [lead for lead in LEADS if lead in leads]
-    others = [f"({lead})" if len(leads) > 1 else lead for lead in leads if lead not in LEADS]
-    return "+".join(standard + others)
 
 
 def _subsets(leads: Sequence[str], least: int = 0, most: int = 8) -> Iterator[Leads]:
@@ -35,7 +27,6 @@ def _derived_sets() -> Iterator[Leads]:
         yield from ((*beside, difference) for beside in _subsets(others, most=2))
 
 
-INDEPENDENT_SETS = tuple(_subsets(INDEPENDENT_LEADS, least=1))
 # Devices with three or more chest electrodes, and none on the limbs.
 _PATCHES = tuple(
     tuple(f"{electrode}-{first}" for electrode in rest)

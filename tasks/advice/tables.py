@@ -9,7 +9,8 @@ from leadwise.tasks.advice.advice import Advice
 from leadwise.tasks.advice.profile import profile
 from leadwise.tasks.advice.ranking import NO_BETTER_THAN_CHANCE, Ranking, rank_sets
 from leadwise.tasks.advice.rows import ChoiceRow, LeadAdviceRow, StandingRow
-from leadwise.tasks.advice.sets import INDEPENDENT_SETS, REFERENCES
+from leadwise.tasks.advice.sets import REFERENCES
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 from leadwise.tasks.statistics.averages import correlation_of
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.withholding import fill_row

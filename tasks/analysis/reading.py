@@ -16,7 +16,7 @@ from leadwise.tasks.beats.settings import BeatSettings
 from leadwise.tasks.cohorts.inputs import Input
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.lead_vectors import lead_vectors, undetermined
-from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
+from leadwise.tasks.leads import DERIVED_LIMB_LEADS, LEADS
 from leadwise.tasks.recordings.chosen_leads import keep_leads
 from leadwise.tasks.recordings.observe import Observation, observe
 from leadwise.tasks.recordings.read import read_recording
@@ -85,7 +85,7 @@ def read_beat(
 
 def _not_derived(leads: tuple[str, ...]) -> tuple[str, ...]:
     """Leave out the limb leads that I and II give, as a live one of those can be all but flat."""
-    derived = set(LEADS) - set(INDEPENDENT_LEADS) if {"I", "II"} <= set(leads) else set()
+    derived = DERIVED_LIMB_LEADS if {"I", "II"} <= set(leads) else ()
     return tuple(lead for lead in leads if lead not in derived)
 
 

@@ -70,9 +70,7 @@ def train_classifier(
 
     Of more than `max_records`, each class gives its share, the same for every group and seed.
     """
-    labels = [label for _, roster in train for label in roster.label]
-    common = tuple(name for name in classes if labels.count(name) >= MIN_CLASS_RECORDS)
-    known = common if len(common) > 1 else ()
+    known = learnable_classes([label for _, roster in train for label in roster.label], classes)
     values, codes = _labelled(train, group, known)
     if len(codes) > max_records:
         rows = _sample_by_class(codes, share=max_records / len(codes))
@@ -108,6 +106,12 @@ def fit_temperature(logits: Floats, codes: Ints) -> float:
         return float(log_temperature**2 / 2 - log_probability[np.arange(len(codes)), codes].sum())
 
     return float(np.exp(minimize_scalar(cost, bounds=(-4, 4)).x))
+
+
+def learnable_classes(labels: Sequence[str | None], classes: Sequence[str]) -> tuple[str, ...]:
+    """Return the classes that have enough records: two or more, or else none."""
+    common = tuple(name for name in classes if labels.count(name) >= MIN_CLASS_RECORDS)
+    return common if len(common) > 1 else ()
 
 
 def class_codes(labels: Sequence[str | None], classes: Sequence[str]) -> Ints:

@@ -24,7 +24,7 @@ class Describer(ABC):
     def derive(self, trained: Trained, parameters: Floats, beat_mv: Floats) -> Columns:
         """Return the descriptors other than the parameters themselves."""
 
-    def redraw_mv(self, trained: Trained, parameters: Floats) -> Floats:
+    def beat_to_measure_mv(self, trained: Trained, parameters: Floats) -> Floats:
         """Return the beats to measure, (n_records, 12, n_samples)."""
         return redraw_mv(trained, parameters)
 
@@ -35,7 +35,9 @@ class Describer(ABC):
 
         They follow from the parameters alone, unless observed beats are given to be measured.
         """
-        beat_mv = self.redraw_mv(trained, parameters) if observed_mv is None else observed_mv
+        beat_mv = (
+            self.beat_to_measure_mv(trained, parameters) if observed_mv is None else observed_mv
+        )
         named = dict(zip(trained.model.parameter_names, parameters.T, strict=True))
         return Descriptors.of(named | self.derive(trained, parameters, beat_mv))
 

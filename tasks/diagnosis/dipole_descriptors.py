@@ -33,7 +33,7 @@ class DipoleDescriber(Describer):
     groups = (main_group, Group(name="parameters", descriptors=Dipole().parameter_names))
     observed_groups = (replace(main_group, name="observed measurements"),)
 
-    def redraw_mv(self, trained: Trained, parameters: Floats) -> Floats:
+    def beat_to_measure_mv(self, trained: Trained, parameters: Floats) -> Floats:
         """Return the QRS, ST and T alone, clear of the waves that the data fix least."""
         waves = waves_mv(trained, parameters, 1000 * TIME_S)
         return waves["QRS"] + waves["ST"] + waves["T"]

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
+
+import numpy as np
 
 from leadwise.tasks.diagnosis.classifier import Classifier, DescribedShards
 from leadwise.tasks.diagnosis.descriptors import take_all
@@ -12,7 +14,6 @@ from leadwise.tasks.statistics.averages import correlation_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.contrasts import contrast_estimates
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.seeds import seed_spread
 
 
 def score_classifier(
@@ -83,28 +84,22 @@ def contrast_groups(
 def correlate_measures(
     redrawn: DescribedShards,
     observed: DescribedShards,
+    blank: Estimate,
     *,
     names: Sequence[str],
-    model: str,
-    seed: int,
     draws: int,
+    labelled_only: bool = False,
 ) -> list[Estimate]:
     """Return Pearson's r between each measure of the redrawn beat and that of the observed one."""
     first, second = (take_all([each for each, _ in side], names) for side in (redrawn, observed))
-    patient_id = [patient for _, roster in observed for patient in roster.patient_id]
-    correlation = bootstrap(correlation_of(first, second), patient_id, draws=draws)
+    labels = [label for _, roster in observed for label in roster.label]
+    kept = np.array([label is not None or not labelled_only for label in labels], dtype=bool)
+    patient_id = list(compress((id_ for _, roster in observed for id_ in roster.patient_id), kept))
+    correlation = bootstrap(correlation_of(first[kept], second[kept]), patient_id, draws=draws)
     return [
-        correlation[column].estimate(
-            experiment="measure_fidelity", item=name, metric="pearson_r", model=model, seed=seed
-        )
+        correlation[column].fill(replace(blank, item=name, metric="pearson_r"))
         for column, name in enumerate(names)
     ]
-
-
-def spread_diagnosis_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
-    """Return the mean and SD over seeds of each figure. A mean of p-values would mean nothing."""
-    rows = (row for rows in per_seed for row in rows)
-    return seed_spread([row for row in rows if not row.metric.startswith("p_")])
 
 
 def class_estimates(

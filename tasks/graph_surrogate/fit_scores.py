@@ -16,16 +16,14 @@ from leadwise.tasks.statistics.averages import mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.losses import nrmse
-from leadwise.tasks.surrogate.metrics import score_redrawing
+from leadwise.tasks.surrogate.metrics import MEDIAN_METRICS, score_redrawing
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
-
-_MEDIANS = ("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse", "correlation", "st_error_mv")
 
 
 def measure_fit(trained: Trained, beats: Beats, fit: Fit) -> Descriptors:
     """Return each record's errors, as the table `reconstruction` defines them."""
     rows = score_redrawing(trained, beats, fit)
-    names = (*_MEDIANS, "boundary_rate")
+    names = (*MEDIAN_METRICS, "boundary_rate")
     return Descriptors.of({name: np.array([getattr(row, name) for row in rows]) for name in names})
 
 
@@ -33,10 +31,10 @@ def summarise_fit(
     heading: Heading, shards: Sequence[tuple[Descriptors, Roster]], draws: int
 ) -> list[Estimate]:
     """Return the labelled records' median errors, and their share of parameters at a bound."""
-    records = Labelled.of(shards, (*_MEDIANS, "boundary_rate"))
+    records = Labelled.of(shards, (*MEDIAN_METRICS, "boundary_rate"))
     patients = records.patient_id.tolist()
     medians = bootstrap(median_of(records.values[:, :-1]), patients, draws=draws)
-    figures = {f"median_{name}": medians[column] for column, name in enumerate(_MEDIANS)}
+    figures = {f"median_{name}": medians[column] for column, name in enumerate(MEDIAN_METRICS)}
     figures["boundary_rate"] = bootstrap(mean_of(records.values[:, -1]), patients, draws=draws)
     return heading.rows(figures) + heading.rows({"n": len(patients)})
 

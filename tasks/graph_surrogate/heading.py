@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.rows import Figures, estimates
-from leadwise.tasks.statistics.seeds import seed_spread
+from leadwise.tasks.statistics.seeds import spread_over_seeds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,6 @@ class Heading:
         )
 
 
-def spread_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
-    """Return each figure's mean and SD over seeds. A mean of p-values would mean nothing."""
-    rows = (row for rows in per_seed for row in rows)
-    return seed_spread([row for row in rows if row.metric not in ("p_value", "p_adjusted")])
+def spread_experiment_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
+    """A step of this study's own: under `core`'s name, a later run of that would hide its rows."""
+    return spread_over_seeds(per_seed)

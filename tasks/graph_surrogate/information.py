@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS
 from leadwise.tasks.graph_surrogate.heading import Heading
 from leadwise.tasks.leads import INDEPENDENT_LEADS
 from leadwise.tasks.observability.bounds import NAMED_SETS, pooled_fisher
@@ -12,10 +11,11 @@ from leadwise.tasks.observability.criteria import effective_rank, floored_log_de
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.greedy import greedy_path
 from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 from leadwise.tasks.surrogate.trained import Trained
 
 
-def rank_information(heading: Heading, trained: Trained, design: Design) -> list[Estimate]:
+def list_effective_ranks(heading: Heading, trained: Trained, design: Design) -> list[Estimate]:
     """Return the effective rank of each named set's pooled Fisher matrix."""
     ranks = np.full(len(NAMED_SETS), np.nan)
     if len(design):
@@ -37,7 +37,7 @@ def pick_three_greedily(
         fisher = alone[np.isin(INDEPENDENT_LEADS, leads)].sum(axis=0)
         return float(log_det(fisher, ridge) if floor is None else floored_log_det(fisher, floor))
 
-    path = greedy_path(score, 3) if len(design) >= MIN_CLASS_RECORDS else []
+    path = greedy_path(score, 3) if len(design) >= LEAST_RECORDS else []
     return [
         row
         for step, lead in enumerate(path, start=1)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats, Roster
 from leadwise.tasks.checks import require_positive
-from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS, class_codes
+from leadwise.tasks.diagnosis.classifier import class_codes, learnable_classes
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.seeding import stream_seed
@@ -83,8 +83,7 @@ class Baseline:
 
 def start_resnet(train: Sample, *, classes: Sequence[str], network: ResNet, seed: int) -> Baseline:
     beats, roster = train
-    common = tuple(name for name in classes if roster.label.count(name) >= MIN_CLASS_RECORDS)
-    known = common if len(common) > 1 else ()
+    known = learnable_classes(roster.label, classes)
     left_out = tuple(name for name in classes if name not in known)
     scaler = fit_scaler(beats.beat_mv) if known else _UNSCALED
     return Baseline(network=network, scaler=scaler, seed=seed, classes=known, left_out=left_out)

@@ -80,7 +80,7 @@ class GraphSettings:
     prior_from: Annotated[
         Literal["train", "all"], "The records whose labels give the prior rule its class shares"
     ] = "train"
-    max_probed_records: Annotated[int, "Most test records that are refitted and probed"] = 2_000
+    max_refitted_records: Annotated[int, "Most test records that are refitted and probed"] = 2_000
     max_labels: Annotated[int, "Most labels in the multi-label check; the commonest stay"] = 20
     external_records_per_class: Annotated[
         int, "Most records of a class behind an external cohort's Fisher matrix"
@@ -131,7 +131,7 @@ def graph_settings(protocol: Protocol, size: Size) -> GraphSettings:
     steps = 8 if protocol == "published" else 300
     return replace(
         settings,
-        max_probed_records=200,
+        max_refitted_records=200,
         external_records_per_class=16,
         resnet=ResNetSettings(max_records=1_000, epochs=4, n_stages=1),
         free_fit=FreeFitSettings(max_steps=300),

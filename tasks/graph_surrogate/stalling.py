@@ -14,7 +14,7 @@ from leadwise.tasks.surrogate.trained import Fit, Trained
 _STALLED_NRMSE = 0.9
 
 
-def validate_training(
+def validation_nrmse(
     trained: Trained, beats: Beats, roster: Roster, fit: Fit, leads: Sequence[str]
 ) -> float:
     """Return the labelled validation records' median NRMSE; NaN if there are none."""

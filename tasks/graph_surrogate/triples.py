@@ -7,12 +7,12 @@ from typing import Annotated
 import numpy as np
 
 from leadwise.tasks.beats.shard import Roster
-from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS
 from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.observability.bounds import pooled_fisher
 from leadwise.tasks.observability.criteria import LOG_DET, floored_log_det, log_det
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.search import CLINICAL, TRIPLES, Search
+from leadwise.tasks.observability.search import CLINICAL_INDEX, TRIPLES, Search
+from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 from leadwise.tasks.surrogate.trained import Trained
 
 
@@ -44,12 +44,12 @@ def check_triples(
     """Search on a design, or on its records of one class. Too few records give no row."""
     label_of = {r: c for each in rosters for r, c in zip(each.record_id, each.label, strict=True)}
     rows = [row for row, each in enumerate(design.record_id) if label in (None, label_of[each])]
-    if len(rows) < MIN_CLASS_RECORDS:
+    if len(rows) < LEAST_RECORDS:
         return []
     fisher = pooled_fisher(trained, design.take(rows), TRIPLES)
     scores = log_det(fisher, ridge)
     best, second, *_ = order = np.argsort(-scores, kind="stable").tolist()
-    floored = floored_log_det(fisher[[best, CLINICAL]], ridge)
+    floored = floored_log_det(fisher[[best, CLINICAL_INDEX]], ridge)
     check = TripleCheck(
         model=trained.model.name,
         seed=trained.seed,
@@ -57,10 +57,10 @@ def check_triples(
         label=label,
         leads=lead_set_name(TRIPLES[best]),
         runner_up=lead_set_name(TRIPLES[second]),
-        margin=float(scores[best] - scores[CLINICAL]),
+        margin=float(scores[best] - scores[CLINICAL_INDEX]),
         margin_floored=float(floored[0] - floored[1]),
         margin_over_second=float(scores[best] - scores[second]),
-        clinical_rank=order.index(CLINICAL) + 1,
+        clinical_rank=order.index(CLINICAL_INDEX) + 1,
         n_records=len(rows),
     )
     return [check]

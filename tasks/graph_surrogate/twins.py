@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from leadwise.tasks.diagnosis.classifier import DescribedShards
+from leadwise.tasks.diagnosis.scores import correlate_measures
 from leadwise.tasks.graph_surrogate.heading import Heading
-from leadwise.tasks.graph_surrogate.subsets import Labelled
-from leadwise.tasks.statistics.averages import correlation_of
-from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
 
 FAITHFUL_R = 0.8
@@ -21,14 +19,9 @@ def correlate_twins(
     draws: int,
 ) -> list[Estimate]:
     """Return Pearson's r of each measure with its twin, over the labelled records."""
-    first, second = Labelled.of(redrawn, names), Labelled.of(observed, names)
-    statistic = correlation_of(first.values, second.values)
-    correlation = bootstrap(statistic, first.patient_id.tolist(), draws=draws)
-    return [
-        row
-        for column, name in enumerate(names)
-        for row in heading.under(name).rows({"pearson_r": correlation[column]})
-    ]
+    return correlate_measures(
+        redrawn, observed, heading.blank(), names=names, draws=draws, labelled_only=True
+    )
 
 
 def count_faithful_twins(

@@ -12,7 +12,7 @@ from leadwise.tasks.observability.criteria import LOG_DET, log_det
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import record_matrices
 from leadwise.tasks.observability.noise import UNIT_NOISE, NoiseModel
-from leadwise.tasks.observability.search import CLINICAL, TRIPLES, Search
+from leadwise.tasks.observability.search import CLINICAL_INDEX, TRIPLES, Search
 from leadwise.tasks.observability.shared import Nuisances
 from leadwise.tasks.statistics.bootstrap import Resampled, Statistic, bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
@@ -67,7 +67,9 @@ def bootstrap_margins(
         if blank.null_because:
             rows.append(blank)
             continue
-        pair = np.stack([noise.lead_precision(TRIPLES[i]) for i in (scores.argmax(), CLINICAL)])
+        pair = np.stack(
+            [noise.lead_precision(TRIPLES[i]) for i in (scores.argmax(), CLINICAL_INDEX)]
+        )
         fisher = marginalise(
             record_matrices(trained, test.parameters, pair, autocorrelated=noise.autocorrelated)
         )

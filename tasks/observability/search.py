@@ -22,7 +22,7 @@ from leadwise.tasks.terms import Split
 Pooling = Literal["pooled", "per_record"]
 
 TRIPLES = tuple(combinations(INDEPENDENT_LEADS, 3))
-CLINICAL = TRIPLES.index(("II", "V1", "V5"))
+CLINICAL_INDEX = TRIPLES.index(("II", "V1", "V5"))
 
 
 @dataclass(frozen=True, kw_only=True)

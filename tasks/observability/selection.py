@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from leadwise.tasks.arrays import Ints
 from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.observability.criteria import LOG_DET, MIN_EIGENVALUE, TRACE_INVERSE
-from leadwise.tasks.observability.search import CLINICAL, TRIPLES, Pooling, Search
+from leadwise.tasks.observability.search import CLINICAL_INDEX, TRIPLES, Pooling, Search
 from leadwise.tasks.terms import Split
 
 
@@ -20,7 +20,7 @@ def _n_chest_leads(leads: tuple[str, ...]) -> int:
 
 _OPTIMA = {"d_optimal": LOG_DET, "a_optimal": TRACE_INVERSE, "e_optimal": MIN_EIGENVALUE}
 FAMILIES: dict[str, Callable[[tuple[str, ...]], bool]] = {
-    "clinical": lambda leads: leads == TRIPLES[CLINICAL],
+    "clinical": lambda leads: leads == TRIPLES[CLINICAL_INDEX],
     "at_most_one_chest_lead": lambda leads: _n_chest_leads(leads) <= 1,
     "chest_only": lambda leads: _n_chest_leads(leads) == len(leads),
     "containing_ii": lambda leads: "II" in leads,

@@ -1,9 +1,10 @@
 """The lead sets that the study names, and the rows that a set takes."""
 
 from collections.abc import Iterable
+from itertools import combinations
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
 
 Leads = tuple[str, ...]
 
@@ -15,6 +16,8 @@ THREE_LIMB = ("I", "II", "III")
 FIVE_SPANNING = ("I", "II", "V1", "V3", "V5")
 LIMB = LEADS[:6]
 CHEST = LEADS[6:]
+COMMON_SETS = (THREE_SPANNING, LIMB, FIVE_SPANNING, LEAD_I, LEAD_II)  # What most devices record.
+INDEPENDENT_SETS = tuple(each for n in range(1, 9) for each in combinations(INDEPENDENT_LEADS, n))
 HEADLINE_TARGETS = ("V2", "V4", "V6")
 
 

@@ -9,6 +9,12 @@ import numpy as np
 from leadwise.tasks.statistics.estimate import Estimate
 
 
+def spread_over_seeds(per_seed: Sequence[Sequence[Estimate]]) -> list[Estimate]:
+    """Return `seed_spread` of the seeds' tables. A mean of p-values would mean nothing."""
+    rows = (row for rows in per_seed for row in rows)
+    return seed_spread([row for row in rows if row.metric not in ("p_value", "p_adjusted")])
+
+
 def seed_spread(rows: Sequence[Estimate]) -> list[Estimate]:
     """Return each figure's mean and sample SD over seeds, as ``<metric>_mean``, ``<metric>_sd``."""
     by_figure = defaultdict(list)

@@ -16,6 +16,12 @@ from leadwise.tasks.terms import Split
 _NEAR_BOUND = 0.95
 _FLAT_SD = 1e-8
 
+# The columns of `Reconstruction` that are summed up by their medians.
+MEDIAN_METRICS = (
+    *("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse"),
+    *("correlation", "p_correlation", "st_error_mv"),
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reconstruction:

@@ -12,15 +12,9 @@ from leadwise.tasks.leads import LEADS
 from leadwise.tasks.statistics.averages import mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.seeds import seed_spread
 from leadwise.tasks.statistics.withholding import LEAST_RECORDS
-from leadwise.tasks.surrogate.metrics import Reconstruction
+from leadwise.tasks.surrogate.metrics import MEDIAN_METRICS, Reconstruction
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
-
-_MEDIANS = (
-    *("nrmse", "p_nrmse", "qrs_nrmse", "st_nrmse", "t_nrmse"),
-    *("correlation", "p_correlation", "st_error_mv"),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +48,15 @@ def summarise_redrawing(
     patient_id = np.array([patient for roster in rosters for patient in roster.patient_id])
     labelled = np.array([label is not None for each in rosters for label in each.label], bool)
     values = np.array(
-        [[*(getattr(row, name) for name in _MEDIANS), *row.lead_nrmse] for row in rows], float
-    ).reshape(len(rows), len(_MEDIANS) + len(LEADS))
+        [[*(getattr(row, name) for name in MEDIAN_METRICS), *row.lead_nrmse] for row in rows], float
+    ).reshape(len(rows), len(MEDIAN_METRICS) + len(LEADS))
     boundary_rate = np.array([row.boundary_rate for row in rows])
 
     estimates = []
     for records, kept in {"all": np.ones_like(labelled), "single_class": labelled}.items():
         patients = patient_id[kept].tolist()
         medians = bootstrap(median_of(values[kept]), patients)
-        names = [("reconstruction", records, f"median_{name}") for name in _MEDIANS]
+        names = [("reconstruction", records, f"median_{name}") for name in MEDIAN_METRICS]
         names += [(f"reconstruction_by_lead_{records}", lead, "median_nrmse") for lead in LEADS]
         figures = {name: medians[column] for column, name in enumerate(names)}
         figures["reconstruction", records, "boundary_rate"] = bootstrap(
@@ -80,11 +74,6 @@ def summarise_redrawing(
             for (experiment, item, metric), figure in figures.items()
         ]
     return estimates
-
-
-def summarise_redrawing_seeds(summaries: Sequence[Sequence[Estimate]]) -> list[Estimate]:
-    """Return each figure's mean and SD over the seeds."""
-    return seed_spread([row for summary in summaries for row in summary])
 
 
 def draw_typical_beats(

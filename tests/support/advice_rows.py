@@ -4,7 +4,9 @@ from collections import defaultdict
 
 from leadwise.tasks.advice.electrodes import electrodes_of, free_leads
 from leadwise.tasks.advice.rows import ChoiceRow, LeadAdviceRow, StandingRow
-from leadwise.tasks.advice.sets import INDEPENDENT_SETS, REFERENCES, SCORED_SETS, set_name
+from leadwise.tasks.advice.sets import REFERENCES, SCORED_SETS
+from leadwise.tasks.leads import lead_set_name
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 
 _WORTH = {"I": 4, "II": 3, "V1": 2, "V2": 9, "V3": 1, "V4": 7, "V5": 5, "V6": 0, "III": 8}
 _TIED_WITHIN = 0.015
@@ -44,7 +46,7 @@ def _profile(leads, classes):
     by_class = {f"auroc_{name}": auroc for name in classes}
     by_class |= {f"sensitivity_{name}": 0.1 * (1 + index) for index, name in enumerate(classes)}
     return LeadAdviceRow(
-        leads=set_name(leads),
+        leads=lead_set_name(leads),
         n_leads=len(leads),
         n_electrodes=len(electrodes_of(leads)),
         electrodes=electrodes_of(leads),
@@ -75,7 +77,7 @@ def _standing(goal, sets, index):
     return StandingRow(
         goal=goal,
         metric="auroc",
-        leads=set_name(sets[index]),
+        leads=lead_set_name(sets[index]),
         n_leads=len(sets[index]),
         place=index + 1,
         tied=auroc_of(sets[0]) - value < _TIED_WITHIN,

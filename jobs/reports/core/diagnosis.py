@@ -1,7 +1,5 @@
 """Whether the parameters tell the classes apart, and on what the calls rest."""
 
-from dataclasses import replace
-
 from leadwise.jobs.reports.blocks import Blocks, Figure, Finding, Note
 from leadwise.jobs.reports.estimates import Estimate, Estimates
 from leadwise.jobs.reports.grid import grouped
@@ -55,7 +53,7 @@ def diagnosis(results: Results) -> Blocks:
         "diagnosis", caption, both, rows=_reader, columns="experiment", heading="reads", seeds=True
     )
     yield from _contrasts(results, auroc)
-    unscored = _by_class(boosted, "auroc").where(null_because=bool).distinct("metric")
+    unscored = boosted.under("auroc").where(null_because=bool).distinct("metric")
     if unscored:
         yield Finding(f"Too few records to score, and left out of the mean: {listed(unscored)}.")
 
@@ -96,7 +94,7 @@ def classes(results: Results) -> Blocks:
             f"the {worst.true_class} records."
         )
     for metric, name in (("auroc", "AUROC"), ("recall", "Recall")):
-        table = _by_class(shown, metric)
+        table = shown.under(metric)
         caption = f"{name} of each class, on test records."
         yield pivot(
             f"{metric} by class", caption, table, rows="metric", columns=_source, heading="class"
@@ -174,12 +172,6 @@ def _contrasts(results: Results, auroc: Estimates) -> Blocks:
 
 def _main(scores: Estimates) -> Estimates:
     return Estimates(each for each in scores if MAIN_GROUPS.get(each.model or "") == each.item)
-
-
-def _by_class(scores: Estimates, metric: str) -> Estimates:
-    """Return the estimates ``<metric>_<class>``, each with its class as its metric."""
-    found = scores.where(metric=lambda name: name.startswith(f"{metric}_"))
-    return Estimates(replace(e, metric=e.metric.removeprefix(f"{metric}_")) for e in found)
 
 
 def _source(estimate: Estimate) -> str:

@@ -41,6 +41,7 @@ def redrawing(results: Results) -> Blocks:
     shown = [*of_all.where(metric=names), *(each for each in single if each.is_known)]
     caption = "Redrawing of test records. Errors and correlations are medians over records."
     yield pivot("redrawing", caption, shown, rows="metric", columns="model", seeds=True)
+    # Reading the second keeps a near copy of this table out of "Other results".
     by_lead = results.estimates("reconstruction_by_lead_all", "reconstruction_by_lead_single_class")
     if leads := by_lead.where(experiment="reconstruction_by_lead_all"):
         caption = "Median NRMSE of test records, by lead."

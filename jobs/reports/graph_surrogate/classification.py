@@ -31,12 +31,9 @@ def baselines(results: Results) -> Blocks:
     yield Note("That network is ResNet1D, which is also the published encoder's.")
     found, boosted = results.estimates("resnet_baseline"), results.estimates("diagnosis_xgboost")
     readers = Estimates((*found, *boosted.where(item=["hand features", *MAIN[:2]])))
-    shown = readers.where(
-        metric=lambda name: name.startswith("auroc_") and name != "auroc_difference"
-    )
     cells = [
         *readers.where(metric={"macro_auroc": "Mean"}),
-        *(replace(each, metric=each.metric.removeprefix("auroc_")) for each in shown),
+        *readers.under("auroc").where(metric=lambda name: name != "difference"),
     ]
     yield pivot(
         "baselines",

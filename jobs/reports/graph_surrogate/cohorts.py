@@ -62,11 +62,7 @@ def multi_label(results: Results) -> Blocks:
     found = results.estimates("multi_label")
     fits = columns(found, _FIT, first=("any label", "single class"))
     yield runs_table("multi-label fit", "Median redrawing error of test records.", fits, "labels")
-    by_label = found.where(metric=lambda name: name.startswith("auroc_"))
-    shown = [
-        *(replace(each, metric=each.metric.removeprefix("auroc_")) for each in by_label),
-        *found.where(metric={"macro_auroc": "Mean"}),
-    ]
+    shown = [*found.under("auroc"), *found.where(metric={"macro_auroc": "Mean"})]
     caption = "AUROC of one classifier for each label, on all labelled test records."
     yield pivot(
         "multi-label", caption, shown, rows="metric", columns=("model", "item"), heading="label"

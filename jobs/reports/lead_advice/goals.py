@@ -6,7 +6,7 @@ from leadwise.jobs.reports.core.lead_choice import CLINICAL
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.results import Results, Row
 
-TWELVE = "I+II+V1+V2+V3+V4+V5+V6"  # They give the other four.
+ALL_INDEPENDENT = "I+II+V1+V2+V3+V4+V5+V6"  # They give the other four.
 LOSSES = {"loss_to_twelve": "Lost against 12 leads", "loss_to_clinical": f"Lost against {CLINICAL}"}
 
 

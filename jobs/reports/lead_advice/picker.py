@@ -8,9 +8,9 @@ from typing import Any
 from leadwise.jobs.reports.blocks import Blocks, LeadPicker, Note
 from leadwise.jobs.reports.core.lead_choice import CLINICAL
 from leadwise.jobs.reports.lead_advice.goals import (
+    ALL_INDEPENDENT,
     GOALS,
     LOSSES,
-    TWELVE,
     Goal,
     losses_of,
     read_standings,
@@ -83,7 +83,7 @@ class _Scores:
         for each in self.independent.values():
             self._by_size[each["n_leads"]].append(each)
         self._standings = read_standings(results)
-        twelve = self.independent[TWELVE]
+        twelve = self.independent[ALL_INDEPENDENT]
         scored = [column for column, value in twelve.items() if value is not None]
         self.classes = [name.removeprefix("auroc_") for name in scored if name.startswith("auroc_")]
         self._goals = [goal for goal in GOALS if goal.column in scored]
@@ -125,7 +125,8 @@ class _Scores:
         if (score := lead_set.get(goal.column)) is None:
             return ["not scored", None, *[None] * len(LOSSES)]
         losses = [
-            goal.sign * (self.independent[name][goal.column] - score) for name in (TWELVE, CLINICAL)
+            goal.sign * (self.independent[name][goal.column] - score)
+            for name in (ALL_INDEPENDENT, CLINICAL)
         ]
         peers = [each[goal.column] for each in self._by_size[lead_set["n_leads"]]]
         if None in peers or lead_set["leads"] in self.independent:

@@ -10,9 +10,9 @@ from leadwise.jobs.reports.core.lead_choice import CLINICAL
 from leadwise.jobs.reports.estimates import Estimate
 from leadwise.jobs.reports.grid import grouped
 from leadwise.jobs.reports.lead_advice.goals import (
+    ALL_INDEPENDENT,
     GOALS,
     LOSSES,
-    TWELVE,
     Goal,
     losses_of,
     read_standings,
@@ -121,7 +121,7 @@ def _finding(results: Results, goal: Goal, winner: Row) -> Finding:
     )
     twelve, clinical = results.column(
         f"SELECT {goal.column} FROM lead_advice WHERE leads IN (?, ?) ORDER BY n_leads DESC",
-        TWELVE,
+        ALL_INDEPENDENT,
         CLINICAL,
     )
     return Finding(

@@ -53,10 +53,10 @@ def descriptor_substitution(plan: Plan) -> Parts:
             )
             for fitted in seeds
         ]
-        over_seeds = steps.spread_over_seeds(correlations)
+        over_seeds = steps.spread_experiment_over_seeds(correlations)
         heading = replace(heading_of("descriptor_twins", seeds[0], "all"), seed=None)
         descriptors = [name for name in measures if name != _NOT_A_DESCRIPTOR]
-        yield scores, steps.spread_over_seeds(scores), correlations, over_seeds
+        yield scores, steps.spread_experiment_over_seeds(scores), correlations, over_seeds
         yield steps.count_faithful_twins(heading, over_seeds, descriptors)
 
 
@@ -72,7 +72,7 @@ def recall_by_fit(plan: Plan) -> Parts:
             )
             for fitted in seeds
         ]
-        yield per_seed, steps.spread_over_seeds(per_seed)
+        yield per_seed, steps.spread_experiment_over_seeds(per_seed)
 
 
 def decision_rules(plan: Plan) -> Parts:
@@ -117,7 +117,7 @@ def effect_sizes(plan: Plan) -> Parts:
                 steps.size_effects(heading, test, **shared, reference=reference, draws=plan.draws)
             )
             yield steps.list_quartiles(heading, test, **shared)
-        yield per_seed, steps.spread_over_seeds(per_seed)
+        yield per_seed, steps.spread_experiment_over_seeds(per_seed)
 
 
 def _substitute(plan: Plan, fitted: FittedSurrogate) -> Parts:

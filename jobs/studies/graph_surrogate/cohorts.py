@@ -101,7 +101,7 @@ def _redraw_abroad(abroad: Plan, name: str, fitted: FittedSurrogate) -> Parts:
         seed=observability.draw_seed,
     )
     heading = heading_of("external_information", fitted, name)
-    yield steps.rank_information(heading, fitted.trained, design)
+    yield steps.list_effective_ranks(heading, fitted.trained, design)
     yield steps.pick_three_greedily(
         heading, fitted.trained, design, ridge=observability.ridge, floor=settings.external_floor
     )

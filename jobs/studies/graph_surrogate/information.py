@@ -19,7 +19,7 @@ _DIRECTIONS = {f"{n} weakest": (0, n) for n in (6, 12, 24)} | {"6 strongest": (-
 
 def weak_directions(plan: Plan) -> Parts:
     settings = plan.diagnosis.settings
-    beats, roster = sample = plan.sample("test", plan.settings.max_probed_records)
+    beats, roster = sample = plan.sample("test", plan.settings.max_refitted_records)
     for fitted, seeds in zip(plan.first_seed, plan.every_seed, strict=True):
         for name, rows in _DIRECTIONS.items():
             for sd in settings.probe_sds:
@@ -46,7 +46,7 @@ def st_source(plan: Plan) -> Parts:
             per_seed.append(steps.share_weak_energy(heading, fitted.trained, directions))
             if fitted.model.name == "graph47":
                 per_seed.append(steps.inspect_lead_field(heading, fitted.trained))
-        yield per_seed, steps.spread_over_seeds(per_seed)
+        yield per_seed, steps.spread_experiment_over_seeds(per_seed)
 
 
 def best_triple(plan: Plan) -> Parts:

@@ -128,9 +128,7 @@ class Plan:
         """Return a run's training outcome, its redrawing and its classifiers' scores."""
         pairs = zip(self.sharded.shards, fitted.fits, strict=True)
         shard, fit = next((shard, fit) for shard, fit in pairs if shard.split == "validation")
-        error = steps.validate_training(
-            fitted.trained, shard.beats, shard.roster, fit, scored_leads
-        )
+        error = steps.validation_nrmse(fitted.trained, shard.beats, shard.roster, fit, scored_leads)
         own = heading if self.settings.count_stalled else steps.withhold_if_stalled(heading, error)
         classified = self.classify(fitted, describer)
         return Judged(

@@ -25,7 +25,7 @@ def reconstruction(plan: Plan) -> Parts:
 
 
 def per_record_fit(plan: Plan) -> Parts:
-    beats, _ = sample = plan.sample("test", plan.settings.max_probed_records)
+    beats, _ = sample = plan.sample("test", plan.settings.max_refitted_records)
     for fitted in plan.first_seed:
         trained = fitted.trained
         encoded = steps.encode_shard(trained, beats)

@@ -66,7 +66,7 @@ def structural_ablations(plan: Plan) -> Parts:
         judged = plan.judge(heading, fitted, describer=describer)
         yield judged.rows
         design = plan.analysis(fitted).design("test")
-        yield steps.rank_information(judged.heading, fitted.trained, design)
+        yield steps.list_effective_ranks(judged.heading, fitted.trained, design)
         if isinstance(fitted.model, Graph47):
             checked = [steps.check_structure(fitted.trained, fit) for fit in fitted.fits]
             test = plan.diagnosis.of_split("test", checked)

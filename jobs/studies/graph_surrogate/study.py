@@ -8,6 +8,7 @@ from leadwise.jobs.steps import graph_surrogate as steps
 from leadwise.jobs.studies import core as core_study
 from leadwise.jobs.studies.comparison import tables_among
 from leadwise.jobs.studies.core import Core
+from leadwise.jobs.studies.diagnosis import NEEDS_LABELS
 from leadwise.jobs.studies.graph_surrogate import (
     classification,
     cohorts,
@@ -76,7 +77,7 @@ def study(core: Core, externals: list[Cohort], settings: GraphSettings) -> list[
 
 
 def _skip(name: str, plan: Plan) -> Parts:
-    yield Skipped(name, "it needs labels of two or more classes")
+    yield Skipped(name, NEEDS_LABELS)
 
 
 def _compare(plan: Plan, parts: object, externals: dict[str, Cohort]) -> object:

@@ -14,7 +14,6 @@ from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.window import RATE_HZ
 from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.recovery import lead_sets as named
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.completion.calibration import Promises
 from leadwise.tasks.recovery.completion.cases import Known
@@ -23,7 +22,7 @@ from leadwise.tasks.recovery.completion.pack import PackedCompleter
 from leadwise.tasks.recovery.completion.rebuilt import Trial
 from leadwise.tasks.recovery.completion.recipe import CompleterRecipe
 from leadwise.tasks.recovery.completion.settings import CompletionSettings, completion_settings
-from leadwise.tasks.recovery.lead_sets import Leads
+from leadwise.tasks.recovery.lead_sets import COMMON_SETS, Leads
 from leadwise.tasks.recovery.strips.settings import StripSettings
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.seeding import stream_seed
@@ -31,9 +30,8 @@ from leadwise.tasks.terms import Size
 
 WithNoise = Callable[[Call[Strips]], Call[Strips]]
 
-# Devices record these most often, so they are also calibrated on whole records of more patients.
-_COMMON_SETS = (named.THREE_SPANNING, named.LIMB, named.FIVE_SPANNING, named.LEAD_I, named.LEAD_II)
 _N_BASIS_RECORDS = 1500
+_N_RETRY_CANDIDATES = 1500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,12 +80,12 @@ class Rebuilding:
 
     def retried(self, with_noise: WithNoise, seed: int, at_most: int) -> Call[Floats]:
         """Return each set's mean error under other noise, on a second of some choosing patients."""
-        some = self.sampler.draw("calibrate", at_most=_N_BASIS_RECORDS).candidates
+        some = self.sampler.draw("calibrate", at_most=_N_RETRY_CANDIDATES).candidates
         drawn = sorted(some, key=lambda record: stream_seed(seed, "retry", record.record_id))
         ids = {record.record_id for record in drawn[:at_most]}
         sample = self.sampler.draw("calibrate", at_most=at_most, where=lambda r: r.record_id in ids)
         known = steps.know(sample.strips, sample.marks, with_noise(sample.strips))
-        return steps.mean_errors_mv(self.completer, known, self.lead_sets, RATE_HZ)
+        return steps.mean_errors_mv(self.completer, known, self.lead_sets, n_samples=RATE_HZ)
 
 
 def rebuild(
@@ -113,8 +111,9 @@ def rebuild(
         n_samples=settings.excerpt_seconds * RATE_HZ,
         **shared,
     )
+    # These are also calibrated on whole records of more patients.
     common = steps.calibrate_lead_set.map(
-        _COMMON_SETS, known=known("calibrate", settings.n_whole_records), **shared
+        COMMON_SETS, known=known("calibrate", settings.n_whole_records), **shared
     )
     dipole = core.surrogate("dipole").trained
     return Rebuilding(

@@ -52,7 +52,7 @@ def default_settings(protocol: Protocol, size: Size) -> AdviceSettings:
 
 def study(core: Core, settings: AdviceSettings) -> list[object]:
     plan = _Plan(core, settings)
-    with_noise = partial(steps.add_noise, noise=plan.device)
+    with_noise = partial(steps.add_noise, noise=plan.own_noise)
     rebuilt_sets = [leads for leads in plan.sets if leads in REBUILT_SETS]
     rebuilding = rebuild(core, settings.rebuilding, rebuilt_sets, with_noise)
     advice = steps.pack_advice(
@@ -60,7 +60,7 @@ def study(core: Core, settings: AdviceSettings) -> list[object]:
         [plan.diagnosis(rebuilding.sampler), plan.rebuilding(rebuilding), plan.information()],
         rebuilding.moments,
         steps.measure_covariances(*plan.strips(rebuilding.sampler), settings.search.draws),
-        steps.typical_information(plan.surrogate(plan.device).trained),
+        steps.typical_information(plan.surrogate(plan.own_noise).trained),
         noise_uv=settings.noise_uv,
         n_beats=settings.n_beats,
     )
@@ -87,7 +87,7 @@ class _Plan:
         return [leads for leads in SCORED_SETS if len(leads) <= most or leads in REFERENCES]
 
     @property
-    def device(self) -> DeviceNoise:
+    def own_noise(self) -> DeviceNoise:
         return self.noises(1)[0]
 
     def noises(self, n_seeds: int) -> list[DeviceNoise]:
@@ -122,13 +122,13 @@ class _Plan:
         splits = self.strips(sampler, classes)
         strips = steps.keep_common_classes(splits, classes)
         panel = steps.seat_panel(strips, splits, classes)
-        inputs = (strips, steps.time_lead_beats(strips, self.device), panel, self.sets)
+        inputs = (strips, steps.time_lead_beats(strips, self.own_noise), panel, self.sets)
         noises = self.noises(search.n_seeds)
         return steps.gather_diagnosis(
             panel,
             classes,
             [steps.diagnose_sets(*inputs, each) for each in noises if each.model == "white"],
-            [steps.retry_diagnosis(*inputs, each) for each in noises if each.model != "white"],
+            [steps.diagnose_under_noise(*inputs, each) for each in noises if each.model != "white"],
             search.draws,
         )
 
@@ -151,12 +151,12 @@ class _Plan:
             design = Analysis(self.core.sharded, fitted, drawing).design(split)
             return design, steps.record_bits(fitted.trained, design, self.sets, noise, n_beats)
 
-        scoring = bits(self.device, "test", search.n_fisher_records)
-        trained = self.surrogate(self.device).trained
+        scoring = bits(self.own_noise, "test", search.n_fisher_records)
+        trained = self.surrogate(self.own_noise).trained
         return steps.gather_information(
-            bits(self.device, "validation", search.n_fisher_records),
+            bits(self.own_noise, "validation", search.n_fisher_records),
             scoring,
             [bits(n, "validation", search.n_retry_records) for n in self.noises(search.n_seeds)],
-            steps.pooled_bits(trained, scoring[0], self.sets, self.device, n_beats),
+            steps.pooled_bits(trained, scoring[0], self.sets, self.own_noise, n_beats),
             search.draws,
         )

@@ -8,15 +8,13 @@ from leadwise.jobs.studies.recoverability.networks import Rows, trained
 from leadwise.jobs.studies.recoverability.samples import ROLES, Sample, Sampler
 from leadwise.orchestrator.task import Call, Skipped
 from leadwise.tasks.cohorts.cohort import Record
-from leadwise.tasks.recovery import lead_sets
 from leadwise.tasks.recovery.completion.completer import Completer
 from leadwise.tasks.recovery.completion.evidence import Accuracy, Evidence
 from leadwise.tasks.recovery.completion.settings import CompletionSettings
-from leadwise.tasks.recovery.lead_sets import LIMB, THREE_SPANNING, Leads
+from leadwise.tasks.recovery.lead_sets import COMMON_SETS, LIMB, THREE_SPANNING, Leads
 from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
 from leadwise.tasks.seeding import stream_seed
 
-_SCORED_SETS = (THREE_SPANNING, LIMB, lead_sets.FIVE_SPANNING, lead_sets.LEAD_I, lead_sets.LEAD_II)
 _CALIBRATED_SETS = (THREE_SPANNING, LIMB)
 
 
@@ -65,7 +63,7 @@ def _on_unseen_patients(
     rivals, at_most = default_rivals(sampler, settings), settings.n_test_records
     apart, test = (sampler.draw(role, at_most=at_most) for role in ("calibrate", "test"))
     abroad = {name: other.draw(*ROLES, at_most=at_most) for name, other in externals.items()}
-    for leads in _SCORED_SETS:
+    for leads in COMMON_SETS:
         for name, sample in [("test", test), *abroad.items()]:
             yield steps.compare_with_ols(
                 [rivals.accuracy(sample, leads)], leads=leads, patients=name

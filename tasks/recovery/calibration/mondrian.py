@@ -37,14 +37,13 @@ class Bounds:
 class Mondrian:
     """Widens bounds so that each group's cover `1 - alpha` of exchangeable cases, on average.
 
-    Coverage is marginal within a group: some kinds of case in it may be covered less often. A
-    group that calibration did not see gets the margin of all groups pooled, and no guarantee.
+    Coverage is marginal within a group: some kinds of case in it may be covered less often.
     """
 
     def __init__(self, calibration: Mapping[Hashable, Bounds], alpha: float) -> None:
-        scores = {group: bounds.excess for group, bounds in calibration.items()}
-        self._margins = {group: conformal_quantile(each, alpha) for group, each in scores.items()}
-        self._pooled = conformal_quantile(np.concatenate([[], *scores.values()]), alpha)
+        self._margins = {
+            group: conformal_quantile(bounds.excess, alpha) for group, bounds in calibration.items()
+        }
 
     def widen(self, group: Hashable, bounds: Bounds) -> Bounds:
-        return bounds.widened(self._margins.get(group, self._pooled))
+        return bounds.widened(self._margins[group])

@@ -8,16 +8,14 @@ from leadwise.tasks.recovery.calibration.conformal import conformal_quantile
 _LEAST_FLAG_MV = 1e-6  # A method without off-dipole energy must not be flagged for its rounding.
 
 
-def risk_threshold(
-    losses: Floats, thresholds: Floats, alpha: float, bound: float = 1.0
-) -> float | None:
+def risk_threshold(losses: Floats, thresholds: Floats, alpha: float) -> float | None:
     """Return the least threshold whose expected loss on a new case is at most `alpha`, if any.
 
     Args:
-        losses: (n_cases, n_thresholds), from 0 to `bound`, never rising with the threshold.
+        losses: (n_cases, n_thresholds), from 0 to 1, never rising with the threshold.
         thresholds: (n_thresholds,), rising.
     """
-    safe = np.flatnonzero((losses.sum(axis=0) + bound) / (len(losses) + 1) <= alpha)
+    safe = np.flatnonzero((losses.sum(axis=0) + 1) / (len(losses) + 1) <= alpha)
     return float(thresholds[safe[0]]) if safe.size else None
 
 

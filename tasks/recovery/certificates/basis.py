@@ -45,3 +45,8 @@ def segment_bases(moments: dict[str, Moments]) -> dict[str, Basis]:
         for segment in SEGMENTS
         if moments[segment].n_samples >= LEAST_SAMPLES
     }
+
+
+def why_no_basis(moments: Moments, least: int = LEAST_SAMPLES) -> str | None:
+    """Return why resampled moments give no basis, if they do not."""
+    return f"the segment has under {least} samples" if moments.n_samples[0] < least else None

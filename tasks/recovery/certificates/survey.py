@@ -6,17 +6,14 @@ Most sets see all three directions, and for those a closed form stands in for th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.leads import INDEPENDENT_LEADS, LEADS
+from leadwise.tasks.leads import LEADS
 from leadwise.tasks.recovery.certificates.basis import Basis
 from leadwise.tasks.recovery.certificates.certificate import CUTOFF
 from leadwise.tasks.recovery.lead_sets import Leads, rows_of
-
-ALL_SETS = tuple(leads for n in range(1, 9) for leads in combinations(INDEPENDENT_LEADS, n))
 
 LEAD_FIGURES = ("lead_gain", "blindness", "blind_share", "ambiguity_mv")
 

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -70,7 +71,7 @@ class Completer(Network):
         _check(signal_mv, len(leads))
         n_records, _, n_samples = signal_mv.shape
         excerpts = excerpts or Excerpts.spaced(n_records, n_samples)
-        corrector = cast(BeatCorrector, self.module())
+        corrector = self._corrector
         fill = filling(vectors, corrector.covariance_mv2.double().numpy())
         to_eight = fill @ np.linalg.pinv(vectors)
         shape = (2, n_records, len(LEADS), excerpts.n_samples)
@@ -95,6 +96,10 @@ class Completer(Network):
             st_score=st_score,
             qrs_sample=tuple(qrs_sample),
         )
+
+    @cached_property
+    def _corrector(self) -> BeatCorrector:
+        return cast(BeatCorrector, self.module())
 
 
 @torch.inference_mode()

@@ -17,12 +17,12 @@ from leadwise.tasks.recovery.completion.completer import Completer
 from leadwise.tasks.recovery.completion.st_answer import st_event
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.reconstructors.linear import LeastSquares
-from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.reconstructors.observing import hide_other_leads
 from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
 
-PARTS = (*SEGMENTS, "between")
+BEAT_PARTS = (*SEGMENTS, "between")
 OLS_SPREAD_MV = 0.1  # Any constant would do: calibration scales it for each lead and part.
 
 
@@ -41,7 +41,7 @@ class Evidence:
 
     patient_id: tuple[str, ...]
     label: tuple[str | None, ...]
-    n_samples: Ints  # (n_records, n_parts), in the order of `PARTS`.
+    n_samples: Ints  # (n_records, n_parts), in the order of `BEAT_PARTS`.
     outside: Ints  # (n_records, n_leads, n_parts, n_factors), as `count_outside` gives it.
     ols_outside: Ints
     spread_sum_mv: Floats  # (n_records, n_leads, n_parts).
@@ -63,7 +63,7 @@ def fit_ols(strips: Strips) -> LeastSquares:
 def measure_accuracy(
     completer: Completer, ols: LeastSquares, strips: Strips, leads: Leads
 ) -> Accuracy:
-    observed, missing = observe(strips.signal_mv, leads), undetermined(lead_vectors(leads))
+    observed, missing = hide_other_leads(strips.signal_mv, leads), undetermined(lead_vectors(leads))
     true_mv = strips.signal_mv[:, missing]
     estimates_mv = [method.reconstruct(observed)[:, missing] for method in (completer, ols)]
     variances = [mv.var(axis=2).sum(axis=1) for mv in estimates_mv]
@@ -78,19 +78,19 @@ def gather_evidence(
     completer: Completer, ols: LeastSquares, strips: Strips, marks: Marks, leads: Leads
 ) -> Evidence:
     """Hide all but `leads`. Our bands never see the marks, but OLS's are lent them."""
-    observed, missing = observe(strips.signal_mv, leads), undetermined(lead_vectors(leads))
+    observed, missing = hide_other_leads(strips.signal_mv, leads), undetermined(lead_vectors(leads))
     completion = completer.complete(observed.signal_mv, leads)
     error_mv = (completion.signal_mv - strips.signal_mv)[:, missing]
     ols_error_mv = (ols.reconstruct(observed) - strips.signal_mv)[:, missing]
     spread_mv = completion.spread_mv[:, missing]
     part = np.where(marks.segments.any(axis=1), marks.segments.argmax(axis=1), len(SEGMENTS))
-    in_part = part[..., None] == np.arange(len(PARTS))
+    in_part = part[..., None] == np.arange(len(BEAT_PARTS))
     return Evidence(
         patient_id=strips.patient_id,
         label=strips.label,
         n_samples=in_part.sum(axis=1),
-        outside=count_outside(error_mv / spread_mv, part, len(PARTS)),
-        ols_outside=count_outside(ols_error_mv / OLS_SPREAD_MV, part, len(PARTS)),
+        outside=count_outside(error_mv / spread_mv, part, len(BEAT_PARTS)),
+        ols_outside=count_outside(ols_error_mv / OLS_SPREAD_MV, part, len(BEAT_PARTS)),
         spread_sum_mv=spread_mv @ in_part,
         rmse_mv=_rmse_mv(error_mv),
         st_score=completion.st_score,

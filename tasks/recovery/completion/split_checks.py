@@ -12,7 +12,7 @@ import numpy as np
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.recovery.calibration.patients import first_of_each
 from leadwise.tasks.recovery.completion.bands import FACTORS, by_patient, choose_factors
-from leadwise.tasks.recovery.completion.evidence import OLS_SPREAD_MV, PARTS, Evidence
+from leadwise.tasks.recovery.completion.evidence import BEAT_PARTS, OLS_SPREAD_MV, Evidence
 from leadwise.tasks.recovery.completion.st_answer import ANSWERS, answer_st, st_threshold
 from leadwise.tasks.statistics.averages import ratio
 
@@ -21,7 +21,7 @@ from leadwise.tasks.statistics.averages import ratio
 class BandTrials:
     """Averages over the missing leads, and over the splits that tested a record; else NaN.
 
-    The arrays are (n_records, n_parts + 1): each of `PARTS`, and then the whole record.
+    The arrays are (n_records, n_parts + 1): each of `BEAT_PARTS`, and then the whole record.
     """
 
     coverage: Floats
@@ -31,7 +31,9 @@ class BandTrials:
 def try_our_bands(evidence: Evidence, splits: Bools, alpha: float) -> BandTrials:
     """Give each lead one factor, as `calibrate` does."""
     whole = evidence.outside.sum(axis=2), evidence.n_samples.sum(axis=1)
-    factors = _factors(*whole, evidence.patient_id, splits, alpha)[..., None].repeat(len(PARTS), 2)
+    factors = _factors(*whole, evidence.patient_id, splits, alpha)[..., None].repeat(
+        len(BEAT_PARTS), 2
+    )
     return _trials(evidence.outside, evidence.spread_sum_mv, evidence.n_samples, factors, splits)
 
 
@@ -40,7 +42,7 @@ def try_ols_bands(evidence: Evidence, splits: Bools, alpha: float) -> BandTrials
     outside, n_samples = evidence.ols_outside, evidence.n_samples
     factors = [
         _factors(outside[:, :, part], n_samples[:, part], evidence.patient_id, splits, alpha)
-        for part in range(len(PARTS))
+        for part in range(len(BEAT_PARTS))
     ]
     spread_sum_mv = OLS_SPREAD_MV * n_samples[:, None]
     return _trials(outside, spread_sum_mv, n_samples, np.stack(factors, axis=2), splits)

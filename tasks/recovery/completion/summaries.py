@@ -10,9 +10,9 @@ from scipy.stats import rankdata
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads import lead_set_name
 from leadwise.tasks.recovery.calibration.patients import set_apart
-from leadwise.tasks.recovery.completion import trials
+from leadwise.tasks.recovery.completion import split_checks
 from leadwise.tasks.recovery.completion.calibration import Promises
-from leadwise.tasks.recovery.completion.evidence import PARTS, Accuracy, Evidence, joined
+from leadwise.tasks.recovery.completion.evidence import BEAT_PARTS, Accuracy, Evidence, joined
 from leadwise.tasks.recovery.lead_sets import Leads
 from leadwise.tasks.recovery.strips.st_level import majority_wrong
 from leadwise.tasks.statistics.averages import correlation_of, mean_of, median_of, ratio
@@ -79,8 +79,8 @@ def check_many_calibrations(
 def _check(
     evidence: Evidence, splits: Bools, item: tuple[str, str], promises: Promises
 ) -> list[Estimate]:
-    ours = trials.try_our_bands(evidence, splits, 1 - promises.coverage)
-    ols = trials.try_ols_bands(evidence, splits, 1 - promises.coverage)
+    ours = split_checks.try_our_bands(evidence, splits, 1 - promises.coverage)
+    ols = split_checks.try_ols_bands(evidence, splits, 1 - promises.coverage)
     n_tested = int((~splits).any(axis=0).sum())
     rows = [*_band_rows(evidence, ours, item, "ours"), *_band_rows(evidence, ols, item, "ols")]
     figures = {
@@ -88,17 +88,17 @@ def _check(
         **_width_figures(evidence, ours.width_mv[:, -1], ols.width_mv[:, -1]),
     }
     rows += estimates("completion_bands", [*item, "all"], figures, model="ours", n_records=n_tested)
-    answers = trials.try_st_answers(evidence, splits, promises.wrong_st_rate)
+    answers = split_checks.try_st_answers(evidence, splits, promises.wrong_st_rate)
     return rows + estimates("completion_st", item, _st_figures(evidence, answers), model="ours")
 
 
 def _band_rows(
-    evidence: Evidence, found: trials.BandTrials, item: tuple[str, str], model: str
+    evidence: Evidence, found: split_checks.BandTrials, item: tuple[str, str], model: str
 ) -> list[Estimate]:
     labels = np.array(evidence.label, dtype=object)
     groups: dict[str, tuple[int, Bools]] = {
         name: (column, np.ones(len(labels), dtype=bool))
-        for column, name in enumerate((*PARTS, "all"))
+        for column, name in enumerate((*BEAT_PARTS, "all"))
     }
     for label in sorted(filter(None, set(evidence.label))):
         groups[f"class {label}"] = -1, labels == label

@@ -7,13 +7,13 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import LEADS, lead_set_name
-from leadwise.tasks.recovery.certificates.basis import fit_basis
+from leadwise.tasks.recovery.certificates.basis import fit_basis, why_no_basis
 from leadwise.tasks.recovery.certificates.certificate import IDENTIFIABLE_BELOW
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import resampled_segments
-from leadwise.tasks.recovery.certificates.survey import ALL_SETS, LEAD_FIGURES, survey
+from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
-from leadwise.tasks.recovery.experiments.bases import why_no_basis
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips
 
@@ -68,7 +68,7 @@ class LeadCertificateRow:
 def certify_all_sets(strips: Strips, marks: Marks, draws: int) -> list[CertificateRow]:
     rows = []
     for segment, moments in _usable_segments(strips, marks, draws).items():
-        found = survey(fit_basis(moments), ALL_SETS)
+        found = survey(fit_basis(moments), INDEPENDENT_SETS)
         gain = _with_interval("noise_gain", found.noise_gain)
         rows += [
             CertificateRow(
@@ -81,7 +81,7 @@ def certify_all_sets(strips: Strips, marks: Marks, draws: int) -> list[Certifica
                 n_records=len(strips.record_id),
                 **{column: float(values[index]) for column, values in gain.items()},
             )
-            for index, leads in enumerate(ALL_SETS)
+            for index, leads in enumerate(INDEPENDENT_SETS)
         ]
     return rows
 
@@ -89,13 +89,16 @@ def certify_all_sets(strips: Strips, marks: Marks, draws: int) -> list[Certifica
 def certify_all_leads(strips: Strips, marks: Marks, draws: int) -> list[LeadCertificateRow]:
     rows = []
     for segment, moments in _usable_segments(strips, marks, draws).items():
-        found, whole = survey(fit_basis(moments), ALL_SETS), Moments(products=moments.products[0])
-        tiers_mv = np.stack([tier_sd_mv(whole, leads) for leads in ALL_SETS], axis=1)
+        found, whole = (
+            survey(fit_basis(moments), INDEPENDENT_SETS),
+            Moments(products=moments.products[0]),
+        )
+        tiers_mv = np.stack([tier_sd_mv(whole, leads) for leads in INDEPENDENT_SETS], axis=1)
         columns = dict(zip(TIERS, tiers_mv, strict=True))
         for name in LEAD_FIGURES:
             columns |= _with_interval(name, getattr(found, name))
-        for index, row in np.ndindex(len(ALL_SETS), len(LEADS)):
-            leads, lead = ALL_SETS[index], LEADS[row]
+        for index, row in np.ndindex(len(INDEPENDENT_SETS), len(LEADS)):
+            leads, lead = INDEPENDENT_SETS[index], LEADS[row]
             rows.append(
                 LeadCertificateRow(
                     segment=segment,

@@ -7,9 +7,8 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.dower import DOWER
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.leads import INDEPENDENT_ROWS, TWELVE_FROM_EIGHT
-from leadwise.tasks.recovery.certificates.basis import LEAST_SAMPLES, fit_basis
+from leadwise.tasks.recovery.certificates.basis import fit_basis, why_no_basis
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import (
     ANGLES,
@@ -22,31 +21,9 @@ from leadwise.tasks.recovery.strips.marks import SEGMENTS, Marks, segment_masks,
 from leadwise.tasks.recovery.strips.strips import Strips
 from leadwise.tasks.statistics.averages import ratio
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.rows import Figures, estimates, mean_over
+from leadwise.tasks.statistics.rows import Figures, estimates
 
 _LEAST_TO_TRANSFER = 200
-
-
-def audit_marks(strips: Strips, marks: Marks, n_drawn: int) -> list[Estimate]:
-    """Count the records that have no marks, and the spans that a lost mark stretched."""
-    n_records, _, n_samples = strips.signal_mv.shape
-    if n_drawn and not n_records:
-        raise InputError(
-            "No training record is usable and long enough. See `excluded_because` and "
-            "`duration_s` in the table `records`; for short recordings, lower strips.seconds."
-        )
-    counts = {"n_used": n_records, "n_unmarked": np.sum(~marks.segments.any(axis=(1, 2)))}
-    rows = estimates("wave_marks", ["all"], {name: float(n) for name, n in counts.items()})
-    stretched = marks.segments & ~segment_masks(marks.sample, n_samples, "within_beat")
-    for index, segment in enumerate(SEGMENTS):
-        inside = marks.segments[:, index]
-        shares = {
-            "time_share": inside.mean(axis=1),
-            "stretched_share": ratio(stretched[:, index].sum(axis=1), inside.sum(axis=1)),
-        }
-        figures = {name: mean_over(share, strips.patient_id) for name, share in shares.items()}
-        rows += estimates("wave_marks", [segment], figures)
-    return rows
 
 
 def measure_rank_three(
@@ -118,11 +95,6 @@ def compare_cohorts(
         )
         rows += estimates("basis_transfer", [segment, records, name], figures, null_because=reason)
     return rows
-
-
-def why_no_basis(moments: Moments, least: int = LEAST_SAMPLES) -> str | None:
-    """Return why resampled moments give no basis, if they do not."""
-    return f"the segment has under {least} samples" if moments.n_samples[0] < least else None
 
 
 def _spectrum(moments: Moments) -> Iterator[tuple[str, Floats]]:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from leadwise.tasks.leads import LEADS, lead_set_name
-from leadwise.tasks.recovery.certificates.basis import fit_basis, segment_bases
+from leadwise.tasks.recovery.certificates.basis import fit_basis, segment_bases, why_no_basis
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments
 from leadwise.tasks.recovery.certificates.resampling import as_resampled, resampled_segments
 from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, Survey, survey
 from leadwise.tasks.recovery.certificates.tiers import TIERS, tier_sd_mv
-from leadwise.tasks.recovery.experiments.bases import why_no_basis
 from leadwise.tasks.recovery.lead_sets import Leads, missing_from
 from leadwise.tasks.recovery.strips.marks import Marks
 from leadwise.tasks.recovery.strips.strips import Strips

@@ -16,7 +16,9 @@ from leadwise.tasks.recovery.strips.strips import Strips
 _USUAL_MARKS_S = np.array([-0.2, -0.1, -0.04, 0.05, 0.16, 0.38])
 
 
-def observe(signal_mv: Floats, leads: Leads, lent_segments: Bools | None = None) -> Observed:
+def hide_other_leads(
+    signal_mv: Floats, leads: Leads, lent_segments: Bools | None = None
+) -> Observed:
     """Return what `leads` show of twelve-lead signals, (n_records, 12, n_samples).
 
     Args:
@@ -28,7 +30,7 @@ def observe(signal_mv: Floats, leads: Leads, lent_segments: Bools | None = None)
 
 
 def observe_strips(strips: Strips, leads: Leads, lent_marks: Marks | None) -> Observed:
-    return observe(strips.signal_mv, leads, lent_marks.segments if lent_marks else None)
+    return hide_other_leads(strips.signal_mv, leads, lent_marks.segments if lent_marks else None)
 
 
 def own_segments(signal_mv: Floats) -> Bools:

@@ -14,7 +14,7 @@ def calls_of(tmp_path_factory):
     folder = tmp_path_factory.mktemp("all")
     write_synthetic_cohort(folder / "cohort", 40, seed=0)
 
-    def count(study, **settings):
+    def count(study, only_tables=False, **settings):
         launch = Launch(
             find_study(study),
             cohort=folder / "cohort",
@@ -23,7 +23,7 @@ def calls_of(tmp_path_factory):
             overrides=from_dotted({"size": "quick", "seeds": [42]} | settings),
             sweep={},
         )
-        return Counter(task.task for task in launch.preview())
+        return Counter(task.task for task in launch.preview() if task.table_name or not only_tables)
 
     return count
 
@@ -35,6 +35,14 @@ def test_it_holds_every_study_and_makes_what_they_share_once(calls_of):
     for task in ("pack_analyzer", "pack_advice", "pack_completer"):
         assert together[task] == 1
     assert together["extract_beat"] == 40
+
+
+def test_no_study_hides_the_rows_of_another(calls_of):
+    """A step's rows come from its latest run, so studies that share a step must call it alike."""
+    together = calls_of("all")
+    for study in OUR_STUDIES.keys() - {"all"}:
+        own = calls_of(study, only_tables=True)
+        assert own == {task: together[task] for task in own}, study
 
 
 def test_each_study_checks_its_own_settings_under_their_usual_keys(calls_of):

@@ -25,7 +25,7 @@ TINY = SMALL_CORE | {
     "p_window_weights": [2],
     "lead_field_ranks": [1],
     "target_recalls": [0.9],
-    "max_probed_records": 30,
+    "max_refitted_records": 30,
     "resnet": {"epochs": 1, "network": {"widths": [4]}},
     "free_fit.max_steps": 2,
     "multiplier": {"n_steps": 10, "n_cycles": 1},

@@ -4,10 +4,11 @@ import pytest
 
 from leadwise.tasks.advice.candidates import Device
 from leadwise.tasks.advice.electrodes import electrodes_of, free_leads
-from leadwise.tasks.advice.sets import INDEPENDENT_SETS, SCORED_SETS, set_name
+from leadwise.tasks.advice.sets import SCORED_SETS
 from leadwise.tasks.advice.spans import projector, span_of
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.leads import LEADS
+from leadwise.tasks.leads import LEADS, lead_set_name
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 
 
 def span_key(leads):
@@ -15,7 +16,7 @@ def span_key(leads):
 
 
 def names(**device):
-    return [set_name(leads) for leads in Device(**device).lead_sets()]
+    return [lead_set_name(leads) for leads in Device(**device).lead_sets()]
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def test_leads_need_their_electrodes_and_three_limb_ones_give_i_and_ii(leads, el
 def test_scored_sets_differ_in_span_and_cover_all_small_sets_of_the_twelve_leads():
     spans = {span_key(leads) for leads in SCORED_SETS}
     assert len(INDEPENDENT_SETS) == 255
-    assert len(spans) == len({set_name(leads) for leads in SCORED_SETS}) == len(SCORED_SETS)
+    assert len(spans) == len({lead_set_name(leads) for leads in SCORED_SETS}) == len(SCORED_SETS)
     assert all(len(span_of(leads)) == len(leads) for leads in SCORED_SETS)
     assert {span_key(leads) for leads in combinations(LEADS, 3)} <= spans
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from leadwise.tasks.advice.classifier import RIDGE_PER_LEAD, SHARPNESS, classify, leads_read
-from leadwise.tasks.advice.diagnosis import diagnose_sets, retry_diagnosis
+from leadwise.tasks.advice.diagnosis import diagnose_sets, diagnose_under_noise
 from leadwise.tasks.advice.gathering import gather_diagnosis
 from leadwise.tasks.advice.lead_beats import time_lead_beats
 from leadwise.tasks.advice.lead_features import N_FEATURES
@@ -81,7 +81,9 @@ def test_shuffled_labels_name_no_winner(seed):
 def test_the_devices_noise_reaches_the_classifier():
     strips, r_samples = planted()
     quiet, loud = (
-        retry_diagnosis(strips, r_samples, panel_of(strips), [("V2", "V5")], DeviceNoise(rms_uv=uv))
+        diagnose_under_noise(
+            strips, r_samples, panel_of(strips), [("V2", "V5")], DeviceNoise(rms_uv=uv)
+        )
         for uv in (10, 1000)
     )
     assert loud.mean() < 0.7 < 0.98 < quiet.mean()
@@ -152,7 +154,7 @@ def test_with_enough_test_patients_the_cohorts_own_splits_choose_and_score():
     panel = replace(panel_of(strips), split=np.repeat([0, 1, 2, 2], N_RECORDS))
     inputs = (strips, r_samples[rows], panel, SETS, NOISE)
     found = gather_diagnosis(
-        panel, CLASSES, [diagnose_sets(*inputs)], [retry_diagnosis(*inputs)], 50
+        panel, CLASSES, [diagnose_sets(*inputs)], [diagnose_under_noise(*inputs)], 50
     )
     evidence = found.evidence["diagnosis:front"]
     assert evidence.patients == "chosen on 75 validation patients, and scored on 150 test patients"

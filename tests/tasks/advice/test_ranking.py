@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leadwise.tasks.advice.ranking import rank_sets
-from leadwise.tasks.advice.sets import INDEPENDENT_SETS
+from leadwise.tasks.recovery.lead_sets import INDEPENDENT_SETS
 from tests.support.advice import evidence_of
 
 SETS = INDEPENDENT_SETS[:12]

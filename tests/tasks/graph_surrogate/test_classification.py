@@ -10,7 +10,7 @@ from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.graph_surrogate import decision_rules, resnet_baseline
 from leadwise.tasks.graph_surrogate.call_scores import contrast_calls, score_calls
 from leadwise.tasks.graph_surrogate.effect_sizes import list_quartiles, size_effects
-from leadwise.tasks.graph_surrogate.heading import spread_over_seeds
+from leadwise.tasks.graph_surrogate.heading import spread_experiment_over_seeds
 from leadwise.tasks.graph_surrogate.multi_label import ANSWERS, score_labels
 from leadwise.tasks.graph_surrogate.recall_by_fit import split_recall_by_fit
 from leadwise.tasks.graph_surrogate.twins import correlate_twins, count_faithful_twins
@@ -82,7 +82,7 @@ def test_twins_agree_except_in_the_wave_that_is_redrawn_wrongly():
 
     assert rows[0].value == pytest.approx(1)
     assert rows[1].low < 0 < rows[1].high
-    counts = values(count_faithful_twins(HEADING, spread_over_seeds([rows]), names))
+    counts = values(count_faithful_twins(HEADING, spread_experiment_over_seeds([rows]), names))
     assert counts == {("", "n_measures"): 2, ("", "n_faithful"): 1}
 
 

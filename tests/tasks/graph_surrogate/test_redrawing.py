@@ -8,7 +8,7 @@ from leadwise.tasks.diagnosis.graph47_descriptors import Graph47Describer
 from leadwise.tasks.graph_surrogate import variants
 from leadwise.tasks.graph_surrogate.fit_scores import correlate_leads, record_nrmse, summarise_leads
 from leadwise.tasks.graph_surrogate.free_fit import FreeFitSettings, fit_freely
-from leadwise.tasks.graph_surrogate.information import rank_information
+from leadwise.tasks.graph_surrogate.information import list_effective_ranks
 from leadwise.tasks.graph_surrogate.scales import list_limb_relations
 from leadwise.tasks.graph_surrogate.subsets import take_every_other
 from leadwise.tasks.graph_surrogate.variant_scores import (
@@ -146,7 +146,7 @@ def test_free_limbs_draw_and_inform_through_their_own_rows_of_the_field():
     jacobian = autodiff_jacobian(trained, PARAMETERS).flatten(0, 2).numpy()
     shares = np.linalg.svdvals(jacobian) ** 2 / np.square(jacobian).sum()
 
-    rank = values(rank_information(HEADING, trained, design_of(PARAMETERS)))
+    rank = values(list_effective_ranks(HEADING, trained, design_of(PARAMETERS)))
 
     np.testing.assert_allclose(rows @ np.linalg.lstsq(rows, beat)[0], beat, atol=1e-9)
     assert rank["12 leads", "effective_rank"] == pytest.approx(np.exp(-shares @ np.log(shares)))

@@ -58,8 +58,6 @@ def test_each_group_gets_its_own_margin_with_tuple_keys(rng):
         bounds = mondrian.widen(group, around_zero(rng.normal(0, sd, 4000)))
         assert bounds.covered.mean() >= 0.88
         assert bounds.width.mean() == pytest.approx(2 * 1.645 * sd, rel=0.06)
-    unseen = mondrian.widen(("I", "T", "V6"), around_zero(np.zeros(1)))
-    assert 2 * 1.645 * 0.2 < unseen.width[0] < 2 * 1.645 * 1.5
 
 
 def test_true_weights_restore_the_coverage_that_a_shift_takes(rng):

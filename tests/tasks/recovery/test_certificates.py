@@ -11,11 +11,12 @@ from leadwise.tasks.recovery.certificates.basis import fit_basis, segment_bases
 from leadwise.tasks.recovery.certificates.certificate import certify
 from leadwise.tasks.recovery.certificates.moments import Moments, fit_moments
 from leadwise.tasks.recovery.certificates.resampling import principal_angles_deg, resample_moments
-from leadwise.tasks.recovery.certificates.survey import ALL_SETS, LEAD_FIGURES, survey
+from leadwise.tasks.recovery.certificates.survey import LEAD_FIGURES, survey
 from leadwise.tasks.recovery.certificates.tiers import tier_sd_mv
 from leadwise.tasks.recovery.experiments.simulation import DOWER_BASIS, draw_samples
 from leadwise.tasks.recovery.lead_sets import (
     FIVE_SPANNING,
+    INDEPENDENT_SETS,
     LEAD_I,
     LIMB,
     THREE_CHEST,
@@ -155,7 +156,7 @@ def test_tiers_tell_a_part_that_follows_the_dipole_from_one_that_does_not():
 @pytest.mark.parametrize("independent", [0.0, 0.3])
 def test_the_survey_equals_refitting_and_certifying_each_resample(independent):
     samples_mv = samples(600, 0.0, independent).reshape(30, 20, 12)
-    patients, sets = tuple(str(index // 2) for index in range(30)), [*ALL_SETS, *SETS]
+    patients, sets = tuple(str(index // 2) for index in range(30)), [*INDEPENDENT_SETS, *SETS]
     found = survey(fit_basis(resample_moments(Moments.of(samples_mv.mT), patients, 2)), sets)
 
     weights = np.vstack([np.ones(30), *patient_weights(patients, draws=2)]).astype(int)

@@ -19,7 +19,7 @@ from leadwise.tasks.recovery.reconstructors.linear import (
     Mean,
     Ridge,
 )
-from leadwise.tasks.recovery.reconstructors.observing import observe, observe_strips
+from leadwise.tasks.recovery.reconstructors.observing import hide_other_leads, observe_strips
 from leadwise.tasks.recovery.reconstructors.scores import score_estimate, score_reconstructor
 from tests.support.strips import synthetic_sample
 
@@ -50,7 +50,8 @@ def test_changing_hidden_leads_changes_no_output(kind, leads, moments, test):
     changed_mv = np.random.default_rng(0).normal(size=signal_mv.shape).astype(np.float32)
     changed_mv[:, rows_of(leads)] = signal_mv[:, rows_of(leads)]
     before, after = (
-        kind(moments=moments).reconstruct(observe(mv, leads)) for mv in (signal_mv, changed_mv)
+        kind(moments=moments).reconstruct(hide_other_leads(mv, leads))
+        for mv in (signal_mv, changed_mv)
     )
     assert before.shape == signal_mv.shape
     np.testing.assert_array_equal(before, after)
@@ -58,7 +59,7 @@ def test_changing_hidden_leads_changes_no_output(kind, leads, moments, test):
 
 def test_segments_found_on_one_lead_overlap_the_true_ones(test):
     strips, marks = test
-    found = observe(strips.signal_mv, ("V2",)).segments
+    found = hide_other_leads(strips.signal_mv, ("V2",)).segments
     shared = (found & marks.segments).sum(axis=(0, 2)) / (found | marks.segments).sum(axis=(0, 2))
     assert np.all(shared > 0.5)
 

@@ -19,7 +19,7 @@ from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import Sampling
 from leadwise.tasks.recovery.networks.settings import CnnSettings, network_settings
 from leadwise.tasks.recovery.networks.training import Training, finish_network, train_network
-from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.reconstructors.observing import hide_other_leads
 from tests.support.strips import synthetic_sample
 
 TINY = NetworkRecipe(width=8, learning_rate=0.01, batch_size=8, window_samples=64)
@@ -63,7 +63,8 @@ def test_changing_hidden_leads_changes_no_output(name):
     changed_mv = signal_mv.copy()
     changed_mv[:, MISSING] = np.nan
     first, second = (
-        trained(name).reconstruct(observe(mv, THREE_SPANNING)) for mv in (signal_mv, changed_mv)
+        trained(name).reconstruct(hide_other_leads(mv, THREE_SPANNING))
+        for mv in (signal_mv, changed_mv)
     )
     assert np.isfinite(first).all()
     np.testing.assert_array_equal(first, second)
@@ -73,14 +74,16 @@ def test_changing_hidden_leads_changes_no_output(name):
 @pytest.mark.parametrize("leads", [("V2", "I", "II"), LIMB])
 def test_observed_leads_come_back_exactly_at_any_length(name, leads):
     signal_mv = strips(2, seed=1).signal_mv[..., :257].astype(float) / 3
-    estimate_mv = trained(name).reconstruct(observe(signal_mv, leads))
+    estimate_mv = trained(name).reconstruct(hide_other_leads(signal_mv, leads))
     assert estimate_mv.shape == signal_mv.shape
     np.testing.assert_array_equal(estimate_mv[:, rows_of(leads)], signal_mv[:, rows_of(leads)])
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_no_records_give_no_estimates(name):
-    assert trained(name).reconstruct(observe(strips(0).signal_mv, THREE_SPANNING)).shape == (
+    assert trained(name).reconstruct(
+        hide_other_leads(strips(0).signal_mv, THREE_SPANNING)
+    ).shape == (
         0,
         12,
         300,
@@ -100,7 +103,9 @@ def test_training_lowers_the_error_on_unseen_records(network):
     signal_mv = strips(4, seed=1).signal_mv
 
     def squared_error(each):
-        return np.mean((each.reconstruct(observe(signal_mv, THREE_SPANNING)) - signal_mv) ** 2)
+        return np.mean(
+            (each.reconstruct(hide_other_leads(signal_mv, THREE_SPANNING)) - signal_mv) ** 2
+        )
 
     assert squared_error(train(network, 30)) < 0.8 * squared_error(train(network, 1))
 
@@ -144,7 +149,10 @@ def test_a_diverged_network_is_refused():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: trained("cnn").reconstruct(observe(strips().signal_mv, LIMB)), "Train one"),
+        (
+            lambda: trained("cnn").reconstruct(hide_other_leads(strips().signal_mv, LIMB)),
+            "Train one",
+        ),
         (
             lambda: train_network(Training(network=NETWORKS["cnn"]), strips(0), until_epoch=1),
             "No record",

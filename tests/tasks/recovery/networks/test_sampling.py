@@ -8,7 +8,7 @@ from leadwise.tasks.recovery.lead_sets import LIMB
 from leadwise.tasks.recovery.networks.diffusion import Diffusion
 from leadwise.tasks.recovery.networks.recipe import NetworkRecipe
 from leadwise.tasks.recovery.networks.sampling import N_STEPS, SIGNAL_SHARE, Sampling, sample
-from leadwise.tasks.recovery.reconstructors.observing import observe
+from leadwise.tasks.recovery.reconstructors.observing import hide_other_leads
 from tests.support.strips import synthetic_sample
 
 MEAN = 0.7
@@ -50,7 +50,7 @@ def test_few_steps_keep_the_mean_and_the_spread(sd):
 
 @pytest.mark.parametrize("predicts", ["noise", "velocity"])
 def test_every_guidance_gets_the_same_noise_and_every_draw_its_own(predicts):
-    observed = observe(synthetic_sample(2, seconds=3)[0].signal_mv, LIMB)
+    observed = hide_other_leads(synthetic_sample(2, seconds=3)[0].signal_mv, LIMB)
     plain, nudged, guided = (
         list(replace(UNTRAINED, predicts=predicts, guidance=guidance).draws(observed))
         for guidance in (1, 1 + 1e-9, 4)
