@@ -85,7 +85,7 @@ def run_graph(
     graph: Graph,
     store: Store,
     label: RunLabel,
-    settings: ResourceSettings = ResourceSettings(),  # noqa: B008 (it is frozen)
+    settings: ResourceSettings = ResourceSettings(),
     files: FileDigests | None = None,
 ) -> Outcome:
     """Compute what the store lacks, and load the run's rows. A failed task raises nothing."""

@@ -33,7 +33,7 @@ SIGNAL_SUFFIXES = (".dat", ".mat")  # Files that only a WFDB header gives a mean
 _LASTING_ERRNOS = (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-def read_recording(path: Path, options: ReadOptions) -> Recording:
+def read_recording(path: str | Path, options: ReadOptions = ReadOptions()) -> Recording:
     """Return a file's twelve leads in millivolts.
 
     Raises:
@@ -41,6 +41,7 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
         OSError, ImportError, MemoryError: For a fault of the machine, which must not be kept as
             a verdict on the file.
     """
+    path = Path(path)
     with _faults_of(path):
         source = header_for(path) or path
         read = _reader(source)
