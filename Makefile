@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 BENCHMARKS ?= orchestrator cores beats formats fisher bootstrap refinement boundaries \
-	certificates diffusion advice analyze complete commands recipes
+	certificates diffusion advice analyze complete commands fetch recipes
 
 # The tests start hundreds of processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE

@@ -1,6 +1,5 @@
 """`leadwise analyze`: one file against its imports, and a folder against NeuroKit2."""
 
-import os
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -12,7 +11,8 @@ import wfdb
 
 import leadwise
 from benchmarks.inputs import benchmark_cohort
-from benchmarks.timing import best_seconds, one_thread, process_seconds, report
+from benchmarks.start_up import analyze_beside_imports
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.jobs.studies.core import Core, core_settings
 from leadwise.tasks.cohorts.cohort import Cohort
 from leadwise.tasks.leads import LEADS
@@ -22,13 +22,6 @@ from tests.support.evaluate import evaluate
 from tests.support.model_files import write_model
 
 N_RECORDS, N_PEER_RECORDS = 192, 16
-# The garbage collector is set as the command line sets it.
-IMPORTS = """
-import atexit, gc
-atexit.register(gc.freeze)
-gc.set_threshold(200_000)
-import jinja2, numpy, safetensors, scipy.signal, torch, typer, xgboost
-"""
 
 
 def export_analyzer(cohort: Cohort, dipole_size: Size, file: Path) -> Path:
@@ -47,17 +40,6 @@ def link_recordings(cohort: Cohort, record_ids: Iterable[str], folder: Path) -> 
         for file in files:
             (folder / file.name).symlink_to(file)
     return ids
-
-
-def one_file(header: Path, model: Path, out: Path) -> None:
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The libraries' bytecode is cached too.
-    report(
-        "one file, with its page, in a new process",
-        ours_s=process_seconds("-m", "leadwise", "analyze", header, "--out", out, "--model", model),
-        peer="importing its libraries",
-        peer_s=process_seconds("-c", IMPORTS),
-        target=1 / 1.3,
-    )
 
 
 def many_files(folder: Path, model: Path, out: Path) -> None:
@@ -87,7 +69,7 @@ def main() -> None:
         small = replace(cohort, records=cohort.records[:600])
         model = export_analyzer(small, "quick", Path(scratch, "model"))
         link_recordings(cohort, (each.record_id for each in cohort.records[:N_RECORDS]), folder)
-        one_file(min(folder.glob("*.hea")), model, out)
+        analyze_beside_imports(min(folder.glob("*.hea")), out, "--model", model)
         many_files(folder, model, out)
 
 

@@ -19,7 +19,10 @@ from pathlib import Path
 
 from benchmarks.inputs import SEED, real_data
 from benchmarks.scale_cohort import write_varied_cohort
-from benchmarks.timing import report
+from benchmarks.start_up import analyze_beside_imports
+from benchmarks.timing import process_seconds, report
+from leadwise.storage.runs import list_runs
+from leadwise.storage.store import Store
 from leadwise.tasks.synthetic.cohort import write_synthetic_cohort
 
 LEADWISE = (sys.executable, "-m", "leadwise")
@@ -92,6 +95,16 @@ def cohort_in(folder: Path, n_records: int) -> Path:
     return cohort
 
 
+def time_reading(store: Path, cohort: Path) -> None:
+    summary = "SELECT model, median(nrmse) FROM reconstruction GROUP BY model"
+    with tempfile.TemporaryDirectory() as out:
+        for command in (["status"], ["sql", summary], ["report", "--out", f"{out}/report"]):
+            seconds = process_seconds("-m", "leadwise", *command, "--store", store, repeats=2)
+            print(f"{command[0]}: {seconds:.2f} s")
+        if any("pack_analyzer" in run.sole_results for run in list_runs(Store(store))):
+            analyze_beside_imports(next(cohort.rglob("*.hea")), Path(out), "--store", store)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -108,6 +121,7 @@ def main() -> None:
     again = measure(run)
     print(f"Rerun: {again}")
     report("Unchanged rerun", ours_s=again.wall_s, peer="first run", peer_s=first.wall_s, target=50)
+    time_reading(store, cohort)
 
 
 if __name__ == "__main__":
