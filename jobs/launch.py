@@ -182,10 +182,12 @@ class Launch:
             return {}
         cohort = self._open(self._cohort_path, self._first["cohort"].cohort)
         files = [self._files.identity(file) for s in cohort.sources.values() for file in s.files]
+        training = {record.patient_id for record in cohort.records if record.split == "train"}
         return {
             "cohort": cohort.name,
             "cohort_digest": digest("\n".join(sorted(files)).encode()),
             "synthetic": cohort.synthetic,
+            "n_training_patients": len(training),
             "notes": list(cohort.notes),
         }
 

@@ -26,6 +26,7 @@ class RunLabel:
     cohort: str | None = None
     cohort_digest: str | None = None
     synthetic: bool = False
+    n_training_patients: int | None = None
     protocol: str = "default"
     size: str = "full"
     settings: dict[str, Any] = field(default_factory=dict)

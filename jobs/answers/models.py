@@ -1,5 +1,6 @@
 """The trained models behind the answers, from the store or from an exported file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -20,6 +21,8 @@ _STEPS = {
     "pack_advice": ("advise", "lead-advice"),
     "pack_completer": ("complete", "lead-advice"),
 }
+# An encoder keeps 64 principal components, which give away the beats of not many more patients.
+_LEAST_SHARED_PATIENTS = 300
 _NEEDS_DIPOLE = " The run must train `dipole`, which protocol=published leaves out."
 
 
@@ -42,7 +45,8 @@ def load_model(
     if model is not None and run is not None:
         raise UsageError("--run chooses from the store, which --model replaces. Drop one.")
     if model is None:
-        packed = _from_store(Path(store), step, run)
+        maker = _run_that_made(step, Path(store), run)
+        packed = _packed(step, Path(store), maker) if maker else None
         lacking = _searched(store, run)
         fix = f"Run `leadwise run {study} --cohort PATH`, or pass --model FILE."
     else:
@@ -63,23 +67,45 @@ def load_model(
 
 
 def export(
-    file: str | Path, *, store: str | Path = DEFAULT_STORE, run: str | None = None
+    file: str | Path,
+    *,
+    store: str | Path = DEFAULT_STORE,
+    run: str | None = None,
+    allow_small_cohort: bool = False,
 ) -> dict[str, str]:
     """Write the trained models to one file, which holds no recording and no patient's id.
+
+    Args:
+        allow_small_cohort: Also write models that so few patients trained that they may be traced.
 
     Returns:
         Where each model came from, by the command that it serves.
     """
-    found = {step: packed for step in _STEPS if (packed := _from_store(Path(store), step, run))}
+    makers = {step: maker for step in _STEPS if (maker := _run_that_made(step, Path(store), run))}
+    found = {step: _packed(step, Path(store), maker) for step, maker in makers.items()}
     if not found:
         raise UsageError(
             f"{_searched(store, run)} no trained model. Run `leadwise run core --cohort PATH` for "
             "`analyze`, and `lead-advice` for `advise` and `complete`."
         )
+    if not allow_small_cohort:
+        _refuse_small_cohorts(makers.values())
     write_model_file(Path(file), found)
     for command, study in (_STEPS[step] for step in _STEPS if step not in found):
         tell(f"There is no model for `{command}`: the study {study} makes it.")
     return {_STEPS[step][0]: packed.origin for step, packed in found.items()}
+
+
+def _refuse_small_cohorts(runs: Iterable[Run]) -> None:
+    for run in runs:
+        n_patients = run.n_training_patients
+        if not run.synthetic and n_patients is not None and n_patients < _LEAST_SHARED_PATIENTS:
+            raise UsageError(
+                f"Run {run.run_id} learnt from {n_patients} patients. With under "
+                f"{_LEAST_SHARED_PATIENTS}, whoever has a recording may be able to tell from the "
+                "file that it was among them. If all who get the file may know that, add "
+                "--allow-small-cohort."
+            )
 
 
 def _searched(store: str | Path, run: str | None) -> str:
@@ -87,7 +113,7 @@ def _searched(store: str | Path, run: str | None) -> str:
     return f"Run {run} made" if run else f"The store in {store} has"
 
 
-def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
+def _run_that_made(step: str, folder: Path, run_id: str | None) -> Run | None:
     runs = list_runs(Store.open(folder)) if Store(folder).exists else []
     if run_id is None:
         chosen = [run for run in runs if run.status == "finished"]
@@ -95,9 +121,10 @@ def _from_store(folder: Path, step: str, run_id: str | None) -> Packed | None:
         wanted = match_run_id([run.run_id for run in runs], run_id)
         chosen = [run for run in runs if run.run_id == wanted]
     sweeps = [run for run in chosen if run.variants and run.study in (_STEPS[step][1], "all")]
-    run = next((r for r in reversed(chosen) if step in r.sole_results or r in sweeps), None)
-    if run is None:
-        return None
+    return next((r for r in reversed(chosen) if step in r.sole_results or r in sweeps), None)
+
+
+def _packed(step: str, folder: Path, run: Run) -> Packed:
     if step not in run.sole_results:
         raise UsageError(
             f"Run {run.run_id} is a sweep, so it has no one model. Run the point that you want "

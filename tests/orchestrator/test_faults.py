@@ -54,7 +54,7 @@ def test_the_driver_is_killed_at_twenty_moments(tmp_path, cluster):
     }
 
 
-def test_ctrl_c_keeps_what_finished_and_status_shows_a_live_run(tmp_path):
+def test_ctrl_c_keeps_what_finished_and_status_shows_a_live_run(tmp_path, cluster):
     toy = Toy(tmp_path)
     (tmp_path / "hold-11").touch()
 
@@ -74,6 +74,7 @@ def test_ctrl_c_keeps_what_finished_and_status_shows_a_live_run(tmp_path):
 
     assert (driver.returncode, statuses(toy)) == (130, ["interrupted"])
     assert "Traceback" not in errors
+    toy.environment = cluster.environment
     toy.assert_resumes()
 
 

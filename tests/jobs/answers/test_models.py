@@ -71,6 +71,19 @@ def test_a_sweep_is_not_passed_over_for_an_older_model(store):
         load(store=store)
 
 
+def test_a_model_of_few_patients_is_exported_only_on_request(store, tmp_path):
+    add_run(store, 1, n_training_patients=300)
+    add_run(store, 2, n_training_patients=299)
+    file = tmp_path / "models"
+
+    with pytest.raises(UsageError, match=r"run-2 learnt from 299 patients.*--allow-small-cohort"):
+        leadwise.export(file, store=store)
+
+    assert not file.exists()
+    assert leadwise.export(file, store=store, run="1")
+    assert leadwise.export(file, store=store, allow_small_cohort=True)
+
+
 def test_a_freed_model_is_told(store):
     add_run(store, 1, n_samples=5000)
     shutil.rmtree(store / "values")

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 import leadwise
+from leadwise.storage.runs import list_runs
+from leadwise.storage.store import Store
 from tests.support.store_settings import SMALL_CORE
 from tests.support.stores import computed, query
 
@@ -23,6 +25,12 @@ def test_the_tables_of_the_design_are_filled_and_marked(small_core):
         ((cohort, size),) = query(small_core.store, f"SELECT DISTINCT cohort, size FROM {table}")
         assert ("synthetic" in cohort, size) == (True, "quick")
     assert query(small_core.store, "SELECT bool_or(comparable) FROM comparison") == [(False,)]
+
+
+def test_the_run_knows_how_many_patients_it_learnt_from(small_core):
+    (run,) = list_runs(Store(small_core.store))
+    patients = "SELECT count(DISTINCT patient_id) FROM records WHERE split = 'train'"
+    assert query(small_core.store, patients) == [(run.n_training_patients,)]
 
 
 def test_every_triple_is_scored_for_each_model_seed_noise_split_and_pooling(small_core):
