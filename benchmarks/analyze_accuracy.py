@@ -5,8 +5,10 @@ Give it a file from `leadwise export` of `core` on PTB-XL, or it trains the mode
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -18,6 +20,7 @@ from benchmarks.timing import one_thread
 from leadwise.jobs.answers.inspection import inspect_file
 from leadwise.tasks.analysis.uncertainty import SDS_IN_95, difference
 from leadwise.tasks.cohorts.cohort import Cohort
+from leadwise.tasks.recordings.formats.wfdb_writer import write_wfdb
 
 LEAD_SETS = (None, "I,II,V2", "II", "V2-V1")
 
@@ -47,6 +50,14 @@ def coverage(table: pd.DataFrame, truth: pd.DataFrame, names: list[str]) -> floa
     return (pd.concat(in_sds).dropna().abs() <= SDS_IN_95).mean()
 
 
+def kinds_of_measurement(table: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        "intervals": list(INTERVALS),
+        "axes": [name for name in table if name.endswith("_deg") and name[:3] != "sd_"],
+        "amplitudes": list(table.loc[:, "i_q_mv":"v6_t_mv"]),
+    }
+
+
 def class_scores(table: pd.DataFrame, label: pd.Series, target: str) -> dict[str, float]:
     known = label.dropna().loc[lambda each: table.nrmse.notna()[each.index]]
     probability = table.loc[known.index, [f"p_{name}" for name in sorted(set(known))]]
@@ -62,11 +73,7 @@ def on_ptbxl(cohort: Cohort, folder: Path, model: Path) -> pd.DataFrame:
     label = link_test_records(cohort, folder).label
     tables = {leads: analyzed(folder, model=model, leads=leads) for leads in LEAD_SETS}
     twelve = tables[None]
-    measured = {
-        "intervals": list(INTERVALS),
-        "axes": [name for name in twelve if name.endswith("_deg") and name[:3] != "sd_"],
-        "amplitudes": list(twelve.loc[:, "i_q_mv":"v6_t_mv"]),
-    }
+    measured = kinds_of_measurement(twelve)
     rows = {
         leads or "twelve": {
             "analysed": table.nrmse.count(),
@@ -78,6 +85,23 @@ def on_ptbxl(cohort: Cohort, folder: Path, model: Path) -> pd.DataFrame:
         for leads, table in tables.items()
     }
     return pd.DataFrame(rows).T
+
+
+def on_halves(whole: Path, scratch: Path, **options: object) -> pd.Series:
+    """Return how often the two halves of a recording agree within their 95% intervals."""
+    folders = scratch / "first", scratch / "second"
+    for header in whole.glob("*.hea"):
+        recording = leadwise.read_recording(header)
+        for folder, half_mv in zip(folders, np.hsplit(recording.signal_mv, 2), strict=True):
+            folder.mkdir(exist_ok=True)
+            write_wfdb(folder / header.name, replace(recording, signal_mv=half_mv))
+    first, second = (analyzed(folder, **options) for folder in folders)
+    sds = first.filter(regex="^sd_").columns
+    first[sds] = np.hypot(first[sds], second[sds])
+    kinds = kinds_of_measurement(first)
+    for wave in ("st", "t"):
+        kinds[f"{wave} amplitudes"] = [name for name in kinds["amplitudes"] if f"_{wave}_" in name]
+    return pd.Series({kind: coverage(first, second, names) for kind, names in kinds.items()})
 
 
 def on_ludb(folder: Path, model: Path) -> pd.DataFrame:
@@ -101,6 +125,7 @@ def main() -> None:
         given = next(map(Path, sys.argv[1:]), None)
         model = given or export_analyzer(cohort, "full", Path(scratch, "model"))
         print(on_ptbxl(cohort, Path(scratch, "test"), model).round(3).to_string())
+        print(on_halves(Path(scratch, "test"), Path(scratch), model=model).round(3).to_string())
         print(on_ludb(real / "ludb", model).round(2).to_string())
 
 

@@ -1,7 +1,7 @@
 """Analyse recordings with the functions that the study ran on its cohort."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,7 +91,8 @@ def _analyze_beats(beats: Sequence[ReadBeat], analyzer: Analyzer, rule: str) -> 
     measurements = measure_beats(trained, ids, beat_mv, parameters, BoundaryRules(), combinations)
     own_sd = parameter_sd(trained, beat_mv, parameters, combinations=combinations)
     draws = plausible_fits(trained, beat_mv, parameters, combinations)
-    sd = measurement_sd(analyzer, parameters, draws, few)
+    scatter_mv = np.stack([beat.scatter_mv for beat in beats])
+    sd = measurement_sd(analyzer, parameters, draws, scatter_mv, few)
     calls: list[tuple[dict[str, float], str | None]] = [({}, None)] * len(beats)
     if caller := analyzer.caller:
         calls = _calls(caller, rule, _probabilities(caller, trained, parameters, draws, few))
@@ -99,7 +100,7 @@ def _analyze_beats(beats: Sequence[ReadBeat], analyzer: Analyzer, rule: str) -> 
     for record, (beat, measurement) in enumerate(zip(beats, measurements, strict=True)):
         flags = {} if beat.sees_all else {"few_leads": _FEW_LEADS}
         yield Analysis(
-            beat=beat,
+            beat=replace(beat, scatter_mv=beat.scatter_mv[:0]),  # It would outweigh the answer.
             redrawn_mv=redrawn_mv[record].astype(np.float32),
             nrmse=float(likeness.nrmse[record]),
             parameters=parameters[record],

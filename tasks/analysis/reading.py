@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from leadwise.tasks.analysis.scatter import median_scatter_mv
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.dead_leads import dead_leads
 from leadwise.tasks.beats.median import MedianBeat
@@ -37,6 +38,7 @@ class ReadBeat:
     record_id: str
     rows: tuple[str, ...]  # The twelve leads, and then any combinations such as V2-V1.
     beat_mv: Floats  # (n_rows, n_samples), float32, NaN in a row that was not seen.
+    scatter_mv: Floats  # What `median_scatter_mv` gives.
     leads: tuple[str, ...]  # The rows that were seen.
     sees_all: bool  # Whether those give all twelve leads.
     n_beats: int
@@ -75,6 +77,7 @@ def read_beat(
         record_id=each.record_id,
         rows=rows,
         beat_mv=beat.beat_mv.astype(np.float32),
+        scatter_mv=median_scatter_mv(beat),
         leads=seen,
         sees_all=seen == LEADS or not undetermined(lead_vectors(seen)).any(),
         n_beats=int(beat.used.sum()),

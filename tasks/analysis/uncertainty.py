@@ -1,4 +1,4 @@
-"""How far each measurement moves among the fits that a beat allows."""
+"""How far each measurement moves among the fits and the median beats that a recording allows."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from leadwise.tasks.analysis.analyzer import Analyzer
 from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.beats.window import N_SAMPLES
 from leadwise.tasks.diagnosis.descriptors import Columns
 from leadwise.tasks.leads import LEADS
 from leadwise.tasks.measurements.boundaries import BoundaryRules, find_boundaries
@@ -46,18 +47,36 @@ def plausible_fits(
     return draw_parameters(trained, beat_mv, parameters, normal, combinations=combinations)
 
 
-def measurement_sd(analyzer: Analyzer, parameters: Floats, draws: Floats, few: Bools) -> Columns:
-    """Return each measurement's SD: the fit's, widened with `few` leads, and the rules' own."""
+def measurement_sd(
+    analyzer: Analyzer, parameters: Floats, draws: Floats, scatter_mv: Floats, few: Bools
+) -> Columns:
+    """Return each measurement's SD: the recording's, widened with `few` leads, and the rules' own.
+
+    Args:
+        scatter_mv: (n_records, n_patterns, 12, n_samples), from `median_scatter_mv`.
+    """
+    rng = random_stream(analyzer.trained.seed, "beat scatter")
+    weights = rng.standard_normal((N_DRAWS, scatter_mv.shape[1]), dtype=np.float32)
+    errors_mv = np.tensordot(weights, scatter_mv, axes=(1, 1))
     return {
         name: np.hypot(sd * np.where(few, analyzer.widening[name], 1), _RULE_SD_MS.get(name, 0))
-        for name, sd in _spread(analyzer.trained, parameters, draws).items()
+        for name, sd in _spread(analyzer.trained, parameters, draws, errors_mv).items()
     }
 
 
-def _spread(trained: Trained, parameters: Floats, draws: Floats) -> Columns:
-    """Return the RMS change in each measurement, from each record's fit to its plausible fits."""
+def _spread(
+    trained: Trained, parameters: Floats, draws: Floats, errors_mv: Floats | float = 0.0
+) -> Columns:
+    """Return the RMS change in each measurement, from each record's fit to its plausible fits.
+
+    Args:
+        errors_mv: (N_DRAWS, n_records, 12, n_samples), added to the beats of those fits.
+    """
     fits = np.concatenate([parameters[None], draws])
-    parts = [_redrawn_figures(trained, part) for part in in_parts(fits)]
+    added_mv = np.zeros((*fits.shape[:2], len(LEADS), N_SAMPLES), dtype=np.float32)
+    added_mv[1:] = errors_mv
+    pairs = zip(in_parts(fits), in_parts(added_mv), strict=True)
+    parts = [_redrawn_figures(trained, *pair) for pair in pairs]
     sd = {}
     for name in parts[0]:
         values = np.concatenate([part[name] for part in parts]).reshape(fits.shape[:2])
@@ -67,8 +86,8 @@ def _spread(trained: Trained, parameters: Floats, draws: Floats) -> Columns:
 
 
 def in_parts(fits: Floats) -> list[Floats]:
-    """Return (n_fits, n_records, n_parameters) as flat parts that stay in the processor's cache."""
-    flat = fits.reshape(-1, fits.shape[-1])
+    """Return (n_fits, n_records, ...) as flat parts that stay in the processor's cache."""
+    flat = fits.reshape(-1, *fits.shape[2:])
     return np.array_split(flat, 1 + len(flat) // 128)
 
 
@@ -109,7 +128,7 @@ def _columns(rows: Sequence[Measurement]) -> Columns:
     return dict(zip(rows[0].figures, values.T, strict=True))
 
 
-def _redrawn_figures(trained: Trained, parameters: Floats) -> Columns:
+def _redrawn_figures(trained: Trained, parameters: Floats, added_mv: Floats) -> Columns:
     boundaries = find_boundaries(trained, parameters, BoundaryRules())
-    common, amplitudes = read_figures(redraw_mv(trained, parameters), boundaries)
+    common, amplitudes = read_figures(redraw_mv(trained, parameters) + added_mv, boundaries)
     return common | amplitudes

@@ -9,6 +9,7 @@ from benchmarks.analyze_accuracy import (
     coverage,
     link_test_records,
     ludb_marks,
+    on_halves,
 )
 from benchmarks.ludb_intervals import GREATEST_SD_MS, INTERVALS, LUDB_GAIN
 from leadwise.storage.database import read_results
@@ -68,6 +69,13 @@ def test_the_sensitivity_shown_is_the_studys_and_is_what_the_probabilities_give(
 
     assert shown == pytest.approx(reported(real_core, "diagnosis_xgboost", "recall_MI"))
     assert shown == pytest.approx(found.mean(), abs=1.01 / len(found))
+
+
+def test_the_halves_of_a_recording_agree_within_their_intervals(real_core, folder, label, tmp_path):
+    agree = on_halves(folder, tmp_path, store=real_core.store)
+
+    assert agree.min() > 0.93
+    assert agree.drop("intervals").max() < 0.99
 
 
 def test_few_records_of_the_cohort_itself_are_flagged(twelve):

@@ -10,8 +10,8 @@ from leadwise.jobs.answers.analysis.files import (
     TABLE_NAME,
     write_files,
 )
+from leadwise.jobs.answers.analysis.method import Method
 from leadwise.jobs.answers.analysis.page import write_page
-from leadwise.jobs.answers.analysis.setting import Setting
 from leadwise.jobs.answers.analysis.summary import Analyses
 from leadwise.jobs.answers.batches import in_batches
 from leadwise.jobs.answers.models import load_model
@@ -73,24 +73,24 @@ def analyze(
     page = out / f"{inputs[0].record_id}.html" if is_single else None
     refuse_losing([page] if page else [], MARKS, "analysis")
     loaded = load_model("pack_analyzer", Analyzer, store=store, run=run, model=model)
-    setting = Setting(analyzer=loaded.value, origin=loaded.origin, rule_name=rule)
-    analyses = Analyses(table=table, beats=beats, page=page, setting=setting)
+    method = Method(analyzer=loaded.value, origin=loaded.origin, rule_name=rule)
+    analyses = Analyses(table=table, beats=beats, page=page, method=method)
     _fill(analyses, inputs, named)
     return analyses
 
 
 def _fill(analyses: Analyses, inputs: list[Input], leads: Sequence[str] | None) -> None:
     """Write the files. One recording that fails leaves none, as the error tells all."""
-    setting = analyses.setting
-    shared = {"analyzer": setting.analyzer, "leads": leads, "rule": setting.rule_name}
+    method = analyses.method
+    shared = {"analyzer": method.analyzer, "leads": leads, "rule": method.rule_name}
     batches = in_batches(analyze_batch, inputs, seconds_each=_SECONDS_EACH, **shared)
     answers: Iterable[Analysis | Failure] = chain.from_iterable(batches)
     if analyses.page:
         (only,) = answers = list(answers)
         if isinstance(only, Failure):
             raise InputError(printable(only.because))
-        write_page(analyses.page, only, setting)
-    write_files(analyses.table, analyses.beats, map(analyses.note, answers), len(inputs), setting)
+        write_page(analyses.page, only, method)
+    write_files(analyses.table, analyses.beats, map(analyses.note, answers), len(inputs), method)
     if len(analyses.failures) == len(inputs):
         first = printable(next(iter(analyses.failures.values())))
         raise InputError(

@@ -2,7 +2,7 @@
 
 import re
 
-from leadwise.jobs.answers.analysis.setting import Setting, chance, class_in_words
+from leadwise.jobs.answers.analysis.method import Method, chance, class_in_words
 from leadwise.tasks.analysis.analysis import Analysis
 from leadwise.tasks.analysis.uncertainty import SDS_IN_95
 from leadwise.tasks.leads import LEADS
@@ -57,12 +57,12 @@ def quantity_in_words(name: str) -> tuple[str, str | None]:
     return _QUANTITIES[name], None
 
 
-def about_call(analysis: Analysis, setting: Setting) -> str:
+def about_call(analysis: Analysis, method: Method) -> str:
     if (call := analysis.call) is None:
         return "No confident call."
     said = (
         f"Call: {class_in_words(call)}, with a probability of {chance(analysis.probability[call])}"
     )
-    if setting.rule is None or setting.rule.threshold is None or setting.target is None:
+    if method.rule is None or method.rule.threshold is None or method.target is None:
         return f"{said}."
-    return f"{said}. This rule calls {setting.target} from {setting.rule.threshold:.1%} up."
+    return f"{said}. This rule calls {method.target} from {method.rule.threshold:.1%} up."

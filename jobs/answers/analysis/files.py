@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leadwise.jobs.answers.analysis.setting import Setting
+from leadwise.jobs.answers.analysis.method import Method
 from leadwise.jobs.answers.writing import written, written_text
 from leadwise.jobs.reports.text_tables import write_csv
 from leadwise.tasks.analysis.analysis import Analysis
@@ -38,16 +38,16 @@ def write_files(
     beats: Path,
     answers: Iterable[Analysis | Failure],
     n_records: int,
-    setting: Setting,
+    method: Method,
 ) -> None:
     """Write each row as its answer arrives, so that only the beats stay in memory."""
     record_id = []
     beats_mv = np.full((2, n_records, len(LEADS), N_SAMPLES), np.nan, dtype=np.float32)
-    columns = _columns(setting)
+    columns = _columns(method)
 
     def rows() -> Iterator[list[object]]:
         for record, answer in enumerate(answers):
-            cells = _cells(answer, setting)
+            cells = _cells(answer, method)
             record_id.append(cells["record_id"])
             if isinstance(answer, Analysis):
                 beats_mv[0, record] = answer.beat.beat_mv[: len(LEADS)]
@@ -67,11 +67,11 @@ def write_files(
         )
 
 
-def _columns(setting: Setting) -> list[str]:
-    numbers = [*_MEASUREMENTS, *setting.analyzer.trained.model.parameter_names]
+def _columns(method: Method) -> list[str]:
+    numbers = [*_MEASUREMENTS, *method.analyzer.trained.model.parameter_names]
     return [
         *_FIRST_COLUMNS,
-        *(f"p_{name}" for name in setting.classes),
+        *(f"p_{name}" for name in method.classes),
         *("rule", "target_class", "target_sensitivity", "notice"),
         *("leads", "n_beats", "heart_rate_bpm", "nrmse", "pr_null_because"),
         *numbers,
@@ -80,12 +80,12 @@ def _columns(setting: Setting) -> list[str]:
     ]
 
 
-def _cells(answer: Analysis | Failure, setting: Setting) -> dict[str, object]:
-    said = {"notice": f"{RESEARCH_ONLY} {setting.cannot_rule_out()}", "origin": setting.origin}
+def _cells(answer: Analysis | Failure, method: Method) -> dict[str, object]:
+    said = {"notice": f"{RESEARCH_ONLY} {method.cannot_rule_out()}", "origin": method.origin}
     if isinstance(answer, Failure):
         return {"record_id": answer.record_id, "failed_because": answer.because, **said}
     beat = answer.beat
-    names = [*_MEASUREMENTS, *setting.analyzer.trained.model.parameter_names]
+    names = [*_MEASUREMENTS, *method.analyzer.trained.model.parameter_names]
     values = [*answer.measurement.figures.values(), *answer.parameters.tolist()]
     sds = [*answer.measurement_sd.values(), *answer.parameter_sd.tolist()]
     numbers = {"heart_rate_bpm": beat.heart_rate_bpm, "nrmse": answer.nrmse}
@@ -98,21 +98,21 @@ def _cells(answer: Analysis | Failure, setting: Setting) -> dict[str, object]:
         "n_beats": beat.n_beats,
         "pr_null_because": answer.measurement.pr_null_because,
         **{name: value and round(value, 6) for name, value in numbers.items()},
-        **_call_cells(answer, setting),
+        **_call_cells(answer, method),
         **said,
     }
 
 
-def _call_cells(analysis: Analysis, setting: Setting) -> dict[str, object]:
-    if setting.rule is None:
-        return {"no_call_because": setting.why_no_probabilities()}
-    rate = setting.rule.sensitivity[setting.target] if setting.target else None
+def _call_cells(analysis: Analysis, method: Method) -> dict[str, object]:
+    if method.rule is None:
+        return {"no_call_because": method.why_no_probabilities()}
+    rate = method.rule.sensitivity[method.target] if method.target else None
     applies = rate and rate.interval and analysis.beat.sees_all
     return {
         "call": analysis.call,
         "no_call_because": " ".join(analysis.doubts()),
         **{f"p_{name}": probability for name, probability in analysis.probability.items()},
-        "rule": setting.rule_name,
-        "target_class": setting.target,
+        "rule": method.rule_name,
+        "target_class": method.target,
         "target_sensitivity": rate.n_right / rate.n_records if rate and applies else None,
     }

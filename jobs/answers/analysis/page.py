@@ -4,7 +4,7 @@ from pathlib import Path
 
 from leadwise.jobs.answers import paper_scale
 from leadwise.jobs.answers.analysis import figures, paper
-from leadwise.jobs.answers.analysis.setting import Setting, chance, class_in_words, interval, share
+from leadwise.jobs.answers.analysis.method import Method, chance, class_in_words, interval, share
 from leadwise.jobs.answers.writing import written_text
 from leadwise.jobs.reports.page.templates import environment
 from leadwise.jobs.reports.words import count, listed, number
@@ -14,18 +14,18 @@ from leadwise.tasks.leads import LEADS
 from leadwise.tasks.notice import RESEARCH_ONLY
 
 
-def write_page(path: Path, analysis: Analysis, setting: Setting) -> None:
+def write_page(path: Path, analysis: Analysis, method: Method) -> None:
     engine = environment(Path(__file__).parent)
     filters = (chance, class_in_words, interval, listed, number, share)
     engine.filters |= {each.__name__: each for each in filters}
     engine.filters["counted"] = count
     text = engine.get_template("analysis.html").render(
         analysis=analysis,
-        setting=setting,
-        drivers=explain(analysis, setting.analyzer),
+        method=method,
+        drivers=explain(analysis, method.analyzer),
         paper=paper.lay_out(analysis),
         parameters=zip(
-            setting.analyzer.trained.model.parameters,
+            method.analyzer.trained.model.parameters,
             analysis.parameters.tolist(),
             (SDS_IN_95 * analysis.parameter_sd).tolist(),
             strict=True,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from leadwise.jobs.answers.analysis.figures import INTERVALS, about_call, plus_minus
-from leadwise.jobs.answers.analysis.setting import Setting, chance
+from leadwise.jobs.answers.analysis.method import Method, chance
 from leadwise.jobs.answers.printing import some, wrapped
 from leadwise.jobs.reports.words import count, listed
 from leadwise.tasks.analysis.analysis import Analysis
@@ -24,7 +24,7 @@ class Analyses:
     failures: dict[str, str] = field(default_factory=dict)  # Each reason, by record id.
     calls: Counter[str | None] = field(default_factory=Counter)  # None counts those with no call.
     flags: Counter[str] = field(default_factory=Counter)
-    setting: Setting = field(repr=False)
+    method: Method = field(repr=False)
     _last: Analysis | None = field(default=None, repr=False)
 
     def note(self, answer: Analysis | Failure) -> Analysis | Failure:
@@ -38,14 +38,14 @@ class Analyses:
         return answer
 
     def as_text(self) -> str:
-        setting = self.setting
+        method = self.method
         findings = self._of_one(self._last) if self.page and self._last else self._of_many()
-        sensitivity = setting.about_sensitivity(sees_all="few_leads" not in self.flags)
-        limits = sensitivity if setting.classes else setting.why_no_probabilities()
+        sensitivity = method.about_sensitivity(sees_all="few_leads" not in self.flags)
+        limits = sensitivity if method.classes else method.why_no_probabilities()
         return "\n\n".join(
             [
                 wrapped(*findings),
-                wrapped(f"{limits} {setting.cannot_rule_out()}", RESEARCH_ONLY),
+                wrapped(f"{limits} {method.cannot_rule_out()}", RESEARCH_ONLY),
                 wrapped(f"Wrote {listed(filter(None, (self.table, self.beats, self.page)))}."),
             ]
         )
@@ -59,15 +59,15 @@ class Analyses:
         yield f"{analysis.beat.record_id}: {', '.join(intervals)}; NRMSE {analysis.nrmse:.2f}."
         if analysis.probability:
             chances = (f"{name} {chance(p)}" for name, p in analysis.probability.items())
-            yield f"{about_call(analysis, self.setting)} Probabilities: {', '.join(chances)}."
+            yield f"{about_call(analysis, self.method)} Probabilities: {', '.join(chances)}."
         yield from (f"Flag: {doubt}" for doubt in analysis.doubts())
 
     def _of_many(self) -> Iterator[str]:
         n_done = self.calls.total()
         yield f"Analysed {n_done:,} of {count(n_done + len(self.failures), 'recording')}."
         yield from some("Failed", self.failures)
-        if self.setting.classes:
-            calls = (f"{name} {self.calls[name]:,}" for name in self.setting.classes)
+        if self.method.classes:
+            calls = (f"{name} {self.calls[name]:,}" for name in self.method.classes)
             yield f"Calls: {', '.join(calls)}; no confident call {self.calls[None]:,}."
         if self.flags:
             yield f"Flags: {', '.join(f'{name} {n:,}' for name, n in self.flags.most_common())}."

@@ -12,7 +12,7 @@ _INFARCTION = "MI"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class Method:
     analyzer: Analyzer
     origin: str
     rule_name: str
