@@ -30,19 +30,19 @@ def study_observability(
     sharded: ShardedCohort, seeds: Sequence[FittedSurrogate], settings: ObservabilitySettings
 ) -> list[Call[object]]:
     """Return the tables on one model, given as each seed trained it."""
-    analyses = [Analysis(sharded, fitted, settings) for fitted in seeds]
-    bounds = [steps.list_bounds(each.bounds) for each in analyses]
-    figures = [call for each in analyses for call in each.figures()]
+    per_seed = [Observability(sharded, fitted, settings) for fitted in seeds]
+    bounds = [steps.list_bounds(each.bounds) for each in per_seed]
+    figures = [call for each in per_seed for call in each.figures()]
     return [
-        *(call for each in analyses for call in each.tables()),
-        parameter_tiers(analyses),
+        *(call for each in per_seed for call in each.tables()),
+        parameter_tiers(per_seed),
         steps.spread_observability_over_seeds(figures),
         *bounds,
         *figures,
     ]
 
 
-def parameter_tiers(seeds: Sequence["Analysis"]) -> Call[list[ParameterTier]]:
+def parameter_tiers(seeds: Sequence["Observability"]) -> Call[list[ParameterTier]]:
     bounds = [steps.list_bounds(each.bounds) for each in seeds]
     return steps.assign_tiers(bounds, headline=_all_leads(seeds[0].settings))
 
@@ -54,7 +54,7 @@ def weak_directions(
 
     They come from the split that selects. If it is empty, there are no rows.
     """
-    design = Analysis(sharded, fitted, settings).design(settings.select_on)
+    design = Observability(sharded, fitted, settings).design(settings.select_on)
     return steps.find_weak_directions(fitted.trained, design, leads=_all_leads(settings))
 
 
@@ -63,7 +63,7 @@ def _all_leads(settings: ObservabilitySettings) -> str:
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Observability:
     """The calls on one trained model. Equal calls are one task, however often they are made."""
 
     sharded: ShardedCohort
@@ -72,11 +72,8 @@ class Analysis:
 
     def tables(self) -> list[Call[object]]:
         """Return what is told for this seed alone."""
-        trained, select_on, ridge = (
-            self.fitted.trained,
-            self.settings.select_on,
-            self.settings.ridge,
-        )
+        trained = self.fitted.trained
+        select_on, ridge = self.settings.select_on, self.settings.ridge
         selection, test = self.design(select_on), self.design("test")
         tables: list[Call[object]] = [
             steps.search_greedily(trained, selection, test, self.noise, ridge=ridge),

@@ -53,10 +53,8 @@ def recommend(advice: Advice, device: Device, goal: str | None) -> Recommendatio
         goal = goal if goal == PARAMETERS else RECONSTRUCTION
     else:
         evidence = evidence.take(columns)
-    ranking, by_name = (
-        rank_sets(goal, sets, evidence),
-        {lead_set_name(leads): leads for leads in sets},
-    )
+    ranking = rank_sets(goal, sets, evidence)
+    by_name = {lead_set_name(leads): leads for leads in sets}
     tied = tuple(row.leads for row in ranking.standings if row.tied)
     return Recommendation(
         device=device,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from leadwise.tasks.errors import InputError
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.terms import Protocol, Size
 
 
@@ -23,8 +23,7 @@ class BeatSettings:
     ] = None
 
     def __post_init__(self) -> None:
-        if self.exclude_above_mv is not None and not self.exclude_above_mv > 0:
-            raise InputError(f"exclude_above_mv is {self.exclude_above_mv}. Make it positive.")
+        require_positive(self)
 
 
 def beat_settings(protocol: Protocol, size: Size) -> BeatSettings:

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
 from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
 
 
@@ -65,12 +66,12 @@ class Boosting:
     balanced: Annotated[bool, "Weight records so that all classes weigh the same"] = False
 
     def __post_init__(self) -> None:
-        for name, least in (("rounds", 1), ("depth", 1), ("bins", 2)):
-            if (value := getattr(self, name)) < least:
-                raise InputError(f"Boosting {name} is {value}. Set it to {least} or more.")
+        require_positive(self)
+        if self.bins < 2:
+            raise InputError(f"bins is {self.bins}. Make it 2 or more.")
         for name in ("rate", "row_share", "column_share"):
-            if not 0 < (value := getattr(self, name)) <= 1:
-                raise InputError(f"Boosting {name} is {value}. Set it above 0 and at most 1.")
+            if (value := getattr(self, name)) > 1:
+                raise InputError(f"{name} is {value}. Make it 1 or less.")
 
     def fit(self, inputs: Floats, labels: Ints, seed: int) -> Trees:
         n_classes = int(labels.max()) + 1

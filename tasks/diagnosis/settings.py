@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.diagnosis.classifier import MAX_RECORDS
 from leadwise.tasks.diagnosis.learners import Boosting
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.terms import Protocol, Size
 
 # Leads repeat each other, so a tree needs few of the inputs. In cross-validation on PTB-XL this was
@@ -32,17 +32,7 @@ class DiagnosisSettings:
     max_probe_records: Annotated[int, "Most test records to probe, evenly spaced"] = 2_500
 
     def __post_init__(self) -> None:
-        for name in (
-            "max_records",
-            "draws",
-            "contrast_draws",
-            "probe_repeats",
-            "max_probe_records",
-        ):
-            if (value := getattr(self, name)) < 1:
-                raise InputError(f"The diagnosis setting {name} is {value}. Set it to 1 or more.")
-        if not all(sd > 0 for sd in self.probe_sds):
-            raise InputError(f"probe_sds is {self.probe_sds}. Give SDs above 0, such as 0.25.")
+        require_positive(self)
 
 
 def diagnosis_settings(protocol: Protocol, size: Size) -> DiagnosisSettings:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.fetch.download import Downloader, DownloadError
 from leadwise.tasks.fetch.listing import CHECKSUMS_NAME, ListedFile, list_files
-from leadwise.tasks.fetch.sources import PHYSIONET_CITATION, Source
+from leadwise.tasks.fetch.sources import PHYSIONET_CITATION, PublicCohort
 
 CONNECTIONS = 8
 # So many failures in a row mean that the server has gone, not that some files are bad.
@@ -22,7 +22,7 @@ _FAILURES_SHOWN = 10
 class Fetched:
     """How far a download got."""
 
-    source: Source
+    source: PublicCohort
     folder: Path
     n_listed: int
     n_downloaded: int = 0
@@ -58,7 +58,7 @@ class Fetched:
 
 
 def fetch_cohort(
-    source: Source, folder: Path, base_url: str, on_progress: Callable[[int, int], None]
+    source: PublicCohort, folder: Path, base_url: str, on_progress: Callable[[int, int], None]
 ) -> Fetched:
     """Bring `folder` up to date, calling `on_progress` with the files verified and listed."""
     project_url = f"{_checked_url(base_url)}/{source.project}"

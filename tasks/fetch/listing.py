@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.fetch.sources import Source
+from leadwise.tasks.fetch.sources import PublicCohort
 
 CHECKSUMS_NAME = "SHA256SUMS.txt"
 _LINE = re.compile(r"(?P<sha256>[0-9a-fA-F]{64}) [ *]?(?:\./)?(?P<path>.+)")
@@ -25,7 +25,7 @@ class ListedFile:
         return self.target.with_name(f".{self.target.name}.part")
 
 
-def list_files(checksums: str, source: Source, folder: Path) -> list[ListedFile]:
+def list_files(checksums: str, source: PublicCohort, folder: Path) -> list[ListedFile]:
     """Return a cohort's files. A list with any path that could leave `folder` is refused whole."""
     files = {}
     for number, line in enumerate(checksums.splitlines(), start=1):

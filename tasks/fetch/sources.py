@@ -16,7 +16,7 @@ _CHALLENGE_CITATION = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class PublicCohort:
     title: str
     project: str  # PhysioNet's slug and version.
     citations: tuple[str, ...]
@@ -25,7 +25,7 @@ class Source:
 
 
 SOURCES = {
-    "ptbxl": Source(
+    "ptbxl": PublicCohort(
         title="PTB-XL",
         project="ptb-xl/1.0.3",
         citations=(
@@ -33,13 +33,13 @@ SOURCES = {
             "Scientific Data 7:154, 2020.",
         ),
     ),
-    "georgia": Source(
+    "georgia": PublicCohort(
         title="Georgia",
         project="challenge-2021/1.0.3",
         subfolder="training/georgia/",
         citations=(_CHALLENGE_CITATION,),
     ),
-    "cpsc2018": Source(
+    "cpsc2018": PublicCohort(
         title="CPSC2018",
         project="challenge-2021/1.0.3",
         subfolder="training/cpsc_2018/",
@@ -50,7 +50,7 @@ SOURCES = {
             _CHALLENGE_CITATION,
         ),
     ),
-    "chapman": Source(
+    "chapman": PublicCohort(
         title="Chapman-Shaoxing and Ningbo",
         project="ecg-arrhythmia/1.0.0",
         citations=(
@@ -61,7 +61,7 @@ SOURCES = {
 }
 
 
-def find_source(name: str, rate_hz: int | None = None) -> Source:
+def find_source(name: str, rate_hz: int | None = None) -> PublicCohort:
     """Return a cohort by name. Only PTB-XL comes at two rates, and 100 Hz is its default."""
     key = name.casefold().replace("-", "").replace("_", "")
     if key not in SOURCES:

@@ -1,10 +1,9 @@
 """Settings of the observability study."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from leadwise.tasks.errors import InputError
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.terms import Protocol, Size
 
 
@@ -33,9 +32,7 @@ class ObservabilitySettings:
     resample: Annotated[Literal["patient", "record"], "What the bootstrap draws"] = "patient"
 
     def __post_init__(self) -> None:
-        for name in ("records_per_class", "max_records", "max_single_records", "ridge", "draws"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{name} is {getattr(self, name)}. Give a number above 0.")
+        require_positive(self, may_be_zero=("draw_seed",))
 
 
 def observability_settings(protocol: Protocol, size: Size) -> ObservabilitySettings:

@@ -19,7 +19,6 @@ from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.fitting import fit_beats
 from leadwise.tasks.surrogate.metrics import score_redrawing
 from leadwise.tasks.surrogate.shard_sample import take_every
-from leadwise.tasks.surrogate.summaries import too_few
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
 from leadwise.tasks.surrogate.windows import ST_WINDOW
 
@@ -104,7 +103,6 @@ def _medians(
             metric=f"median_{name}",
             model=trained.model.name,
             seed=trained.seed,
-            null_because=too_few(len(patient_id)),
         )
         for name, by_record in values.items()
     ]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from torch import Tensor
 
+from leadwise.tasks.checks import require_positive
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.surrogate.decoder import Decoder
 from leadwise.tasks.surrogate.encoders import Encoder, ProjectedMlp, ResNet
@@ -48,16 +49,10 @@ class Recipe:
     refinement_steps: Annotated[int, "Gauss–Newton steps on each record after the encoder"] = 0
 
     def __post_init__(self) -> None:
-        for name in _POSITIVE:
-            value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} is {value}. Give a number above 0.")
-        for name in _NOT_NEGATIVE:
-            if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more.")
+        require_positive(self, may_be_zero=_MAY_BE_ZERO)
         for name in ("mixing", "square_decay"):
-            if not 0 <= getattr(self, name) < 1:
-                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more, but under 1.")
+            if getattr(self, name) >= 1:
+                raise InputError(f"{name} is {getattr(self, name)}. Make it less than 1.")
 
     def cost(self, decoder: Decoder, latent: Tensor, observed: Tensor) -> Tensor:
         """Return what training minimises, for a batch's latents and its scaled beats."""
@@ -91,12 +86,8 @@ class Recipe:
 
 
 _WARM_UP = 0.1
-_POSITIVE = (
-    *("max_records", "epochs", "max_steps", "batch_size", "n_stages"),
-    *("encoder_rate", "field_rate", "max_gradient_norm", "patience"),
-)
-_NOT_NEGATIVE = (
-    *("parameter_penalty", "field_penalty", "weight_decay"),
+_MAY_BE_ZERO = (
+    *("parameter_penalty", "field_penalty", "weight_decay", "square_decay", "mixing"),
     *("frozen_epochs", "gain_jitter", "lead_jitter", "time_jitter", "refinement_steps"),
 )
 

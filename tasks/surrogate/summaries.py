@@ -12,7 +12,6 @@ from leadwise.tasks.leads import LEADS
 from leadwise.tasks.statistics.averages import mean_of, median_of
 from leadwise.tasks.statistics.bootstrap import bootstrap
 from leadwise.tasks.statistics.estimate import Estimate
-from leadwise.tasks.statistics.withholding import LEAST_RECORDS
 from leadwise.tasks.surrogate.metrics import MEDIAN_METRICS, Reconstruction
 from leadwise.tasks.surrogate.trained import Fit, Trained, redraw_mv
 
@@ -30,11 +29,6 @@ class ExampleBeat:
     time_ms: Annotated[tuple[float, ...], "Time of each sample from the R peak"]
     observed_mv: Annotated[tuple[float, ...], "The median beat"]
     redrawn_mv: Annotated[tuple[float, ...], "The surrogate's drawing of it"]
-
-
-def too_few(n_records: int) -> str | None:
-    """Return why a figure of so few test records is withheld, if it is."""
-    return f"under {LEAST_RECORDS} test records" if n_records < LEAST_RECORDS else None
 
 
 def summarise_redrawing(
@@ -69,7 +63,6 @@ def summarise_redrawing(
                 metric=metric,
                 model=model,
                 seed=seed,
-                null_because=too_few(len(patients)),
             )
             for (experiment, item, metric), figure in figures.items()
         ]

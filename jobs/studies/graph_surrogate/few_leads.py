@@ -64,7 +64,7 @@ def _selected(plan: Plan, original: FittedSurrogate) -> dict[str, Device]:
     can_select = any(record.split == split for record in plan.core.cohort.records)
     if not (plan.settings.reduced_leads.try_selected and can_select):
         return {}
-    triple = steps.pick_triple(plan.analysis(original).search(split, "pooled"))
+    triple = steps.pick_triple(plan.observability(original).search(split, "pooled"))
     return devices_with(plan, {"selected triple": triple})
 
 

@@ -57,7 +57,9 @@ def best_triple(plan: Plan) -> Parts:
         by_class = [(seeds[0], settings.select_on, label) for label in plan.classes]
         for fitted, split, label in (*searches, *by_class):
             own_seed = settings.bounds_use_model_seed and split != "test"
-            design = plan.analysis(fitted).design(split, seed=fitted.seed if own_seed else None)
+            design = plan.observability(fitted).design(
+                split, seed=fitted.seed if own_seed else None
+            )
             rosters = [shard.roster for shard in plan.sharded.of(split)]
             yield steps.check_triples(
                 fitted.trained, design, rosters, label=label, ridge=settings.ridge
@@ -66,7 +68,7 @@ def best_triple(plan: Plan) -> Parts:
 
 def noise_models(plan: Plan) -> Parts:
     for fitted in plan.first_seed:
-        sums = plan.analysis(fitted).noise_sums()
+        sums = plan.observability(fitted).noise_sums()
         yield steps.describe_noise(heading_of("lead_noise", fitted), sums, fitted.trained)
 
 
@@ -114,5 +116,5 @@ def _without_the_encoder(
     for each in plan.classify(fitted):
         before, after = (predict_classes(each.classifier, [(own, roster)]) for own in described)
         yield steps.compare_refitted_calls(heading, before, after, plan.draws)
-    tiers = observability.parameter_tiers([plan.analysis(each) for each in seeds])
+    tiers = observability.parameter_tiers([plan.observability(each) for each in seeds])
     yield steps.correlate_refits_by_tier(heading, *fits, tiers, fitted.model.parameter_names)

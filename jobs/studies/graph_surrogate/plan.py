@@ -8,7 +8,7 @@ from leadwise.jobs.steps import graph_surrogate as steps
 from leadwise.jobs.steps.diagnosis import describe_fit
 from leadwise.jobs.studies.core import Core
 from leadwise.jobs.studies.diagnosis import Classified, Diagnosis
-from leadwise.jobs.studies.observability import Analysis
+from leadwise.jobs.studies.observability import Observability
 from leadwise.jobs.studies.shards import ShardedCohort
 from leadwise.jobs.studies.surrogates import FittedSurrogate
 from leadwise.orchestrator.task import Call
@@ -81,8 +81,8 @@ class Plan:
         settings = self.core.settings.diagnosis
         return Diagnosis(sharded=self.sharded, classes=self.classes, settings=settings)
 
-    def analysis(self, fitted: FittedSurrogate) -> Analysis:
-        return Analysis(self.core.sharded, fitted, self.core.settings.observability)
+    def observability(self, fitted: FittedSurrogate) -> Observability:
+        return Observability(self.core.sharded, fitted, self.core.settings.observability)
 
     def sample(self, split: Split, at_most: int) -> Sample:
         """Return a split's labelled records as one shard."""

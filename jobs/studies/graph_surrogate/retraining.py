@@ -65,7 +65,7 @@ def structural_ablations(plan: Plan) -> Parts:
         heading = heading_of("structural_ablations", fitted, name)
         judged = plan.judge(heading, fitted, describer=describer)
         yield judged.rows
-        design = plan.analysis(fitted).design("test")
+        design = plan.observability(fitted).design("test")
         yield steps.list_effective_ranks(judged.heading, fitted.trained, design)
         if isinstance(fitted.model, Graph47):
             checked = [steps.check_structure(fitted.trained, fit) for fit in fitted.fits]

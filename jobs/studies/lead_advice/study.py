@@ -13,7 +13,7 @@ from leadwise.jobs.studies.lead_advice.rebuilding import (
     rebuild,
     rebuilding_settings,
 )
-from leadwise.jobs.studies.observability import Analysis
+from leadwise.jobs.studies.observability import Observability
 from leadwise.jobs.studies.recoverability.plan import TRAINING
 from leadwise.jobs.studies.recoverability.samples import Role, Sampler
 from leadwise.jobs.studies.surrogates import FittedSurrogate
@@ -148,7 +148,7 @@ class _Plan:
             drawing = ObservabilitySettings(
                 max_records=n, records_per_class=n, draw_seed=noise.seed
             )
-            design = Analysis(self.core.sharded, fitted, drawing).design(split)
+            design = Observability(self.core.sharded, fitted, drawing).design(split)
             return design, steps.record_bits(fitted.trained, design, self.sets, noise, n_beats)
 
         scoring = bits(self.own_noise, "test", search.n_fisher_records)

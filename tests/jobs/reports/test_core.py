@@ -86,7 +86,7 @@ def test_with_no_labels_and_no_test_records_sections_say_why(tmp_path, cohort):
         written = {section.write.__name__: words(section(results)) for section in SECTIONS}
 
     assert "The test split has 0 records" in written["cohort"]
-    assert "under 10 test records" in written["redrawing"]
+    assert "under 10 records" in written["redrawing"]
     assert "there are no test records" in written["lead_ranking"]
 
 
