@@ -54,7 +54,8 @@ class Usage:
         largest = sorted(self.peak_bytes, key=self.peak_bytes.__getitem__, reverse=True)[:4]
         peaks = (f"{self.title_at_peak[pid]} {self.peak_bytes[pid] / GIB:.2f}" for pid in largest)
         return (
-            f"{self.wall_s:.1f} s; {sum(self.cpu_s.values()):.0f} CPU s; "
+            f"{self.wall_s:.1f} s; {sum(self.cpu_s.values()):.0f} CPU s, "
+            f"of which {next(iter(self.cpu_s.values())):.0f} in the driver; "
             f"largest processes, in GiB: {', '.join(peaks)}"
         )
 

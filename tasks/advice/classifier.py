@@ -6,7 +6,7 @@ All sets share one Gram matrix, so a set costs only the solution of its own bloc
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from leadwise.tasks.advice.lead_features import N_FEATURES
 from leadwise.tasks.advice.sets import SINGLE_LEADS
@@ -49,7 +49,7 @@ def classify(train: Floats, truth: Bools, unseen: Floats, read: Sequence[Ints]) 
         own = blocks[leads[:, None], leads].swapaxes(1, 2).reshape(size, size)
         own.flat[:: size + 1] += RIDGE_PER_LEAD * len(leads)
         right = moments.reshape(*centre.shape, -1)[leads].reshape(size, -1)
-        _, solution, _ = lapack.sposv(own.T, right, lower=True, overwrite_a=True)
+        _, solution, _ = scipy.linalg.lapack.sposv(own.T, right, lower=True, overwrite_a=True)
         slopes[:, column, leads] = solution.T.reshape(-1, len(leads), N_FEATURES)
     fitted = slopes.reshape(-1, centre.size) @ (unseen - centre).reshape(-1, centre.size).T
     odds = np.exp(SHARPNESS * (fitted.reshape(*slopes.shape[:2], -1) + prevalence[:, None, None]))

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Literal, get_args
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from leadwise.tasks.advice.electrodes import EIGHT_FROM_ELECTRODES, ELECTRODES, LIMB_ELECTRODES
 from leadwise.tasks.arrays import Floats
@@ -90,7 +90,7 @@ def add_noise(strips: Strips, noise: DeviceNoise) -> Strips:
 
 
 def _shape(draws: Floats, correlation: float) -> Floats:
-    return band_pass(lfilter([1], [1, -correlation], draws) if correlation else draws)
+    return band_pass(scipy.signal.lfilter([1], [1, -correlation], draws) if correlation else draws)
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from leadwise.tasks.advice.advice import Advice
 from leadwise.tasks.advice.profile import profile
@@ -74,7 +74,7 @@ def correlate_information(rows: Sequence[LeadAdviceRow]) -> list[Estimate]:
 
 def _spearman(pairs: Sequence[tuple[float | None, float | None]]) -> float:
     values = np.array([pair for pair in pairs if None not in pair], dtype=float).reshape(-1, 2)
-    ranks = rankdata(values, axis=0)
+    ranks = scipy.stats.rankdata(values, axis=0)
     return float(correlation_of(ranks[:, :1], ranks[:, 1:])(np.ones((1, len(ranks))))[0, 0])
 
 

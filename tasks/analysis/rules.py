@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from scipy.stats import binomtest
+import scipy
 
 from leadwise.tasks.analysis.analyzer import Caller, Rate, Rule
 from leadwise.tasks.analysis.rule_names import MOST_PROBABLE, SOUGHT_SENSITIVITY
@@ -73,6 +73,6 @@ def _rate(right: Bools, patient_id: Sequence[str], draws: int) -> Rate:
     n_right, interval = int(right.sum()), None
     if len(right) >= LEAST_RECORDS:
         resampled = bootstrap(mean_of(right.astype(float)), patient_id, draws=draws).interval()
-        wilson = binomtest(n_right, len(right)).proportion_ci(method="wilson")
+        wilson = scipy.stats.binomtest(n_right, len(right)).proportion_ci(method="wilson")
         interval = float(min(*resampled, *wilson)), float(max(*resampled, *wilson))
     return Rate(n_right=n_right, n_records=len(right), interval=interval)

@@ -5,8 +5,8 @@ from fractions import Fraction
 from functools import cache, lru_cache
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import signal
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.window import RATE_HZ
@@ -46,7 +46,7 @@ def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: 
     padded = np.concatenate([before, signal_mv, after], axis=-1)
     for _ in ("forward", "backward"):
         state = np.einsum("sk,...->s...k", steady_state, padded[..., 0])
-        padded = signal.sosfilt(sections, padded, zi=state)[0][..., ::-1]
+        padded = scipy.signal.sosfilt(sections, padded, zi=state)[0][..., ::-1]
     return padded[..., n_pad:-n_pad]
 
 
@@ -54,7 +54,7 @@ def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: 
 def _resampling_matrix(up: int, down: int) -> tuple[Floats, int, int]:
     """Return the map from `hop` samples, with a `margin` on each side, to their resampled ones."""
     half_length = 10 * max(up, down)
-    taps = up * signal.firwin(2 * half_length + 1, 1 / max(up, down), window=("kaiser", 5))
+    taps = up * scipy.signal.firwin(2 * half_length + 1, 1 / max(up, down), window=("kaiser", 5))
     periods, margin = math.ceil(20 / up), half_length // up + 1
     inputs, outputs = np.arange(-margin, periods * down + margin), np.arange(periods * up)
     tap = half_length + outputs * down - inputs[:, None] * up
@@ -63,5 +63,5 @@ def _resampling_matrix(up: int, down: int) -> tuple[Floats, int, int]:
 
 @cache
 def _butterworth(band_hz: tuple[float, float], order: int) -> tuple[Floats, Floats]:
-    sections = signal.butter(order, band_hz, "bandpass", fs=RATE_HZ, output="sos")
-    return sections, signal.sosfilt_zi(sections)
+    sections = scipy.signal.butter(order, band_hz, "bandpass", fs=RATE_HZ, output="sos")
+    return sections, scipy.signal.sosfilt_zi(sections)

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.beats.filtering import band_pass
@@ -40,6 +40,7 @@ def _neurokit_peaks(trace_mv: Floats) -> Ints:
 def _backup_peaks(trace_mv: Floats) -> Ints:
     slope = np.diff(band_pass(trace_mv, (5.0, 15.0), order=2))
     energy = np.convolve(slope**2, np.full(15, 1 / 15), mode="same")
-    maxima = signal.find_peaks(energy, height=energy.mean() + energy.std() / 2, distance=25)[0]
+    height = energy.mean() + energy.std() / 2
+    maxima = scipy.signal.find_peaks(energy, height=height, distance=25)[0]
     near = np.clip(maxima[:, None] + np.arange(-5, 5), 0, len(trace_mv) - 1)
     return np.asarray(near[np.arange(len(near)), np.abs(trace_mv[near]).argmax(axis=1)])

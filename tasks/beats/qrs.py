@@ -5,7 +5,7 @@ Unlike the tallest peak, that does not jump from R to S between similar beats or
 """
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.beats.window import RATE_HZ
@@ -29,10 +29,10 @@ def find_qrs(filtered_mv: Floats) -> Floats:
     Args:
         filtered_mv: (n_leads, n_samples) at `RATE_HZ`, band-passed, without NaN.
     """
-    slope_energy = ndimage.correlate1d(filtered_mv, _SLOPE_TAPS, mode="nearest") ** 2
+    slope_energy = scipy.ndimage.correlate1d(filtered_mv, _SLOPE_TAPS, mode="nearest") ** 2
     energy = _pool_leads(slope_energy)
     envelope = np.sqrt(np.convolve(energy, _QRS_TAPS, mode="same"))
-    peaks = signal.find_peaks(envelope, distance=_REFRACTORY)[0]
+    peaks = scipy.signal.find_peaks(envelope, distance=_REFRACTORY)[0]
     peaks = peaks[envelope[peaks] > _LEAST_HEIGHT * _local_height(envelope)[peaks]]
     peaks = peaks[_stand_out(peaks, envelope[peaks], len(envelope))]
     return _centres(energy, peaks[(peaks >= _EDGE) & (peaks < len(energy) - _EDGE)])
@@ -60,7 +60,7 @@ def _pool_leads(energy: Floats) -> Floats:
 
 def _local_height(envelope: Floats) -> Floats:
     """Return, for each sample, the height of a typical complex in the 14 s around it."""
-    heights = ndimage.median_filter(_block_maxima(envelope), size=7, mode="reflect")
+    heights = scipy.ndimage.median_filter(_block_maxima(envelope), size=7, mode="reflect")
     return np.asarray(heights[np.minimum(np.arange(len(envelope)) // _BLOCK, len(heights) - 1)])
 
 
@@ -68,7 +68,7 @@ def _stand_out(peaks: Ints, heights: Floats, n_samples: int) -> Bools:
     """Tell beats from the P and T waves of a taller neighbour."""
     train = np.zeros(n_samples)
     train[peaks] = heights
-    tallest_near = ndimage.maximum_filter1d(train, 2 * _WAVE_REACH + 1)[peaks]
+    tallest_near = scipy.ndimage.maximum_filter1d(train, 2 * _WAVE_REACH + 1)[peaks]
     return np.asarray(heights >= _LEAST_BESIDE_A_BEAT * tallest_near)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+import scipy
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.beats.shard import Roster
@@ -52,7 +51,7 @@ class Classifier:
     def probabilities(self, shards: Sequence[Descriptors]) -> Floats:
         """Return each class's probability, (n_records, n_classes)."""
         logits = self.logits(self.inputs(shards))
-        return softmax(logits, axis=1) if logits.size else logits
+        return scipy.special.softmax(logits, axis=1) if logits.size else logits
 
 
 def train_classifier(
@@ -102,10 +101,10 @@ def fit_temperature(logits: Floats, codes: Ints) -> float:
     """
 
     def cost(log_temperature: float) -> float:
-        log_probability = log_softmax(logits / np.exp(log_temperature), axis=1)
+        log_probability = scipy.special.log_softmax(logits / np.exp(log_temperature), axis=1)
         return float(log_temperature**2 / 2 - log_probability[np.arange(len(codes)), codes].sum())
 
-    return float(np.exp(minimize_scalar(cost, bounds=(-4, 4)).x))
+    return float(np.exp(scipy.optimize.minimize_scalar(cost, bounds=(-4, 4)).x))
 
 
 def learnable_classes(labels: Sequence[str | None], classes: Sequence[str]) -> tuple[str, ...]:

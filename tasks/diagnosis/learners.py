@@ -2,15 +2,13 @@
 
 Inputs are standardised, (n_records, n_inputs). Labels are 0 … n_classes − 1, and each occurs.
 Logits are (n_records, n_classes), and the softmax of them gives probabilities.
+The libraries are imported on use, since laying out a study needs neither.
 """
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
-import xgboost
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils.class_weight import compute_sample_weight
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.checks import require_positive
@@ -31,6 +29,8 @@ class Trees:
         return self._predict(inputs, pred_contribs=True)[..., :-1]
 
     def _predict(self, inputs: Floats, **what: bool) -> Floats:
+        import xgboost
+
         booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.booster))
         data = xgboost.DMatrix(inputs, nthread=1)
         return _each_class(booster.predict(data, strict_shape=True, **what), 1)
@@ -74,6 +74,9 @@ class Boosting:
                 raise InputError(f"{name} is {value}. Make it 1 or less.")
 
     def fit(self, inputs: Floats, labels: Ints, seed: int) -> Trees:
+        import xgboost
+        from sklearn.utils.class_weight import compute_sample_weight
+
         n_classes = int(labels.max()) + 1
         options = {
             "objective": "multi:softprob" if n_classes > 2 else "binary:logistic",
@@ -99,6 +102,8 @@ class Logistic:
     name: ClassVar[str] = "logistic"
 
     def fit(self, inputs: Floats, labels: Ints, seed: int) -> Linear:
+        from sklearn.linear_model import LogisticRegression
+
         fitted = LogisticRegression(class_weight="balanced", max_iter=2000, random_state=seed).fit(
             inputs.astype(np.float64), labels
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy.stats import kruskal
+import scipy
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.classifier import MIN_CLASS_RECORDS, DescribedShards
@@ -106,7 +106,7 @@ def size_effects(
     for column, values in enumerate(records.values.T):
         samples = [values[records.label == name] for name in enough]
         if len(samples) > 1 and np.ptp(np.concatenate(samples)):
-            p_values[column] = kruskal(*samples).pvalue
+            p_values[column] = scipy.stats.kruskal(*samples).pvalue
     for name, p, adjusted in zip(names, p_values, benjamini_hochberg(p_values), strict=True):
         figures = {"p_value": p, "p_adjusted": adjusted}
         rows += heading.under(name, "all classes").rows(figures, len(records.label))

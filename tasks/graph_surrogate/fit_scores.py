@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 import torch
-from scipy.stats import pearsonr
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.shard import Beats, Roster
@@ -41,7 +41,8 @@ def summarise_fit(
 
 def correlate_leads(trained: Trained, beats: Beats, fit: Fit) -> Descriptors:
     """Return Pearson's r in time between each observed lead and its redrawing."""
-    correlation = pearsonr(beats.beat_mv, redraw_mv(trained, fit.parameters), axis=2).statistic
+    redrawn_mv = redraw_mv(trained, fit.parameters)
+    correlation = scipy.stats.pearsonr(beats.beat_mv, redrawn_mv, axis=2).statistic
     return Descriptors.of(dict(zip(LEADS, correlation.T, strict=True)))
 
 

@@ -1,7 +1,9 @@
 """Read beats between their samples."""
 
+from functools import cache
+
 import numpy as np
-from scipy.signal import resample_poly
+import scipy
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.beats.window import N_SAMPLES, RATE_HZ, TIME_S
@@ -10,15 +12,19 @@ WINDOW_START_MS, WINDOW_END_MS = 1000 * TIME_S[[0, -1]]
 
 # A QRS peak mostly falls between samples, where straight lines would cut it off.
 _FINER = 4
-_UPSAMPLE = resample_poly(np.eye(N_SAMPLES), _FINER, 1, axis=1, padtype="edge")
-_UPSAMPLE = (_UPSAMPLE / _UPSAMPLE.sum(axis=0)).astype(np.float32)  # Keeps a flat line flat.
+
+
+@cache
+def _upsampling() -> Floats:
+    matrix = scipy.signal.resample_poly(np.eye(N_SAMPLES), _FINER, 1, axis=1, padtype="edge")
+    return np.asarray(matrix / matrix.sum(axis=0), dtype=np.float32)  # Keeps a flat line flat.
 
 
 class Trace:
     """Beats, (n_records, 12, n_samples) in mV, measured from their level at `zero_ms`."""
 
     def __init__(self, beat_mv: Floats, zero_ms: Floats) -> None:
-        self._fine_mv = beat_mv.astype(np.float32) @ _UPSAMPLE
+        self._fine_mv = beat_mv.astype(np.float32) @ _upsampling()
         self._fine_mv -= self.at(zero_ms)[..., None]
 
     def at(self, time_ms: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """One-number summaries of Fisher matrices. Most take (..., n_parameters, n_parameters)."""
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.special import entr
+import scipy
 
 from leadwise.tasks.arrays import Floats
 
@@ -54,7 +53,7 @@ def effective_rank(fisher: Floats) -> Floats:
     """Return the exponential of the entropy of the eigenvalues' shares."""
     eigenvalues = np.linalg.eigvalsh(fisher).clip(min=0)
     shares = eigenvalues / eigenvalues.sum(axis=-1, keepdims=True)
-    return np.asarray(np.exp(entr(shares).sum(axis=-1)))
+    return np.asarray(np.exp(scipy.special.entr(shares).sum(axis=-1)))
 
 
 def _ridged(fisher: Floats, ridge: float) -> Floats:
@@ -69,8 +68,8 @@ def _inverse_roots(fisher: Floats, ridge: float) -> Floats:
     # LAPACK works in place on the transposes. The batched routines of NumPy and torch have no
     # triangular inverse, and take twice as long.
     for matrix in matrices.mT:
-        root, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
+        root, failed = scipy.linalg.lapack.dpotrf(matrix, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError(f"A ridge of {ridge} is lost in rounding. Raise it.")
-        lapack.dtrtri(root, lower=True, overwrite_c=True)
+        scipy.linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)
     return matrices

@@ -7,8 +7,8 @@ Fisher matrix of any set of leads, under any covariance between leads, is a weig
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import scipy
 import torch
-from scipy import sparse
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import INDEPENDENT_LEADS
@@ -115,7 +115,7 @@ class LeadSet:
         coefficients = np.zeros((len(noise_models), 2, _N_LEADS, _N_LEADS))
         for row, noise in zip(coefficients, noise_models, strict=True):
             row[int(noise.autocorrelated)] = noise.lead_precision(leads)
-        self._coefficients = sparse.csr_array(coefficients.reshape(len(noise_models), -1))
+        self._coefficients = scipy.sparse.csr_array(coefficients.reshape(len(noise_models), -1))
 
     def fisher(self, block_stack: Floats) -> Floats:
         """Return (n_noise_models, n_parameters, n_parameters)."""

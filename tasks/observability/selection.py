@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from leadwise.tasks.arrays import Ints
 from leadwise.tasks.leads import lead_set_name
@@ -122,7 +122,7 @@ def _ranks(search: Search) -> Ints:
     """Return places from 1, shaped like the scores."""
     costs = -search.scores
     costs[..., TRACE_INVERSE] *= -1
-    return np.asarray(rankdata(costs, method="min", axis=1), dtype=int)
+    return np.asarray(scipy.stats.rankdata(costs, method="min", axis=1), dtype=int)
 
 
 def _choices(ranks: Ints) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import false_discovery_control
+import scipy
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.statistics.bootstrap import Resampled
@@ -15,7 +15,7 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     """Return adjusted p-values, (n_tests,). A NaN stays NaN and does not count as a test."""
     adjusted = np.array(p_values, dtype=np.float64)
     tested = ~np.isnan(adjusted)
-    adjusted[tested] = false_discovery_control(adjusted[tested])
+    adjusted[tested] = scipy.stats.false_discovery_control(adjusted[tested])
     return adjusted
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from leadwise.tasks.arrays import Bools, Ints
 from leadwise.tasks.seeding import stream_seed
@@ -27,7 +27,7 @@ def first_of_each(patient_id: Sequence[str], among: Bools) -> Ints:
 
 def join_by_signal(records: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Map ids that share a signal, even through others, to one. A record is (id, its digest)."""
-    patients = DisjointSet(patient for patient, _ in records)
+    patients = scipy.cluster.hierarchy.DisjointSet(patient for patient, _ in records)
     first_with: dict[str, str] = {}
     for patient, digest in records:
         patients.merge(first_with.setdefault(digest, patient), patient)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads import lead_set_name
@@ -124,7 +124,7 @@ def _width_figures(evidence: Evidence, ours_mv: Floats, ols_mv: Floats) -> Figur
     """Return our mean width over OLS's, and the rank correlation of a record's width and error."""
     kept = np.isfinite(ours_mv + ols_mv)
     patients = list(compress(evidence.patient_id, kept))
-    width, error = (rankdata(v[kept])[:, None] for v in (ours_mv, evidence.rmse_mv))
+    width, error = (scipy.stats.rankdata(v[kept])[:, None] for v in (ours_mv, evidence.rmse_mv))
     return {
         "width_over_ols": _ratio_of_means(ours_mv[kept], ols_mv[kept], patients),
         "width_error_correlation": bootstrap(correlation_of(width, error), patients)[0],

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from scipy.stats import norm
+import scipy
 
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads import LEADS
@@ -102,7 +102,8 @@ def shift_device(source: Levels, target: Levels, alpha: float) -> list[Estimate]
 
 def _weighted(calibration: Levels, target: Levels, alpha: float) -> Figures:
     """Weigh by the ratio of two normal fits to the estimate. Each test record has its own."""
-    before, after = (norm(*norm.fit(each.dipolar_mv)) for each in (calibration, target))
+    normal = scipy.stats.norm
+    before, after = (normal(*normal.fit(each.dipolar_mv)) for each in (calibration, target))
     limit = np.log(_LARGEST_WEIGHT)
     weights, test_weights = (
         np.exp(np.clip(after.logpdf(at_mv) - before.logpdf(at_mv), -limit, limit))

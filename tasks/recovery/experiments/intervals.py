@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import LEADS, lead_set_name
@@ -131,6 +130,8 @@ def _quantile(
     fit: Points, tune: Points, asked_mv: Floats, row: int, level: float, counts: tuple[int, ...]
 ) -> Floats:
     """Predict a quantile with the count of trees whose pinball loss is least on `tune`."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     if len(fit.patient_id) < LEAST_RECORDS or not len(asked_mv):
         return np.zeros(len(asked_mv))
     trees = HistGradientBoostingRegressor(

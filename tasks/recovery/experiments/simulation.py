@@ -1,7 +1,7 @@
 """Checks of the theory on made-up samples, where every tier's content is known."""
 
 import numpy as np
-from scipy.linalg import null_space
+import scipy
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.dower import DOWER
@@ -19,7 +19,7 @@ from leadwise.tasks.statistics.rows import estimates
 
 _SD_MV = np.array([1.0, 0.7, 0.5])
 _DIRECTIONS = np.linalg.qr(TWELVE_FROM_EIGHT @ DOWER).Q
-_COMPLEMENT = null_space(_DIRECTIONS.T)
+_COMPLEMENT = scipy.linalg.null_space(_DIRECTIONS.T)
 _OBSERVED = rows_of(THREE_SPANNING)
 
 DOWER_BASIS = Basis(
@@ -64,7 +64,7 @@ def simulate_error_floor(seed: int) -> list[Estimate]:
     rng, rows = random_stream(seed, "error floor"), []
     # A signal that twelve leads can hold, normal to the dipole, and zero in those observed.
     constraints = np.vstack([_DIRECTIONS.T, np.eye(len(LEADS))[_OBSERVED]]) @ TWELVE_FROM_EIGHT
-    hidden = TWELVE_FROM_EIGHT @ null_space(constraints)[:, 0]
+    hidden = TWELVE_FROM_EIGHT @ scipy.linalg.null_space(constraints)[:, 0]
     hidden /= np.linalg.norm(hidden)
     for sd_mv in (0, 0.1, 0.2, 0.4, 0.8):
         fit_mv, truth_mv = (

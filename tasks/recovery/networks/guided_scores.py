@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import welch
+import scipy
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.recovery.certificates.moments import Moments
@@ -75,7 +75,7 @@ def score_guidance(
 def spectrum_gap(first_mv: Floats, second_mv: Floats) -> Floats:
     """Return the RMS difference of two signals' log Welch spectra, along the last axis."""
     first, second = (
-        np.log(welch(mv, nperseg=_WELCH_SAMPLES)[1] + _LEAST_POWER_MV2)
+        np.log(scipy.signal.welch(mv, nperseg=_WELCH_SAMPLES)[1] + _LEAST_POWER_MV2)
         for mv in (first_mv, second_mv)
     )
     return np.asarray(np.sqrt(np.mean((first - second) ** 2, axis=-1)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads import lead_set_name
@@ -80,7 +80,7 @@ def retrain_guidance(by_seed: Sequence[GuidedScores], ridge: Scores) -> list[Est
     if len(values) < 2:
         sd = replace(sd, value=None, null_because="a spread needs two seeds")
     elif mean.value is not None:
-        reach = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+        reach = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
         mean = replace(mean, low=mean.value - reach, high=mean.value + reach)
     return [*rows, mean, sd]
 

@@ -1,6 +1,8 @@
 """`core`, end to end on Ray."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -73,3 +75,12 @@ def test_changing_test_recordings_changes_nothing_fitted_or_selected(copy):
     assert query(copy["store"], "SELECT record_id FROM records WHERE excluded_because NOTNULL") == [
         second
     ]
+
+
+def test_importing_every_study_loads_no_library_that_only_tasks_need():
+    script = (
+        "import sys, leadwise.jobs.studies.all_studies; "
+        "print(*{'sklearn', 'xgboost', 'scipy.stats', 'scipy.signal'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert not done.stdout.split()
