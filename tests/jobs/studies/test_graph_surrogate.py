@@ -61,7 +61,8 @@ def rows_of(name, parts):
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    return synthetic(folder, 120, lambda old: WELL if old == "NORM" else ILL, reference_class=WELL)
+    # Enough that each quartile of the larger class has ten test records.
+    return synthetic(folder, 200, lambda old: WELL if old == "NORM" else ILL, reference_class=WELL)
 
 
 @pytest.fixture(scope="module")

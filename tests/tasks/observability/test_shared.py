@@ -12,7 +12,7 @@ from leadwise.tasks.observability.greedy import search_greedily
 from leadwise.tasks.observability.margin import Resampling, bootstrap_margins, count_winners
 from leadwise.tasks.observability.noise import UNIT_NOISE
 from leadwise.tasks.observability.search import (
-    CLINICAL,
+    CLINICAL_INDEX,
     TRIPLES,
     score_single_records,
     search_per_record,
@@ -58,7 +58,9 @@ def test_margins_winners_and_greedy_paths_use_the_scores_of_the_search():
     wins = count_winners(DIPOLE, DESIGN, ridge=RIDGE, resampling=RESAMPLING)
     third = search_greedily(DIPOLE, DESIGN, DESIGN, [UNIT_NOISE], ridge=RIDGE)[2]
 
-    assert [row.value for row in margins] == pytest.approx(scores.max(1) - scores[:, CLINICAL])
+    assert [row.value for row in margins] == pytest.approx(
+        scores.max(1) - scores[:, CLINICAL_INDEX]
+    )
     assert max(wins, key=lambda row: row.value).item == names[scores[0].argmax()]
     assert third.log_det == pytest.approx(scores[0, names.index(third.leads)])
     assert log_det(pooled_fisher(DIPOLE, DESIGN, TRIPLES), RIDGE) == pytest.approx(scores[0])
