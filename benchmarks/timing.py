@@ -8,10 +8,13 @@ from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
+from leadwise.orchestrator.memory import keep_freed_memory
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Give the numeric libraries that are loaded one thread, as a task has."""
+    """Give the numeric libraries that are loaded one thread, and reuse memory, as in a task."""
+    keep_freed_memory()
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     with threadpool_limits(1):
