@@ -56,7 +56,7 @@ def shard_cohort(cohort: Cohort, settings: BeatSettings) -> ShardedCohort:
         duplicates = steps.find_duplicates(tuple(signals))
         for records, ids, extractions in parts:
             beats = steps.gather_beats(split, ids, extractions, duplicates)
-            roster = steps.list_roster(records, beats)
+            roster = steps.list_roster(_roster_of(records, split), beats)
             shards.append(Shard(split=split, beats=beats, roster=roster, records=tuple(records)))
             rows.append(steps.describe_records(records, extractions, duplicates))
     counts = steps.count_classes(cohort.n_listed, [shard.roster for shard in shards])
@@ -70,6 +70,16 @@ def by_name(cohorts: Sequence[Cohort]) -> dict[str, Cohort]:
         name if names.count(name) == 1 else f"{name} {index + 1}": cohorts[index]
         for index, name in enumerate(names)
     }
+
+
+def _roster_of(records: Sequence[Record], split: Split) -> Roster:
+    """Leave out the details, which are slow to encode and of no concern to a roster."""
+    return Roster(
+        split=split,
+        record_id=tuple(record.record_id for record in records),
+        patient_id=tuple(record.patient_id for record in records),
+        label=tuple(record.label for record in records),
+    )
 
 
 def _chunks(cohort: Cohort, split: Split) -> Iterator[list[Record]]:

@@ -76,14 +76,15 @@ def gather_beats(
     )
 
 
-def list_roster(records: Sequence[Record], beats: Beats) -> Roster:
-    """Return the patient and the class of each of a shard's beats."""
-    by_id = {record.record_id: record for record in records}
+def list_roster(listed: Roster, beats: Beats) -> Roster:
+    """Return the patient and the class of each of a shard's beats, given those of its records."""
+    row_of = {record_id: row for row, record_id in enumerate(listed.record_id)}
+    rows = [row_of[record_id] for record_id in beats.record_id]
     return Roster(
         split=beats.split,
         record_id=beats.record_id,
-        patient_id=tuple(by_id[record_id].patient_id for record_id in beats.record_id),
-        label=tuple(by_id[record_id].label for record_id in beats.record_id),
+        patient_id=tuple(listed.patient_id[row] for row in rows),
+        label=tuple(listed.label[row] for row in rows),
     )
 
 
