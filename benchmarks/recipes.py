@@ -4,7 +4,7 @@ Both train `graph47` on the same beats, on one thread. A small cohort gives the 
 few steps in an epoch, and its patience may end it before it has learned. So it is judged as it
 is, and also after 150 and 240 epochs with no early stop, when it is charged only up to its best.
 
-That run takes about eight minutes, so its curve is kept under `build/`. A later run repeats the
+That run takes about seven minutes, so its curve is kept under `build/`. A later run repeats the
 first 30 epochs, which times them afresh and shows whether the curve still holds.
 """
 
