@@ -133,7 +133,16 @@ def test_unusable_training_records_are_refused_with_the_cause():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("epochs", 0), ("field_rate", np.nan), ("weight_decay", -1), ("mixing", 2), ("patience", 0)],
+    [
+        ("epochs", 0),
+        ("field_rate", np.nan),
+        ("weight_decay", -1),
+        ("mixing", 2),
+        ("patience", 0),
+        ("encoder_rate", np.inf),
+        ("weight_decay", np.inf),
+        ("field_rate", np.float64(-1)),
+    ],
 )
 def test_a_bad_setting_is_refused_by_name(name, value):
     with pytest.raises(InputError, match=name):
