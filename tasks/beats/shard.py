@@ -3,6 +3,7 @@
 Signals and labels travel apart, so that relabelling a cohort retrains no surrogate.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leadwise.tasks.arrays import Floats
@@ -26,3 +27,18 @@ class Roster:
     record_id: tuple[str, ...]
     patient_id: tuple[str, ...]
     label: tuple[str | None, ...]  # None unless the record has exactly one label, a study class.
+
+
+def pick_roster(rosters: Sequence[Roster], split: Split, record_id: tuple[str, ...]) -> Roster:
+    """Return the roster of some of the records that `rosters` list, in the order given."""
+    patient: dict[str, str] = {}
+    label: dict[str, str | None] = {}
+    for roster in rosters:
+        patient.update(zip(roster.record_id, roster.patient_id, strict=True))
+        label.update(zip(roster.record_id, roster.label, strict=True))
+    return Roster(
+        split=split,
+        record_id=record_id,
+        patient_id=tuple(patient[each] for each in record_id),
+        label=tuple(label[each] for each in record_id),
+    )

@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from leadwise.tasks.beats.extraction import Extraction
-from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.beats.shard import Beats, Roster, pick_roster
 from leadwise.tasks.beats.window import N_SAMPLES
 from leadwise.tasks.cohorts.cohort import Detail, Record
 from leadwise.tasks.leads import LEADS
@@ -78,14 +78,7 @@ def gather_beats(
 
 def list_roster(listed: Roster, beats: Beats) -> Roster:
     """Return the patient and the class of each of a shard's beats, given those of its records."""
-    row_of = {record_id: row for row, record_id in enumerate(listed.record_id)}
-    rows = [row_of[record_id] for record_id in beats.record_id]
-    return Roster(
-        split=beats.split,
-        record_id=beats.record_id,
-        patient_id=tuple(listed.patient_id[row] for row in rows),
-        label=tuple(listed.label[row] for row in rows),
-    )
+    return pick_roster([listed], beats.split, beats.record_id)
 
 
 def describe_records(

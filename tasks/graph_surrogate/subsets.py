@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.beats.shard import Beats, Roster
+from leadwise.tasks.beats.shard import Beats, Roster, pick_roster
 from leadwise.tasks.beats.window import N_SAMPLES
 from leadwise.tasks.diagnosis.descriptors import Descriptors, take_all
 from leadwise.tasks.leads import LEADS
@@ -72,14 +72,4 @@ def take_every_other(beats: Beats, patients: Roster | None, *, first: int) -> Be
 
 def roster_of_sample(sample: Beats | Design, rosters: Sequence[Roster]) -> Roster:
     """Return who is in a sample that was drawn from the shards of `rosters`."""
-    patient: dict[str, str] = {}
-    label: dict[str, str | None] = {}
-    for roster in rosters:
-        patient.update(zip(roster.record_id, roster.patient_id, strict=True))
-        label.update(zip(roster.record_id, roster.label, strict=True))
-    return Roster(
-        split=sample.split,
-        record_id=sample.record_id,
-        patient_id=tuple(patient[each] for each in sample.record_id),
-        label=tuple(label[each] for each in sample.record_id),
-    )
+    return pick_roster(rosters, sample.split, sample.record_id)
