@@ -4,7 +4,7 @@ A key covers this module wherever a block is taken, so it imports nothing of our
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Generic, TypeVar
@@ -51,6 +51,12 @@ def cut_into_blocks(items: Iterable[tuple[str, Item, float]]) -> Iterator[tuple[
         block.append(item)
     if block:
         yield block_name, block
+
+
+def in_blocks(by_name: Mapping[str, Item], size: int = 256) -> list[dict[str, Item]]:
+    """Split a mapping in its order, for a task that treats many items at once. Empty gives none."""
+    pairs = list(by_name.items())
+    return [dict(pairs[start : start + size]) for start in range(0, len(pairs), size)]
 
 
 def fill_block(

@@ -7,7 +7,7 @@ import pytest
 
 from leadwise import task
 from leadwise.orchestrator import task as task_module
-from leadwise.orchestrator.blocks import cut_into_blocks
+from leadwise.orchestrator.blocks import cut_into_blocks, in_blocks
 from leadwise.orchestrator.graph import Graph
 from leadwise.orchestrator.run import RunOptions, run_graph
 from leadwise.storage.runs import RunLabel
@@ -85,3 +85,8 @@ def test_a_new_item_changes_one_block_and_a_heavy_one_starts_its_own():
     assert 50 < len(names) / len(before) < 80
     assert len(before - cut([*names[:777], "new", *names[777:]])) == 1
     assert len(cut(names[:100], share=1)) == 100
+
+
+def test_a_mapping_is_split_in_its_order_and_an_empty_one_gives_no_block():
+    assert in_blocks({"b": 1, "a": 2, "c": 3}, 2) == [{"b": 1, "a": 2}, {"c": 3}]
+    assert in_blocks({}) == []

@@ -115,9 +115,7 @@ class Core:
 
     @functools.cached_property
     def sharded(self) -> ShardedCohort:
-        return shard_cohort(
-            self.cohort, self.settings.beats, self.own_parts.get("pack_electrode_checks")
-        )
+        return shard_cohort(self.cohort, self.settings.beats, self.part("pack_electrode_checks"))
 
     @property
     def shards(self) -> tuple[Shard, ...]:

@@ -15,7 +15,6 @@ from leadwise.jobs.studies.core.cohort.assembly import (
     list_signals,
 )
 from leadwise.jobs.studies.core.cohort.flags import flag_records
-from leadwise.jobs.studies.shipped.model import shipped_part
 from leadwise.orchestrator.blocks import cut_into_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.errors import InputError
@@ -67,17 +66,18 @@ class ShardedCohort:
 
 
 def shard_cohort(
-    cohort: Cohort, settings: BeatSettings, checks: Call[ElectrodeChecks] | None = None
+    cohort: Cohort,
+    settings: BeatSettings,
+    checks: Call[ElectrodeChecks] | ElectrodeChecks | None = None,
 ) -> ShardedCohort:
     """Make every record's beat and tracing, and exclude the faulty and the repeated.
 
     Args:
-        checks: Those that flag the records; by default, the shipped ones.
+        checks: Those that flag the records' rows. Whoever wants only beats needs none.
     """
     if not cohort.records:
         raise InputError(f"No record of {cohort.name} has a file. Put the recordings in place.")
     shards, rows, signals = [], [], []
-    checks = shipped_part("pack_electrode_checks") if checks is None else checks
     for split in SPLITS:
         chunks = list(_chunks(cohort, split))
         blocks = cut_into_blocks(_weighed(cohort, chain(*chunks)))
@@ -103,7 +103,7 @@ def shard_cohort(
                     records=tuple(records),
                 )
             )
-            flags = step(flag_records)(checks, tracings)
+            flags = {} if checks is None else step(flag_records)(checks, tracings)
             rows.append(step(describe_records)(records, extractions, duplicates, flags))
     counts = step(count_classes)(cohort.n_listed, [shard.roster for shard in shards])
     return ShardedCohort(shards=tuple(shards), records=tuple(rows), counts=counts)

@@ -167,7 +167,8 @@ def open_sampler(core: Core, settings: StripSettings, external: Cohort | None = 
     """Return the sampler of `core`'s cohort, or of an external one that is treated alike."""
     if external is None:
         return Sampler(core.cohort, core.sharded, settings, core)
-    return Sampler(external, shard_cohort(external, core.settings.beats), settings, core)
+    sharded = shard_cohort(external, core.settings.beats, core.part("pack_electrode_checks"))
+    return Sampler(external, sharded, settings, core)
 
 
 @dataclass(frozen=True)

@@ -188,7 +188,8 @@ def _transfer(study: SurrogateStudy[OtherCohortSettings]) -> Iterator[object]:
         labellings = summaries.tally(external.records)
         yield step(summaries.count_st_t_families)(name, labellings, classes)
         yield step(summaries.count_external_records)(name, labellings, classes)
-        sharded = shard_cohort(external, replace(study.core.settings.beats, exclude_above_mv=None))
+        beats = replace(study.core.settings.beats, exclude_above_mv=None)
+        sharded = shard_cohort(external, beats, study.core.part("pack_electrode_checks"))
         counts = Counter(_class_among(classes, record) for record in external.records)
         classed = relabelled(sharded, partial(_class_among, classes))
         # A cohort with none of our classes can still be fitted.
