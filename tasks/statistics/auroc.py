@@ -7,7 +7,7 @@ In the second case, scores are (n_classes, n_sets, n_records), and the truth is
 import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats
-from leadwise.tasks.statistics.bootstrap import Statistic, ratio
+from leadwise.tasks.statistics.bootstrap import RankedSums, Statistic, ratio
 
 SPECIFICITY = 0.9
 
@@ -20,37 +20,43 @@ class RocCurve:
     """
 
     def __init__(self, score: Floats, positive: Bools) -> None:
-        order = np.argsort(-score, kind="stable")
-        self._positives, self._negatives = order[positive[order]], order[~positive[order]]
-        positive_key, negative_key = -score[self._positives], -score[self._negatives]
-        # For each positive record, how many records score higher, or at least as high.
-        self._negatives_above = np.searchsorted(negative_key, positive_key, side="left")
-        self._negatives_reaching = np.searchsorted(negative_key, positive_key, side="right")
-        self._positives_reaching = np.searchsorted(positive_key, positive_key, side="right")
+        order = np.argsort(-score)
+        self._positives, negatives = order[positive[order]], order[~positive[order]]
+        self._key, negative_key = -score[self._positives], -score[negatives]
+        # For each positive record, how many negative ones score higher, and at least as high.
+        above = np.searchsorted(negative_key, self._key, side="left")
+        reaching = np.searchsorted(negative_key, self._key, side="right")
+        # Records of one side are summed as a run, if none of the other side ranks between them.
+        ends = np.unique(np.concatenate([above, reaching, [len(negatives)]]))
+        self._negative_runs = RankedSums(negatives, ends, len(score))
+        _, firsts, sizes = np.unique(above + reaching, return_index=True, return_counts=True)
+        self._positive_runs = RankedSums(self._positives, firsts + sizes, len(score))
+        self._above, self._reaching = np.searchsorted(ends, [above[firsts], reaching[firsts]])
+        self._run_sizes = sizes
 
     def auroc(self, weights: Floats) -> Floats:
         """Return the chance that a positive outscores a negative. A tie counts as a half."""
-        positives = weights.T[self._positives]
-        negatives = _running_total(weights.T[self._negatives])
-        twice_ahead = negatives[self._negatives_above] + negatives[self._negatives_reaching]
-        twice_lost = (positives * twice_ahead).sum(axis=0, dtype=np.float64)
-        pairs = positives.sum(axis=0, dtype=np.float64) * negatives[-1]
+        positives = self._positive_runs.each(weights).astype(np.float64)
+        negatives = self._negative_runs.cumulative(weights)
+        twice_ahead = negatives.take(self._above, axis=0) + negatives.take(self._reaching, axis=0)
+        twice_lost = np.einsum("rd,rd->d", positives, twice_ahead.astype(np.float64))
+        pairs = positives.sum(axis=0) * negatives[-1]
         return 1 - ratio(twice_lost, 2 * pairs)
 
     def sensitivity(self, weights: Floats) -> Floats:
         """Return the share of positives that outscore `SPECIFICITY` of the negatives."""
-        positives = weights.T[self._positives]
-        negatives = _running_total(weights.T[self._negatives])
-        is_found = (
-            negatives[-1] - negatives[self._negatives_reaching] >= SPECIFICITY * negatives[-1]
-        )
+        positives = self._positive_runs.each(weights)
+        negatives = self._negative_runs.cumulative(weights)
+        is_found = negatives[-1] - negatives[self._reaching] >= SPECIFICITY * negatives[-1]
         return ratio((positives * is_found).sum(axis=0), positives.sum(axis=0))
 
     def average_precision(self, weights: Floats) -> Floats:
         """Return the mean, over positives, of the precision with that score as the threshold."""
         positives = weights.T[self._positives]
-        true_positives = _running_total(positives)[self._positives_reaching]
-        false_positives = _running_total(weights.T[self._negatives])[self._negatives_reaching]
+        last_tied = np.searchsorted(self._key, self._key, side="right") - 1
+        true_positives = positives.cumsum(axis=0)[last_tied]
+        reaching = self._reaching.repeat(self._run_sizes)
+        false_positives = self._negative_runs.cumulative(weights)[reaching]
         precision = true_positives / np.maximum(
             true_positives + false_positives, 1, dtype=np.float64
         )
@@ -61,13 +67,6 @@ def auroc_of(scores: Floats, positive: Bools) -> Statistic:
     """Return each column's AUROC, (n_draws, k). Both arguments are (n_records, k)."""
     rankings = [RocCurve(*column) for column in zip(scores.T, positive.T, strict=True)]
     return lambda weights: np.stack([ranking.auroc(weights) for ranking in rankings], axis=1)
-
-
-def _running_total(weights: Floats) -> Floats:
-    """Return (n + 1, n_draws): the sum of the first 0, 1, …, n rows."""
-    totals = np.zeros((len(weights) + 1, weights.shape[1]), dtype=weights.dtype)
-    np.cumsum(weights, axis=0, out=totals[1:])
-    return totals
 
 
 def placements(scores: Floats, truth: Bools) -> Floats:

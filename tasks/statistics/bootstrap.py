@@ -6,20 +6,26 @@ computed for many resamples at once. The same patients, draws and seed give the 
 which is what makes the difference of two results a paired one.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
+import scipy
 
-from leadwise.tasks.arrays import Bools, Floats
+from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.seeding import random_stream
 
 # Weights (n_draws, n_records) to values (n_draws, ...), NaN where a resample has no such value.
 Statistic = Callable[[Floats], Floats]
 
-# Weights held at a time. It bounds memory for any cohort, and keeps a block in the CPU's cache.
-_BLOCK_SIZE = 1 << 18
+# A block of this many weights stays in the CPU's cache, but sums over few resamples are slow.
+_BLOCK_WEIGHTS, _LEAST_BLOCK_DRAWS = 1 << 18, 64
+_MOST_BLOCK_WEIGHTS = 1 << 21
+_MOST_KEPT_BYTES = 1 << 25  # 1,000 resamples of 33,000 patients.
+_TRIANGLE = np.tri(16, dtype=np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +38,9 @@ class Resampled:
 
     def __getitem__(self, index: int | tuple[int, ...]) -> "Resampled":
         path = index if isinstance(index, tuple) else (index,)
-        draws = np.moveaxis(self.draws, 0, -1)[path]
-        return replace(self, value=np.asarray(self.value[path]), draws=np.moveaxis(draws, -1, 0))
+        return Resampled(
+            value=np.asarray(self.value[path]), draws=self.draws[:, *path], n_records=self.n_records
+        )
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         """Return the paired difference of two results that share their resamples."""
@@ -48,7 +55,9 @@ class Resampled:
         draws = self.draws[np.isfinite(self.draws)]
         if not draws.size:
             return None, None
-        low, high = np.percentile(draws, (2.5, 97.5))
+        # This is `np.percentile`, at a fifth of the cost. A study asks for tens of thousands.
+        ranks = np.arange(draws.size)
+        low, high = np.interp((0.025 * ranks[-1], 0.975 * ranks[-1]), ranks, np.sort(draws))
         return float(low), float(high)
 
     def p_value(self) -> float:
@@ -67,17 +76,37 @@ def patient_weights(
 
     To resample records instead of patients, pass the records' ids.
     """
+    n_patients, patient_of_record = _number_patients(tuple(patient_id))
+    n_records = max(1, len(patient_id))
+    per_block = max(_BLOCK_WEIGHTS // n_records, _LEAST_BLOCK_DRAWS)
+    per_block = max(1, min(per_block, _MOST_BLOCK_WEIGHTS // n_records))
+    draw = _kept_counts if n_patients * draws <= _MOST_KEPT_BYTES else _draw_counts
+    for counts in draw(n_patients, draws, per_block, seed):
+        # A record's weights lie together in memory, so that `RankedSums` adds whole rows.
+        yield counts.take(patient_of_record, axis=0).astype(np.float32).T
+
+
+@lru_cache(maxsize=2)
+def _number_patients(patient_id: tuple[str, ...]) -> tuple[int, Ints]:
     patients, patient_of_record = np.unique(np.asarray(patient_id, dtype=str), return_inverse=True)
-    n_patients = len(patients)
+    return len(patients), patient_of_record
+
+
+def _draw_counts(n_patients: int, draws: int, per_block: int, seed: int) -> Iterator[Ints]:
+    """Yield (n_patients, n_draws_in_block): how often each patient is drawn, in a byte."""
     rng = random_stream(seed, "bootstrap")
-    per_block = max(1, _BLOCK_SIZE // max(1, len(patient_id)))
     for start in range(0, draws, per_block):
-        n_draws = min(per_block, draws - start)
-        picked = rng.integers(max(1, n_patients), size=(n_draws, n_patients))
-        cells = picked * n_draws + np.arange(n_draws)[:, None]
-        counts = np.bincount(cells.ravel(), minlength=picked.size).astype(np.float32)
-        # A record's weights lie together in memory, so putting records in rank order is cheap.
-        yield counts.reshape(n_patients, n_draws)[patient_of_record].T
+        cells = rng.integers(max(1, n_patients), size=(min(per_block, draws - start), n_patients))
+        cells += n_patients * np.arange(len(cells))[:, None]
+        counts = np.zeros(cells.size, np.uint8)
+        np.add.at(counts, cells.ravel(), np.uint8(1))
+        yield np.ascontiguousarray(counts.reshape(cells.shape).T)
+
+
+@lru_cache(maxsize=2)
+def _kept_counts(n_patients: int, draws: int, per_block: int, seed: int) -> tuple[Ints, ...]:
+    """Drawing costs more than most statistics do, and a task takes many of the same patients."""
+    return tuple(_draw_counts(n_patients, draws, per_block, seed))
 
 
 def bootstrap(
@@ -97,11 +126,39 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
     return np.asarray(numerator, dtype=np.float64) / np.where(denominator == 0, np.nan, denominator)
 
 
+class RankedSums:
+    """Sums of weights over runs of records, which stand in some `order`.
+
+    A sparse product puts the records in order and adds them in one pass, so that a cumulative sum
+    is needed only over the runs.
+    """
+
+    def __init__(self, order: Ints, ends: Ints, n_records: int) -> None:
+        """Run i is ``order[ends[i - 1] : ends[i]]``, and the first starts at 0."""
+        self._n_runs = len(ends)
+        bounds = np.concatenate([[0], ends, np.full(-len(ends) % len(_TRIANGLE), len(order))])
+        self._members = scipy.sparse.csr_array(
+            (np.ones(len(order), np.float32), order, bounds), shape=(len(bounds) - 1, n_records)
+        )
+
+    def each(self, weights: Floats) -> Floats:
+        """Return (n_runs, n_draws): each run's weight."""
+        return np.asarray(self._members @ weights.T)[: self._n_runs]
+
+    def cumulative(self, weights: Floats) -> Floats:
+        """Return (n_runs, n_draws): the weight of each run and those before it."""
+        # `cumsum` adds one number at a time, so it is left only the carries between groups of runs.
+        sums = _TRIANGLE @ (self._members @ weights.T).reshape(-1, len(_TRIANGLE), len(weights))
+        sums[1:] += sums[:-1, -1:].cumsum(axis=0)
+        return np.asarray(sums.reshape(-1, len(weights))[: self._n_runs])
+
+
 def mean_of(values: Floats) -> Statistic:
     """Return the mean over records of `values`, (n_records,) or (n_records, k), skipping NaN."""
     known = np.isfinite(values)
     zeroed = np.where(known, values, 0).astype(np.float64)
-    return lambda weights: ratio(weights @ zeroed, weights @ known.astype(np.float32))
+    counted = (known[:, :1] if known.ndim == 2 and known.all() else known).astype(np.float32)
+    return lambda weights: ratio(weights.astype(np.float64) @ zeroed, weights @ counted)
 
 
 def median_of(values: Floats) -> Statistic:
@@ -111,15 +168,29 @@ def median_of(values: Floats) -> Statistic:
         return lambda weights: np.stack([median(weights) for median in columns], axis=1)
 
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    if not len(order):
+        return lambda weights: np.full(len(weights), np.nan)
     # A resample with no value counts past the last one, and so finds this NaN.
     ranked = np.append(values[order], np.nan)
+    size = math.isqrt(len(order)) // 3 + 1
+    starts = np.arange(0, len(order), size)
+    runs = RankedSums(order, np.append(starts, len(order)), len(values))
+    members = order.take(starts + np.arange(size)[:, None], mode="clip")  # (size, n_runs).
+    triangle = np.tri(size, dtype=np.float32)
 
     def median(weights: Floats) -> Floats:
-        taken = weights.T[order]
-        up_to_here, half = taken.cumsum(axis=0), taken.sum(axis=0) / 2
-        lower = np.count_nonzero(up_to_here < half, axis=0)
-        upper = np.count_nonzero(up_to_here <= half, axis=0)
-        return np.asarray((ranked[lower] + ranked[upper]) / 2)
+        weights = np.asfortranarray(weights)
+        before, draw = runs.cumulative(weights), np.arange(len(weights))
+        half = before[-1] / 2
+
+        def middle(is_short: np.ufunc) -> Floats:
+            """Find the run in which the weight reaches a half, and then the record in it."""
+            run = is_short(before[1:-1], half).sum(axis=0, dtype=np.int32)
+            own = weights.T.take(members[:, run] * len(draw) + draw)
+            n_short = is_short(triangle @ own, half - before[run, draw]).sum(axis=0, dtype=np.int32)
+            return ranked.take(starts[run] + n_short, mode="clip")
+
+        return np.asarray((middle(np.less) + middle(np.less_equal)) / 2)
 
     return median
 

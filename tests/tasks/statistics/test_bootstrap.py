@@ -37,10 +37,10 @@ def test_resamples_depend_on_the_seed_and_not_on_the_order_of_records():
 
 
 def test_a_large_cohort_comes_in_small_blocks():
-    blocks = list(patient_weights([str(number) for number in range(100_000)], draws=7))
+    blocks = list(patient_weights([str(number) for number in range(100_000)], draws=30))
 
-    assert sum(len(block) for block in blocks) == 7
-    assert max(block.nbytes for block in blocks) < 2e6
+    assert sum(len(block) for block in blocks) == 30
+    assert max(block.nbytes for block in blocks) < 1e7
 
 
 @pytest.mark.parametrize(("statistic", "plain"), [(mean_of, np.nanmean), (median_of, np.nanmedian)])
