@@ -58,12 +58,13 @@ _FINE = interpolation(
 )  # fmt: skip
 _MEDIUM = interpolation(-300, -180, -90, -50, -25, 0, 25, 50, 90, 160, 230, 300, 370, 450, 570, 690)
 _COARSE = interpolation(-100, -30, 0, 30, 100, 250, 500)
+_KNOT_SAMPLES = _COARSE.argmax(axis=1).tolist()
 _FINE_MEANS, _MEDIUM_MEANS = _averaging(_FINE), _averaging(_MEDIUM)
 _SLOW, _NEARBY = _smoothing(50), _smoothing(25)
 _OUTSIDE_QRS = 1 - np.exp(-((TIME_MS / 60) ** 4))
 _N_FEATURES = _N_EIGHT * (len(_FINE) + _N_EIGHT) + (_N_EIGHT + 1) * len(_MEDIUM)
-_N_SIGNALS = _N_EIGHT * (2 * len(_COARSE) + 3)
-_N_TERMS = _N_SIGNALS + len(_FINE)
+_TERMS = [2 * len(_COARSE) * _N_EIGHT, _N_EIGHT, 2 * _N_EIGHT, len(_FINE)]
+_N_TERMS = sum(_TERMS)
 _SPREAD_TERMS = [len(_MEDIUM), 1, 2]
 _DROPOUT = 0.1
 
@@ -127,9 +128,7 @@ class BeatCorrector(nn.Module):
             terms = self.head(self.trunk(features.unflatten(0, (self.members, -1))))
         else:
             terms = self.head(self.trunk(features)).mean(dim=0)
-        weights, offsets = terms.view(len(rows), _N_EIGHT, -1).tensor_split([_N_SIGNALS], dim=2)
-        offset_mv = offsets @ constant(_FINE, rows)
-        correction_mv = offset_mv.baddbmm(weights, _signals(linear_mv, passing_mv))
+        correction_mv = _correction_mv(terms.view(len(rows), _N_EIGHT, -1), linear_mv, passing_mv)
         # What the observed leads could see of the correction is taken out, so they stay true.
         unseen = (constant(np.eye(_N_EIGHT), rows) - filling).expand(len(rows), -1, -1)
         signal_mv = linear_mv.baddbmm(unseen, correction_mv, alpha=0.15)
@@ -154,16 +153,22 @@ class BeatCorrector(nn.Module):
         return spread_mv
 
 
-def _signals(linear_mv: Tensor, passing_mv: Tensor) -> Tensor:
-    """Return (n, _N_SIGNALS, N_SAMPLES), of which a correction is a weighted sum."""
-    n, _, n_samples = linear_mv.shape
-    signals_mv = linear_mv.new_empty(n, _N_SIGNALS // _N_EIGHT, _N_EIGHT, n_samples)
-    coarse, slow = constant(_COARSE[:, None], linear_mv), constant(2 * _SLOW, linear_mv)
+def _correction_mv(terms: Tensor, linear_mv: Tensor, passing_mv: Tensor) -> Tensor:
+    """Return (n, 8, N_SAMPLES), given the (n, 8, _N_TERMS) weights that the network chose.
+
+    The map of the leads and their slopes changes linearly between knots. So at any time only one
+    even knot and one odd knot count, and each knot's map is applied only to its own stretch.
+    """
+    at_knots, of_noise, of_slow_parts, offsets = terms.split(_TERMS, dim=2)
+    maps = at_knots.unflatten(2, (2, len(_COARSE), _N_EIGHT)).movedim(3, 0).flatten(3).unbind()
+    slow_mv = of_slow_parts @ torch.cat([passing_mv, linear_mv - passing_mv], dim=1)
+    correction_mv = slow_mv @ constant(2 * _SLOW, terms)
+    correction_mv += offsets @ constant(_FINE, terms)
+    correction_mv.baddbmm_(of_noise, passing_mv * constant(2 * _OUTSIDE_QRS, terms))
     # Slopes let one lead run ahead of another, as the chest leads do.
-    (slope_mv,) = torch.gradient(linear_mv, dim=2)
-    for first, each_mv in ((0, linear_mv), (len(_COARSE), slope_mv)):
-        torch.mul(each_mv[:, None], coarse, out=signals_mv[:, first : first + len(_COARSE)])
-    signals_mv[:, -3] = passing_mv * constant(2 * _OUTSIDE_QRS, linear_mv)
-    signals_mv[:, -2] = passing_mv @ slow
-    signals_mv[:, -1] = (linear_mv - passing_mv) @ slow
-    return signals_mv.flatten(1, 2)
+    with_slopes = torch.cat([linear_mv, *torch.gradient(linear_mv, dim=2)], dim=1)
+    for first in (0, 1):
+        stretches = with_slopes.tensor_split(_KNOT_SAMPLES[first + 1 : -1 : 2], dim=2)
+        mapped_mv = torch.cat([*map(torch.bmm, maps[first::2], stretches)], dim=2)
+        correction_mv.addcmul_(mapped_mv, constant(_COARSE[first::2].sum(axis=0), terms))
+    return correction_mv
