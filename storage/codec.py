@@ -58,6 +58,10 @@ STORED_TYPES = {
     "trained_surrogate": "leadwise.tasks.surrogate.trained:Trained",
 }
 _NAMES = {address: name for name, address in STORED_TYPES.items()}
+# In the order in which safetensors lays arrays out.
+_DTYPES = tuple(
+    map(np.dtype, ("u8", "i8", "f8", "f4", "u4", "i4", "f2", "u2", "i2", "i1", "u1", "?"))
+)
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -200,7 +204,17 @@ def build(cls: type, fields: Mapping[str, object]) -> Any:
 
 
 def _document(tree: bytes, arrays: dict[str, Any]) -> bytes:
-    return safetensors.numpy.save({"tree": np.frombuffer(tree, np.uint8), **arrays})
+    """Return what `safetensors.numpy.save` would. That holds every array twice on the way."""
+    named = sorted({"tree": np.frombuffer(tree, np.uint8), **arrays}.items())
+    named.sort(key=lambda pair: _DTYPES.index(pair[1].dtype))
+    header, start = {}, 0
+    for name, array in named:
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        span = start, (start := start + array.nbytes)
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
+    text = _to_json(header).encode()
+    text += b" " * (-len(text) % 8)
+    return b"".join([len(text).to_bytes(8, "little"), text, *(array for _, array in named)])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -250,8 +264,8 @@ class _Writer:
             return "parts", self._write_each(parts)
         if isinstance(value, dict):
             return "dict", self._write_each(value), self._write_each(value.values())
-        if cls is np.ndarray and value.dtype.kind in "biuf":
-            return "array", self._keep(np.asarray(value, value.dtype.newbyteorder("="), order="C"))
+        if cls is np.ndarray and value.dtype.kind in "biuf" and value.itemsize <= 8:
+            return "array", self._keep(np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
         if cls is np.ndarray and value.dtype.kind == "U":
             return "strings", value.tolist()
         if isinstance(value, bytes | bytearray):

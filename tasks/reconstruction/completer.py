@@ -8,7 +8,6 @@ from typing import NamedTuple, cast
 import numpy as np
 import scipy
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
@@ -26,13 +25,13 @@ from leadwise.tasks.reconstruction.ensemble import patient_features
 from leadwise.tasks.reconstruction.reconstructors import Observed
 from leadwise.tasks.reconstruction.strips import Strips
 from leadwise.tasks.reconstruction.training import Network
-from leadwise.tasks.reconstruction.windows import Excerpts
+from leadwise.tasks.reconstruction.windows import Excerpts, Places
 from leadwise.tasks.signal.beats import N_SAMPLES, RATE_HZ
 from leadwise.tasks.signal.qrs import find_qrs
 from leadwise.tasks.training import Trainer
 
 _BATCH_SECONDS, _GPU_BATCH_SECONDS = 144, 8_000
-_BATCH_WINDOWS, _GPU_BATCH_WINDOWS = 64, 8_192
+_BATCH_WINDOWS, _GPU_BATCH_WINDOWS = 256, 8_192
 _IS_CHEST = np.isin(LEADS, CHEST)
 _NOISE_SAMPLES = 10 * RATE_HZ + 1
 _NOISE_WEIGHT, _LEAST_SPREAD_MV = 1.5, 0.012
@@ -51,7 +50,7 @@ class Batch(NamedTuple):
     """Records that are completed together."""
 
     seen_mv: Floats
-    qrs_sample: Sequence[Floats]
+    places: Places
     patients: Floats  # As the network takes them.
     excerpts: Excerpts
 
@@ -110,7 +109,8 @@ class Completer(Network):
         for start in range(0, n_records, n_together):
             rows = slice(start, start + n_together)
             some = excerpts._replace(first=excerpts.first[rows])
-            batch = Batch(signal_mv[rows], qrs_sample[rows], told[rows], some)
+            places = Places.around(qrs_sample[rows], n_samples)
+            batch = Batch(signal_mv[rows], places, told[rows], some)
             both_mv[rows] = self._correct(batch, vectors, device)
         estimate_mv, spread_mv = np.split(both_mv, 2, axis=1)
         spread_mv[:, ~undetermined(vectors)] = 0
@@ -123,26 +123,11 @@ class Completer(Network):
     def _correct(self, batch: Batch, vectors: Floats, device: str) -> Floats:
         """Return each record's twelve leads over their spreads."""
         fill = filling(vectors, self.weights["covariance_mv2"].astype(np.float64))
-        excerpts, n_samples = batch.excerpts, batch.seen_mv.shape[2]
-        starts = [
-            windows.reaching(
-                np.concatenate(windows.window_starts(qrs, n_samples)), first, excerpts.n_samples
-            )
-            for qrs, first in zip(batch.qrs_sample, excerpts.first, strict=True)
-        ]
-        counts = [len(at) for at in starts]
-        record = np.repeat(np.arange(len(starts)), counts)
-        rows_mv = self._rows_mv(batch, fill @ np.linalg.pinv(vectors))
-        stretches = sliding_window_view(windows.padded(rows_mv), N_SAMPLES, axis=2)
-        cut = stretches[record, :, np.concatenate(starts)]
-        both_mv = self._guess(cut, fill, batch.patients[record], device)
-        by_record = np.split(both_mv, np.cumsum(counts)[:-1])
-        both_mv = np.array(
-            [
-                windows.blend(own_mv, at - first, excerpts.n_samples)
-                for own_mv, at, first in zip(by_record, starts, excerpts.first, strict=True)
-            ]
-        )
+        rows_mv, excerpts = self._rows_mv(batch, fill @ np.linalg.pinv(vectors)), batch.excerpts
+        places = batch.places.reaching(excerpts)
+        cut = places.cut(windows.padded(rows_mv))
+        guessed_mv = self._guess(cut, fill, batch.patients[places.record], device)
+        both_mv = windows.blend(guessed_mv, places, excerpts)
         self._widen(both_mv[:, len(LEADS) :], rows_mv, undetermined(vectors), excerpts)
         return both_mv
 
@@ -171,7 +156,7 @@ class Completer(Network):
         # In these coordinates, beats are as alike as their eight leads are, whatever was observed.
         directions, to_coordinates = np.linalg.qr(to_eight)
         coordinates_mv = (to_coordinates @ batch.seen_mv).astype(np.float32)
-        repeating_mv = list(map(windows.repeating_part, coordinates_mv, batch.qrs_sample))
+        repeating_mv = windows.repeating_part(coordinates_mv, batch.places)
         both_mv = directions.astype(np.float32) @ np.stack([coordinates_mv, repeating_mv], axis=1)
         return np.asarray(both_mv.reshape(len(both_mv), -1, both_mv.shape[3]))
 

@@ -3,13 +3,13 @@
 A cohort has few hearts, so every beat is stretched in time, scaled and mixed with another's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.gpu import constant
 from leadwise.tasks.io.patients import Patient
 from leadwise.tasks.leads.names import lead_vectors
@@ -30,12 +30,14 @@ from leadwise.tasks.reconstruction.corrector import (
 )
 from leadwise.tasks.reconstruction.ensemble import add_optimisers, learn, patient_features
 from leadwise.tasks.reconstruction.strips import Strips
+from leadwise.tasks.reconstruction.windows import Places
 from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.signal.beats import N_SAMPLES, R_SAMPLE, SAMPLE_MS, samples_in
 from leadwise.tasks.signal.qrs import find_qrs
 from leadwise.tasks.training import Draws, Trainer, one_cycle, torch_stream
 
 _BEATS_PER_RECORD = 10
+_RECORDS_AT_ONCE = 16
 _WARM_UP_SHARE = 0.08
 _SLACK = samples_in(140)  # Cut beyond each end of a window, for stretching.
 _SHIFT_SD_MS = 4
@@ -54,7 +56,7 @@ class CorrectorTrainer(Trainer):
     ) -> None:
         super().__init__(corrector)
         self.corrector, self.recipe, self.seed = corrector, recipe, seed
-        covariance_mv2 = lead_covariance_mv2(strips.signal_mv[:, INDEPENDENT_ROWS])
+        covariance_mv2 = lead_covariance_mv2(strips.signal_mv)
         corrector.covariance_mv2.copy_(torch.tensor(covariance_mv2))
         rng, on_device = random_stream(seed, "views"), corrector.covariance_mv2.new_tensor
         sets = [lead_vectors(draw_leads(rng)) for _ in range(1000)]
@@ -64,11 +66,10 @@ class CorrectorTrainer(Trainer):
         known = strips.patients or [Patient()] * len(strips.signal_mv)
         self.patients = on_device(patient_features(known))
 
-        rows, starts = zip(*map(_prepared, strips.signal_mv), strict=True)
-        stacked = torch.from_numpy(np.array(rows)).to(self.device)
-        self.stretches = stacked.unfold(2, N_SAMPLES + 2 * _SLACK, 1)
-        self.starts = torch.tensor(np.concatenate(starts)) - _SLACK
-        self.n_windows = torch.tensor([len(each) for each in starts])
+        rows, places = _prepared(strips.signal_mv)
+        self.stretches = torch.from_numpy(rows).to(self.device).unfold(2, N_SAMPLES + 2 * _SLACK, 1)
+        self.starts = torch.tensor(places.start) - _SLACK
+        self.n_windows = torch.tensor(np.bincount(places.record))
         self.first_window = self.n_windows.cumsum(0) - self.n_windows
         add_optimisers(self, recipe.weight_decay)
 
@@ -118,13 +119,18 @@ class CorrectorTrainer(Trainer):
         return loss
 
 
-def _prepared(twelve_mv: Floats) -> tuple[Floats, Ints]:
-    """Return a record's padded rows as `Windows` has them, and where its windows start."""
-    qrs_sample = find_qrs(twelve_mv[rows_of(THREE_SPANNING)].astype(np.float64))
-    eight_mv = twelve_mv[INDEPENDENT_ROWS]
-    rows = windows.padded(np.vstack([eight_mv, windows.repeating_part(eight_mv, qrs_sample)]))
-    starts = np.concatenate(windows.window_starts(qrs_sample, eight_mv.shape[1]))
-    return rows.clip(-100, 100).astype(np.float16), starts  # Half the memory, to within 1 µV.
+def _prepared(signal_mv: Floats) -> tuple[Floats, Places]:
+    """Return the records' padded rows as `Windows` has them, and where their windows lie."""
+    n_records, _, n_samples = signal_mv.shape
+    qrs_sample = [find_qrs(each[rows_of(THREE_SPANNING)].astype(np.float64)) for each in signal_mv]
+    shape = n_records, len(_IS_LIMB) + 1, n_samples + 2 * windows.MARGIN
+    rows = np.empty(shape, np.float16)  # Half the memory, to within 1 µV.
+    for first in range(0, n_records, _RECORDS_AT_ONCE):
+        some = slice(first, first + _RECORDS_AT_ONCE)
+        eight_mv = signal_mv[some, INDEPENDENT_ROWS]
+        repeating_mv = windows.repeating_part(eight_mv, Places.around(qrs_sample[some], n_samples))
+        rows[some] = windows.padded(np.hstack([eight_mv, repeating_mv])).clip(-100, 100)
+    return rows, Places.around(qrs_sample, n_samples)
 
 
 def _draw_variations(n_beats: int, generator: torch.Generator) -> tuple[Tensor, ...]:
@@ -148,10 +154,10 @@ def _draw_variations(n_beats: int, generator: torch.Generator) -> tuple[Tensor, 
     )
 
 
-def lead_covariance_mv2(eight_mv: Floats) -> Floats:
-    """Return (8, 8) from (n_records, 8, n_samples)."""
-    clipped_mv = eight_mv.clip(-_LARGEST_MV, _LARGEST_MV)
-    products = np.mean(clipped_mv @ clipped_mv.mT, axis=0, dtype=np.float64) / eight_mv.shape[2]
+def lead_covariance_mv2(signals_mv: Iterable[Floats]) -> Floats:
+    """Return that of the independent leads, (8, 8), from some records' (12, n_samples)."""
+    clipped_mv = (each[INDEPENDENT_ROWS].clip(-_LARGEST_MV, _LARGEST_MV) for each in signals_mv)
+    products = np.mean([(mv @ mv.T).astype(float) / mv.shape[1] for mv in clipped_mv], axis=0)
     return np.asarray(products + _NOISE_MV**2 * np.eye(len(products)))
 
 

@@ -81,9 +81,17 @@ def read_strip(source: RecordingSource, *, seconds: int, filtered: bool) -> Floa
     return (band_pass(signal_mv) if filtered else signal_mv)[:, :n_samples].astype(np.float32)
 
 
+def read_strips(
+    sources: Mapping[str, RecordingSource], *, seconds: int, filtered: bool
+) -> dict[str, Floats]:
+    """Return, by record id, the strip of each recording that has one."""
+    read = {i: read_strip(each, seconds=seconds, filtered=filtered) for i, each in sources.items()}
+    return {i: strip_mv for i, strip_mv in read.items() if strip_mv is not None}
+
+
 def gather_strips(
     device_by_id: dict[str, str | None],
-    signals_mv: Sequence[Floats | None],
+    blocks: Sequence[dict[str, Floats]],
     rosters: Sequence[Roster],
     *,
     at_most: int,
@@ -99,8 +107,8 @@ def gather_strips(
             roster.record_id, roster.patient_id, roster.label, strict=True
         )
     }
-    signal_by_id = dict(zip(device_by_id, signals_mv, strict=True))
-    ids = [i for i, signal in signal_by_id.items() if i in usable and signal is not None][:at_most]
+    signal_by_id = {i: strip_mv for block in blocks for i, strip_mv in block.items()}
+    ids = [i for i in signal_by_id if i in usable][:at_most]
     signal_mv = np.array([signal_by_id[i] for i in ids], dtype=np.float32)
     return Strips(
         record_id=tuple(ids),

@@ -1,6 +1,7 @@
-"""Cut a strip into one-second windows around its beats, and blend such windows back."""
+"""Cut strips into one-second windows around their beats, and blend such windows back."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import N_SAMPLES, R_SAMPLE, TIME_MS, samples_between, samples_in
 
 # How far a window is trusted along its length: most around its own beat.
@@ -42,23 +43,42 @@ class Excerpts(NamedTuple):
         return np.asarray(stretches[np.arange(len(strips)), :, self.first])
 
 
-def window_starts(qrs_sample: Floats, n_samples: int) -> tuple[Ints, Ints]:
-    """Return where windows start in the padded strip: one at each QRS, and those in any gap."""
-    at_beats = np.rint(qrs_sample).astype(int) - R_SAMPLE
-    posts = [-N_SAMPLES, *at_beats, n_samples]
-    in_gaps = [
-        start + step * (stop - start) // n_steps
-        for start, stop in pairwise(posts)
-        for n_steps in [math.ceil((stop - start) / N_SAMPLES)]
-        for step in range(1, n_steps)
-    ]
-    return at_beats + MARGIN, np.array(in_gaps, dtype=int) + MARGIN
+class Places(NamedTuple):
+    """Where the windows of some strips lie, record by record. Each field is (n_windows,)."""
 
+    record: Ints
+    start: Ints  # In the padded strip.
+    late: Floats  # By how much of a sample its QRS follows `R_SAMPLE`. NaN for a window in a gap.
 
-def reaching(starts: Ints, first: int, n_samples: int) -> Ints:
-    """Return the starts of those windows that reach into an excerpt."""
-    ahead = starts - MARGIN - first
-    return starts[(ahead > -N_SAMPLES) & (ahead < n_samples)]
+    @classmethod
+    def around(cls, qrs_sample: Sequence[Floats], n_samples: int) -> "Places":
+        """Put one window at each QRS, and others in any gap that those leave."""
+        starts, late = [], []
+        for own in qrs_sample:
+            at_beats = (np.rint(own).astype(int) - R_SAMPLE).tolist()
+            in_gaps = [
+                start + step * (stop - start) // n_steps
+                for start, stop in pairwise([-N_SAMPLES, *at_beats, n_samples])
+                for n_steps in [math.ceil((stop - start) / N_SAMPLES)]
+                for step in range(1, n_steps)
+            ]
+            starts.append(at_beats + in_gaps)
+            late += [own - np.rint(own), np.full(len(in_gaps), np.nan)]
+        record = np.repeat(np.arange(len(starts)), [*map(len, starts)])
+        return cls(record, np.concatenate(starts) + MARGIN, np.concatenate(late))
+
+    def take(self, kept: Bools) -> "Places":
+        return Places._make(each[kept] for each in self)
+
+    def reaching(self, excerpts: Excerpts) -> "Places":
+        """Return those that reach into their record's excerpt."""
+        ahead = self.start - MARGIN - excerpts.first[self.record]
+        return self.take((ahead > -N_SAMPLES) & (ahead < excerpts.n_samples))
+
+    def cut(self, padded_rows: Floats, slack: int = 0) -> Floats:
+        """Return (n_windows, n_rows, N_SAMPLES + 2 * slack)."""
+        stretches = sliding_window_view(padded_rows, N_SAMPLES + 2 * slack, axis=2)
+        return np.asarray(stretches[self.record, :, self.start - slack])
 
 
 def padded(signal_mv: Floats) -> Floats:
@@ -74,33 +94,31 @@ def padded(signal_mv: Floats) -> Floats:
     return rows
 
 
-def blend(windows: Floats, starts: Ints, n_samples: int) -> Floats:
-    """Return (n_rows, n_samples) from overlapping windows, (n_windows, n_rows, N_SAMPLES)."""
-    total = np.zeros((windows.shape[1], n_samples + 2 * MARGIN), dtype=windows.dtype)
-    trust = np.zeros_like(total[0])
-    for window, start in zip(windows * TRUST.astype(windows.dtype), starts.tolist(), strict=True):
-        total[:, start : start + N_SAMPLES] += window
-        trust[start : start + N_SAMPLES] += TRUST
-    return np.asarray(total[:, MARGIN:-MARGIN] / trust[MARGIN:-MARGIN])
+def blend(windows: Floats, places: Places, excerpts: Excerpts) -> Floats:
+    """Return (n_records, n_rows, n_samples) from windows, (n_windows, n_rows, N_SAMPLES)."""
+    trusted = np.concatenate([windows, np.ones_like(windows[:, :1])], axis=1)
+    trusted *= TRUST.astype(windows.dtype)
+    shape = len(excerpts.first), trusted.shape[1], excerpts.n_samples + 2 * MARGIN
+    total, starts = np.zeros(shape, windows.dtype), places.start - excerpts.first[places.record]
+    for window, record, start in zip(trusted, places.record.tolist(), starts.tolist(), strict=True):
+        total[record, :, start : start + N_SAMPLES] += window
+    return np.asarray(total[:, :-1, MARGIN:-MARGIN] / total[:, -1:, MARGIN:-MARGIN])
 
 
-def repeating_part(signal_mv: Floats, qrs_sample: Floats) -> Floats:
-    """Return (n_leads, n_samples), with each beat replaced by the mean of similar ones nearby.
+def repeating_part(signal_mv: Floats, places: Places) -> Floats:
+    """Return (n_records, n_leads, n_samples), each beat replaced by the mean of like ones nearby.
 
-    Args:
-        qrs_sample: In fractional samples. Beats are averaged at the same phase of the sampling.
+    Beats are averaged at the same phase of the sampling.
     """
-    n_samples = signal_mv.shape[1]
-    at_beats, in_gaps = window_starts(qrs_sample, n_samples)
     rows = padded(signal_mv)
-    rows[-1] = 1e-3
-    rows[-1, MARGIN:-MARGIN] = 1  # A beat says nothing of what lies beyond the strip.
-    stretches = sliding_window_view(rows, N_SAMPLES + 4 * _SINC_REACH, axis=1).swapaxes(0, 1)
-    late = qrs_sample - np.rint(qrs_sample)
-    sums = _sums_of_similar(_read_later(stretches[at_beats - 2 * _SINC_REACH], late))
-    means_mv = _read_later(sums[:, :-1] / np.maximum(sums[:, -1:], 1e-3), -late)
-    both_mv = np.concatenate([means_mv, stretches[in_gaps, :-1, :N_SAMPLES]])
-    return blend(both_mv, np.concatenate([at_beats, in_gaps]), n_samples)
+    rows[:, -1] = 1e-3
+    rows[:, -1, MARGIN:-MARGIN] = 1  # A beat says nothing of what lies beyond the strip.
+    windows_mv, is_beat = places.cut(rows[:, :-1]), ~np.isnan(places.late)
+    beats = places.take(is_beat)
+    aligned = _read_later(beats.cut(rows, 2 * _SINC_REACH), beats.late)
+    sums = _sums_of_similar(aligned, beats.record)
+    windows_mv[is_beat] = _read_later(sums[:, :-1] / np.maximum(sums[:, -1:], 1e-3), -beats.late)
+    return blend(windows_mv, places, Excerpts.spaced(len(signal_mv), signal_mv.shape[2]))
 
 
 def _read_later(stretches: Floats, by_samples: Floats) -> Floats:
@@ -112,7 +130,7 @@ def _read_later(stretches: Floats, by_samples: Floats) -> Floats:
     return np.asarray(np.einsum("nrkt,nk->nrt", around, taps))
 
 
-def _sums_of_similar(beats: Floats) -> Floats:
+def _sums_of_similar(beats: Floats, record: Ints) -> Floats:
     """Add to each of (n_beats, n_leads + 1, length) its neighbours, as far as they are alike."""
     qrs_mv = beats[:, :-1, _SINC_REACH:][..., _AROUND_QRS]
     qrs_mv = qrs_mv - qrs_mv.mean(axis=2, keepdims=True)
@@ -120,11 +138,12 @@ def _sums_of_similar(beats: Floats) -> Floats:
     for first in range(0, len(beats), 4 * _N_NEIGHBOURS):
         near = np.arange(max(0, first - _N_NEIGHBOURS), min(len(beats), first + 5 * _N_NEIGHBOURS))
         own = (near >= first) & (near < first + 4 * _N_NEIGHBOURS)
-        flat_mv = qrs_mv[near].reshape(len(near), -1)
+        flat_mv, centre = qrs_mv[near].reshape(len(near), -1), near[own, None]
         products = flat_mv @ flat_mv.T
         energies = products.diagonal() + 1e-9
         apart = 1 - 2 * products[own] / (energies[own, None] + energies)
-        weights = np.exp(-apart / _ALIKE) * (np.abs(near[own, None] - near) <= _N_NEIGHBOURS)
-        weights[near[own, None] == near] = 1
+        is_neighbour = (np.abs(centre - near) <= _N_NEIGHBOURS) & (record[centre] == record[near])
+        weights = np.exp(-apart / _ALIKE) * is_neighbour
+        weights[centre == near] = 1
         sums[near[own]] = np.tensordot(weights, beats[near], axes=1)
     return sums

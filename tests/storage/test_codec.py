@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,6 +36,13 @@ class Row:
     value: float | None
     labels: tuple[str, ...]
     extra: dict[str, str]
+
+
+def test_the_bytes_are_those_that_safetensors_writes():
+    shapes = [(), (0, 3), (2, 3)]
+    arrays = [np.ones(shape, dtype) for dtype in "?bBhHiIqQefd" for shape in shapes]
+    data = codec.encode(arrays).data
+    assert data == safetensors.numpy.save(safetensors.numpy.load(data))
 
 
 @given(values)

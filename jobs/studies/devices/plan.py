@@ -14,6 +14,7 @@ from leadwise.jobs.studies.devices.scores import (
     score_findings,
 )
 from leadwise.jobs.studies.devices.trials import Trial, learn_through, read_through
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.devices.device import IMPERFECTIONS, Device, NamedDevice
 from leadwise.tasks.devices.simulation import RecordedNoise, read_noise
@@ -23,7 +24,6 @@ from leadwise.tasks.io.cohorts.cohort import Record
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import LEADS
 
-_BLOCK_SIZE = 256
 _TWELVE_LEADS = Device(leads=LEADS)
 
 Block = dict[str, RecordingSource]
@@ -108,7 +108,7 @@ class DevicePlan:
     def _fitted(self) -> dict[str, Call[FindingsPredictor]]:
         names = self.core.finding_names + self.core.findings_training.plan.auxiliary
         labels = self._labels(self.records(test=False), names)
-        blocks, fitted = _blocks(self.sources(test=False)), {}
+        blocks, fitted = in_blocks(self.sources(test=False)) or [{}], {}
         for named in self.devices:
             trial = self._trial(named, named.device)
             inputs = [step(learn_through)(block, trial) for block in blocks]
@@ -141,10 +141,5 @@ class DevicePlan:
 
 
 def _read(sources: Block, trial: Trial, predictors: Sequence[object]) -> Call[Readout]:
-    blocks = [step(read_through)(block, trial, predictors) for block in _blocks(sources)]
+    blocks = [step(read_through)(block, trial, predictors) for block in in_blocks(sources) or [{}]]
     return step(join_readouts)(blocks)
-
-
-def _blocks(sources: Block) -> list[Block]:
-    pairs = list(sources.items())
-    return [dict(pairs[at : at + _BLOCK_SIZE]) for at in range(0, max(1, len(pairs)), _BLOCK_SIZE)]

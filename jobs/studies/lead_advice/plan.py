@@ -111,4 +111,4 @@ class AdvicePlan:
         # Only the order of the sets rests on those who choose, and half as many settle it.
         at_most = self.settings.search.n_reconstructed_records // (1 if role == "test" else 2)
         sample = self.completion.sampler.draw(role, at_most=max(1, at_most))
-        return step(record_with_noise)(sample.strips, self.noise)
+        return step(record_with_noise, is_copy=True)(sample.strips, self.noise)

@@ -1,7 +1,7 @@
 """Draws each experiment's records by the role of their patients, and trains and scores on them.
 
 Records are drawn in one seeded order, so a smaller sample lies within a larger one. Only those
-drawn are read and delineated, each once, and no task holds more than one experiment's strips.
+drawn are read, no task holds more than one experiment's strips, and the store keeps none.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ from leadwise.jobs.studies.core.shards import ShardedCohort, shard_cohort
 from leadwise.jobs.studies.core.training import gpu_step
 from leadwise.jobs.studies.recoverability.scoring import Scores, score_reconstructor
 from leadwise.jobs.studies.recoverability.segments.published_delineation import (
-    delineate_lead_ii,
+    delineate_recording,
     gather_lead_ii_fiducials,
 )
 from leadwise.jobs.studies.recoverability.settings import (
@@ -25,6 +25,7 @@ from leadwise.jobs.studies.recoverability.settings import (
     RecoverabilitySettings,
     ScoringSettings,
 )
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, Task, step
 from leadwise.tasks.io.cohorts.cohort import Cohort, Record
 from leadwise.tasks.io.patients import Patient
@@ -35,7 +36,7 @@ from leadwise.tasks.reconstruction.delineation import (
     gather_twelve_lead_fiducials,
     time_waves,
 )
-from leadwise.tasks.reconstruction.strip_reading import StripSettings, gather_strips, read_strip
+from leadwise.tasks.reconstruction.strip_reading import StripSettings, gather_strips, read_strips
 from leadwise.tasks.reconstruction.strips import LEAST_SCORED, StripFiducials, Strips
 from leadwise.tasks.reconstruction.training import (
     AnyNetwork,
@@ -51,6 +52,7 @@ ROLES: tuple[Role, ...] = ("fit", "tune", "calibrate", "test")
 TRAINING: tuple[Role, ...] = ("fit", "tune")
 
 _STAGE_EPOCHS = 10
+_BLOCK_SIZE = 128  # Samples that start alike share their first blocks.
 _SPARE_SHARE = 0.05  # Drawn beyond the ceiling, to stand in for records that prove unusable.
 
 
@@ -115,13 +117,12 @@ class Sampler:
         )
         records = tuple(islice(eligible, at_most + int(at_most * _SPARE_SHARE) + 1))
         ids, splits = [r.record_id for r in records], {r.split for r in records}
-        sources, seconds = self.cohort.sources, self.settings.seconds
-        signals = self._map(
-            step(read_strip), ids, sources, seconds=seconds, filtered=self.settings.filtered
-        )
+        sources, seconds = {each: self.cohort.sources[each] for each in ids}, self.settings.seconds
+        reading = {"seconds": seconds, "filtered": self.settings.filtered}
+        read = step(read_strips, is_copy=True)
         strips = step(gather_strips, is_copy=True)(
             {record.record_id: record.device for record in records},
-            signals,
+            [read(block, **reading) for block in in_blocks(sources, _BLOCK_SIZE)],
             [shard.roster for shard in self._shards if shard.split in splits],
             at_most=min(at_most, len(records)),
             seconds=seconds,
@@ -129,7 +130,7 @@ class Sampler:
             patient_by_id={r.record_id: Patient().filled_from(r.details) for r in records},
         )
         if self.settings.marks == "lead_ii":
-            found = self._map(step(delineate_lead_ii), ids, self._calls[step(read_strip)])
+            found = self._map(step(delineate_recording), ids, sources, **reading)
             fiducials = step(gather_lead_ii_fiducials)(strips, ids, found, self.settings.pairing)
         else:
             timed = [waves for split, waves in self._timed_waves if split in splits]

@@ -76,8 +76,8 @@ Views = tuple[AmplitudeInputs, AmplitudeCases]
 
 def beat_covariance_mv2(tracings: Tracings) -> Floats:
     some = (tracings[at] for at in range(min(len(tracings), _N_COVARIANCE_RECORDS)))
-    beats_mv = [each.beat.beat_mv[INDEPENDENT_ROWS] for each in some if _has_twelve(each)]
-    return lead_covariance_mv2(np.array(beats_mv)) if beats_mv else np.eye(len(INDEPENDENT_ROWS))
+    beats_mv = [each.beat.beat_mv for each in some if _has_twelve(each)]
+    return lead_covariance_mv2(beats_mv) if beats_mv else np.eye(len(INDEPENDENT_ROWS))
 
 
 def view_records(

@@ -89,14 +89,13 @@ class CompleterPlan:
         if len(set(drawn.values())) < recipe.least_patients:
             return None
         covariance_mv2, views = step(beat_covariance_mv2)(shards[0].tracings), []
+        view, delineator = step(view_records, is_copy=True), self.core.part("pack_delineator")
         for shard in shards:
             patients = {
                 each.record_id: (each.patient_id, Patient().filled_from(each.details))
                 for each in shard.records
                 if each.record_id in drawn
             }
-            delineator = self.core.part("pack_delineator")
-            view = step(view_records)(delineator, shard.tracings, patients, covariance_mv2, seed)
-            views.append(view)
+            views.append(view(delineator, shard.tracings, patients, covariance_mv2, seed))
         train = step(train_amplitude_estimator)
         return train(views, covariance_mv2, recipe, self.settings.promises, seed)

@@ -1,6 +1,6 @@
 """Lays out the trials of the predictor and of the measurements, in blocks of records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from leadwise.jobs.studies.lead_advice.evidence.trials import (
 )
 from leadwise.jobs.studies.lead_advice.settings import SearchSettings
 from leadwise.jobs.studies.shipped.model import shipped_part
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.devices.sets import RECONSTRUCTED_SETS, SINGLE_LEADS
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
@@ -90,6 +91,5 @@ class TrialPlan:
             for block in self._blocks(ids, size)
         ]
 
-    def _blocks(self, record_id: Sequence[str], size: int) -> Iterator[Block]:
-        for start in range(0, len(record_id), size):
-            yield {each: self.core.cohort.sources[each] for each in record_id[start : start + size]}
+    def _blocks(self, record_id: Sequence[str], size: int) -> Sequence[Block]:
+        return in_blocks({each: self.core.cohort.sources[each] for each in record_id}, size)

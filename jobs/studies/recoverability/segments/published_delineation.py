@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import LEADS
+from leadwise.tasks.reconstruction.strip_reading import read_strip
 from leadwise.tasks.reconstruction.strips import (
     LOST,
     N_FIDUCIALS,
@@ -22,10 +24,13 @@ _KEYS = [f"ECG_{wave}_{end}" for wave in "PRT" for end in ("Onsets", "Offsets")]
 _NO_FIDUCIALS = np.empty((0, N_FIDUCIALS), dtype=np.int32)
 
 
-def delineate_lead_ii(signal_mv: Floats | None) -> Ints:
+def delineate_recording(source: RecordingSource, *, seconds: int, filtered: bool) -> Ints:
+    strip_mv = read_strip(source, seconds=seconds, filtered=filtered)
+    return _NO_FIDUCIALS if strip_mv is None else delineate_lead_ii(strip_mv)
+
+
+def delineate_lead_ii(signal_mv: Floats) -> Ints:
     """Return (n_beats, N_FIDUCIALS) for a strip, (12, n_samples); no beats if that fails."""
-    if signal_mv is None:
-        return _NO_FIDUCIALS
     trace_mv = signal_mv[LEADS.index("II")].astype(np.float64)
     with warnings.catch_warnings(action="ignore"):
         import neurokit2  # Takes seconds, and the default protocol does not need it.

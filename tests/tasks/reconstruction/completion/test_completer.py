@@ -11,7 +11,7 @@ from leadwise.tasks.leads.sets import LIMB, THREE_SPANNING
 from leadwise.tasks.leads.standard import INDEPENDENT_ROWS, LEADS
 from leadwise.tasks.reconstruction.completer import Completer
 from leadwise.tasks.reconstruction.training import Training, train_network
-from leadwise.tasks.reconstruction.windows import Excerpts, repeating_part
+from leadwise.tasks.reconstruction.windows import Excerpts, Places, repeating_part
 from tests.support.completer import fit_strips, small_completer, unseen_sample
 
 
@@ -77,7 +77,8 @@ def test_the_repeating_part_loses_the_noise_and_keeps_a_beat_of_its_own_shape():
     clean_mv = np.where(np.arange(60) == 41, -2, 1) @ np.exp(-((from_qrs / 2.5) ** 2))
     noisy_mv = clean_mv + np.random.default_rng(0).normal(0, 0.03, (1, 4900))
 
-    error_mv = repeating_part(noisy_mv, qrs_sample)[0] - clean_mv
+    places = Places.around([qrs_sample], noisy_mv.shape[1])
+    error_mv = repeating_part(noisy_mv[None], places)[0, 0] - clean_mv
 
     assert error_mv[:3000].std() < 0.012
     assert np.abs(error_mv).max() < 0.12
