@@ -22,6 +22,11 @@ from leadwise.tasks.signal.beats import (
     samples_in,
 )
 from leadwise.tasks.signal.gaps import draw_lines
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    order_statistic,
+    windows,
+)
 
 ATRIAL_MEASURES = (
     "p_likeness",  # Mean correlation between two beats, over the 250 ms before the QRS.
@@ -49,7 +54,7 @@ _FLUTTER_LAGS = sample_offsets(160, 340)
 _LONGEST_LAG = samples_in(1000)
 _QRS_SEARCH = sample_offsets(-130, 150)
 _LEAST_QRS_MS = (-40, 40)
-_OTHER_QRS_MS = (-90, 120)
+_OTHER_QRS = sample_offsets(-90, 120)
 _QRS_SLOPE_SHARE = 0.2  # Of the steepest slope.
 
 
@@ -66,37 +71,40 @@ def atrial_activity(
         measured: (n_complexes,): those whose beats are compared.
         sound: (n_leads, n_complexes): False where a gap touches the beat.
     """
-    if measured.sum() < 2:
+    if np.count_nonzero(measured) < 2:
         return np.full((len(filtered_mv), len(ATRIAL_MEASURES)), np.nan, np.float32)
-    signal_mv, n_samples = filtered_mv.astype(np.float32), filtered_mv.shape[1]
+    signal_mv, n_samples = np.ascontiguousarray(filtered_mv, np.float32), filtered_mv.shape[1]
     centres = np.rint(r_samples).astype(int)
     onset, offset = _qrs_reach(signal_mv, centres[measured])
     in_qrs = np.zeros(n_samples, dtype=bool)
     in_qrs.put(centres[measured, None] + np.arange(onset, offset + 1), True, mode="clip")
-    in_qrs.put(centres[~measured, None] + sample_offsets(*_OTHER_QRS_MS), True, mode="clip")
+    in_qrs.put(centres[~measured, None] + _OTHER_QRS, True, mode="clip")
     waves_mv = _without_qrs(signal_mv, in_qrs)
 
-    at = np.clip(centres[measured, None] + _OFFSETS, 0, n_samples - 1)
-    own = _own_samples(r_samples)[measured] & ~in_qrs[at] & (at > 0) & (at < n_samples - 1)
+    at = centres[measured, None] + _OFFSETS
+    is_free = ~in_qrs
+    is_free[0] = is_free[-1] = False
+    own = _own_samples(r_samples)[measured] & is_free.take(at, mode="clip")
     weight = (own & sound[:, measured, None]).astype(np.float32)
-    slope_mv = np.gradient(waves_mv, axis=1)
+    slope_mv = _gradient(waves_mv)
     fraction = (r_samples - centres)[measured, None].astype(np.float32)
-    beats_mv = (waves_mv.take(at, axis=1) + fraction * slope_mv.take(at, axis=1)) * weight
+    beats_mv = waves_mv.take(at, axis=1, mode="clip")
+    beats_mv += fraction * slope_mv.take(at, axis=1, mode="clip")
+    beats_mv *= weight
     count = weight.sum(axis=1, keepdims=True)
     mean_mv = beats_mv.sum(axis=1, keepdims=True) / np.maximum(count, 1)
     # A mean of few beats follows each of them, and would leave too small a residue.
     residue_mv = (beats_mv - mean_mv) * (weight * np.sqrt(count / np.maximum(count - 1, 1)))
-    in_time_mv = np.zeros_like(waves_mv)
+    in_time_mv = np.zeros((len(signal_mv), _transform_length(n_samples)), np.float32)
     in_time_mv[:, at[own]] = residue_mv[:, own]
 
-    rr_samples = statistics.median(np.diff(r_samples).tolist())
-    measures = np.column_stack(
-        [
-            *_beat_measures(beats_mv, mean_mv, residue_mv, weight, onset, offset),
-            *_spectral_measures(in_time_mv),
-            *_flutter_measures(slope_mv, ~in_qrs, rr_samples),
-        ]
-    ).astype(np.float32)
+    rr_samples = statistics.median(diff(r_samples).tolist())
+    by_measure = [
+        *_beat_measures(beats_mv, mean_mv, residue_mv, weight, onset, offset),
+        *_spectral_measures(in_time_mv),
+        *_flutter_measures(slope_mv, ~in_qrs, rr_samples),
+    ]
+    measures = np.array(by_measure, np.float32).T.copy()
     measures[sound[:, measured].sum(axis=1) < 2] = np.nan
     return measures
 
@@ -104,7 +112,7 @@ def atrial_activity(
 def _qrs_reach(signal_mv: Floats, centres: Ints) -> tuple[int, int]:
     """Return roughly where the mean QRS starts and ends, in samples from its time."""
     mean_mv = signal_mv.take(centres[:, None] + _QRS_SEARCH, axis=1, mode="clip").sum(axis=1)
-    energy = np.square(np.diff(mean_mv)).sum(axis=0)
+    energy = np.square(diff(mean_mv)).sum(axis=0)
     steep = energy > _QRS_SLOPE_SHARE**2 * energy.max()
     # It ends at the first three gentle steps in a row, so a steep P or T wave is not part of it.
     calm = _QRS_SEARCH[1:-2][~(steep[:-2] | steep[1:-1] | steep[2:])]
@@ -118,12 +126,19 @@ def _without_qrs(signal_mv: Floats, in_qrs: Bools) -> Floats:
     """Bridge the complexes, which would ring through the filter, and keep the atrial band."""
     n_samples = len(in_qrs)
     # Without a step at either end, the transform's padding does not ring.
-    ramp = np.linspace(0, 1, n_samples, dtype=np.float32)
-    bridged_mv = signal_mv - signal_mv[:, :1] * (1 - ramp) - signal_mv[:, -1:] * ramp
+    n_fft, ramp = _transform_length(n_samples), np.arange(n_samples, dtype=np.float32)
+    first_mv, rise_mv = signal_mv[:, :1], (signal_mv[:, -1:] - signal_mv[:, :1]) / (n_samples - 1)
+    bridged_mv = np.zeros((len(signal_mv), n_fft), np.float32)
+    np.subtract(signal_mv, first_mv + rise_mv * ramp, out=bridged_mv[:, :n_samples])
     draw_lines(bridged_mv, np.concatenate([[False], in_qrs[1:-1], [False]]))
-    n_fft = _transform_length(n_samples)
-    spectrum = scipy.fft.rfft(bridged_mv, n_fft) * _band_gain(n_fft)
-    return np.asarray(scipy.fft.irfft(spectrum, n_fft)[:, :n_samples])
+    spectrum = scipy.fft.rfft(bridged_mv) * _band_gain(n_fft)
+    return np.ascontiguousarray(scipy.fft.irfft(spectrum, n_fft)[:, :n_samples])
+
+
+def _gradient(waves_mv: Floats) -> Floats:
+    """Return `np.gradient` along time."""
+    first_mv, last_mv = diff(waves_mv[:, :2]), diff(waves_mv[:, -2:])
+    return np.concatenate([first_mv, (waves_mv[:, 2:] - waves_mv[:, :-2]) / 2, last_mv], axis=1)
 
 
 def _transform_length(n_samples: int) -> int:
@@ -139,7 +154,7 @@ def _band_gain(n_fft: int) -> Floats:
 
 def _own_samples(r_samples: Floats) -> Bools:
     """Tell which of each beat's (n_complexes, N_SAMPLES) no neighbour has a better claim to."""
-    rr = np.diff(r_samples, prepend=-np.inf, append=np.inf)
+    rr = diff(np.concatenate([[-np.inf], r_samples, [np.inf]]))
     before = np.minimum(R_SAMPLE, 0.45 * rr)
     return np.asarray((-before[:-1, None] <= _OFFSETS) & ((rr - before)[1:, None] > _OFFSETS))
 
@@ -150,14 +165,14 @@ def _beat_measures(
     """Compare (n_leads, n_beats, N_SAMPLES), which are 0 wherever their weight is."""
     onset_ms, offset_ms = onset * SAMPLE_MS, offset * SAMPLE_MS
     p_wave = samples_between(max(TIME_MS[0], onset_ms - 250), onset_ms)
-    windows = p_wave, samples_between(onset_ms - 130, onset_ms), samples_between(offset_ms, 350)
+    spans = p_wave, samples_between(onset_ms - 130, onset_ms), samples_between(offset_ms, 350)
     p_rms_mv = np.sqrt(
         _power(mean_mv[..., p_wave] * weight[..., p_wave]).sum(axis=1)
         / (weight[..., p_wave].sum(axis=(1, 2)) + _TINY)
     )
     (p_residue_mv,) = _rms_quantiles(residue_mv[..., p_wave], weight[..., p_wave], [0.5])
     return [
-        *(_likeness(beats_mv[..., window]) for window in windows),
+        *(_likeness(beats_mv[..., span]) for span in spans),
         1000 * p_rms_mv,
         1000 * p_residue_mv,
         p_rms_mv / (p_residue_mv + 1e-4),
@@ -181,40 +196,42 @@ def _rms_quantiles(parts_mv: Floats, weight: Floats, levels: list[float]) -> Flo
     """Return (n_levels, n_leads): quantiles of the RMS, over the beats that have any weight."""
     n_samples = weight.sum(axis=2)
     powers = np.where(n_samples > 0, _power(parts_mv) / (n_samples + _TINY), np.nan)
-    ranks = np.outer(levels, np.maximum((n_samples > 0).sum(axis=1) - 1, 0)).astype(int)
+    ranks = np.multiply.outer(levels, np.maximum((n_samples > 0).sum(axis=1) - 1, 0)).astype(int)
     return np.asarray(np.sqrt(np.sort(powers, axis=1)[np.arange(len(powers)), ranks]))
 
 
 def _spectral_measures(residue_mv: Floats) -> list[Floats]:
-    n_fft = _transform_length(residue_mv.shape[1])
-    per_hz = n_fft / RATE_HZ
-    spectrum = scipy.fft.rfft(residue_mv, n_fft)[:, : round(25 * per_hz)]
-    below = np.cumsum(spectrum.real**2 + spectrum.imag**2, axis=1)
+    per_hz = residue_mv.shape[1] / RATE_HZ
+    spectrum = scipy.fft.rfft(residue_mv)[:, : round(25 * per_hz)]
+    below = (spectrum.real**2 + spectrum.imag**2).cumsum(axis=1)
     below /= below[:, -1:] + _TINY
-    centres, reach = np.arange(round(3 * per_hz), round(12 * per_hz)), round(per_hz / 2)
-    near = below[:, centres + reach] - below[:, centres - reach]
+    first, stop, reach = round(3 * per_hz), round(12 * per_hz), round(per_hz / 2)
+    near = below[:, first + reach : stop + reach] - below[:, first - reach : stop - reach]
     return [
         below[:, round(9 * per_hz)] - below[:, round(4 * per_hz)],
         below[:, -1] - below[:, round(12 * per_hz)],
-        centres[near.argmax(axis=1)] / per_hz,
+        (first + near.argmax(axis=1)) / per_hz,
         near.max(axis=1),
     ]
 
 
 def _flutter_measures(slope_mv: Floats, outside: Bools, rr_samples: float) -> list[Floats]:
     """Look in the waves themselves: flutter that keeps step with the QRS leaves no residue."""
-    n_fft = _transform_length(len(outside))
-    spectrum = scipy.fft.rfft(np.vstack([slope_mv * outside, outside], dtype=np.float32), n_fft)
-    sums = scipy.fft.irfft(spectrum.real**2 + spectrum.imag**2, n_fft)[:, : _LONGEST_LAG + 1]
+    n_samples, half_rr = len(outside), min(round(rr_samples / 2), _LONGEST_LAG)
+    rows = np.zeros((len(slope_mv) + 1, n_samples + _LONGEST_LAG), np.float32)
+    rows[-1, :n_samples] = outside
+    np.multiply(slope_mv, rows[-1, :n_samples], out=rows[:-1, :n_samples])
+    lagged = windows(rows, n_samples)
+    lags = slice(1), slice(half_rr, half_rr + 1), slice(_FLUTTER_LAGS[0], _FLUTTER_LAGS[-1] + 1)
+    sums = np.concatenate([np.vecdot(lagged[:, :1], lagged[:, own]) for own in lags], axis=1)
     # The last row counts the pairs of samples at each lag. Few pairs give a doubtful value.
     covariance = sums[:-1] / np.maximum(sums[-1], sums[-1, 0] / 4 + _TINY)
     likeness = covariance / (covariance[:, :1] + _TINY)
-    speeds_mv = np.abs(slope_mv[:, :-2:2]) + np.abs(slope_mv[:, 2::2])
-    speeds_mv = np.sort(speeds_mv[:, outside[1:-1:2]], axis=1)
-    quartile_mv = speeds_mv[:, speeds_mv.shape[1] // 4] / 2 if speeds_mv.size else np.nan
+    speeds_mv = np.abs(slope_mv[:, ::2])
+    speeds_mv = (speeds_mv[:, :-1] + speeds_mv[:, 1:]).compress(outside[1:-1:2], axis=1)
     return [
-        likeness[:, _FLUTTER_LAGS].max(axis=1),
-        _FLUTTER_LAGS[likeness[:, _FLUTTER_LAGS].argmax(axis=1)] * SAMPLE_MS,
-        likeness[:, min(round(rr_samples / 2), _LONGEST_LAG)],
-        quartile_mv / (np.sqrt(np.abs(covariance[:, 0])) + _TINY),
+        likeness[:, 2:].max(axis=1),
+        _FLUTTER_LAGS[likeness[:, 2:].argmax(axis=1)] * SAMPLE_MS,
+        likeness[:, 1],
+        order_statistic(speeds_mv, 0.25) / 2 / (np.sqrt(covariance[:, 0]) + _TINY),
     ]

@@ -6,17 +6,22 @@ A curve through the same point of every beat is subtracted instead. It is flat w
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import pairwise
 
 import numpy as np
 import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.io.recording import Recording
+from leadwise.tasks.signal.filtering import resample_by, resampling_ratio
 from leadwise.tasks.signal.kinds import ECTOPIC, NOISY
 from leadwise.tasks.signal.median import Complexes, MedianBeat, in_rows
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    quick_median,
+    windows,
+)
 
 DIAGNOSTIC_RATE_HZ = 500
 DIAGNOSTIC_BAND_HZ = (0.05, 150.0)
@@ -35,9 +40,13 @@ _QRS = _offsets(-60, 60)
 _LAGS = _offsets(-8, 8)
 _BEFORE_QRS = _offsets(-140, -30)
 _N_LEVEL = len(_offsets(0, 16))  # A mean over so many samples cancels most hum, at 50 or 60 Hz.
+# Sums each stretch's steps. The earlier it is, the likelier to hold a P wave, or the last beat's T.
+_ROUGHNESS = windows(np.eye(len(_BEFORE_QRS) - 1), _N_LEVEL - 1).sum(axis=2)
+_ROUGHNESS *= np.linspace(2, 1, _ROUGHNESS.shape[1])
+# Average over the times that give the median's error: outside the QRS, and in it.
 _IN_QRS = np.abs(DIAGNOSTIC_TIME_MS) <= 40
-_IN_P_ST_OR_T = ((DIAGNOSTIC_TIME_MS + 200) % 10 == 0) & ~_IN_QRS
-_IN_P_ST_OR_T &= (DIAGNOSTIC_TIME_MS >= -200) & (DIAGNOSTIC_TIME_MS <= 350)
+_IN_P_ST_OR_T = np.isin(DIAGNOSTIC_TIME_MS, np.arange(-200, 351, 10)) & ~_IN_QRS
+_ERROR_MEANS = np.array([each / each.sum() for each in (_IN_P_ST_OR_T, _IN_QRS)], np.float32)
 _REACH_S = 1.0  # Holds a beat's window, and the resampling filter beyond it.
 _LEAST_UNDISTURBED = 3
 _MAINS_HZ = (50, 60)
@@ -73,31 +82,32 @@ def diagnostic_beat(found: Complexes, beat: MedianBeat, recording: Recording) ->
     """Return the median of the same beats and leads as `beat`, from the unfiltered signal."""
     intrudes = ~beat.used & ((found.kind == ECTOPIC) | (found.kind == NOISY))
     time_s, intruder_s = found.r_time_s[beat.used], found.r_time_s[intrudes]
-    median_mv, *errors_mv = _median(_cut(found.clean_mv, found.rate_hz, time_s, intruder_s))
+    beats_mv = _cut(found.clean_mv, found.rate_hz, time_s, _undisturbed(time_s, intruder_s))
+    median_mv, errors_mv = _median(beats_mv)
     if found.rate_hz > 2 * DIAGNOSTIC_BAND_HZ[1]:
         median_mv = scipy.ndimage.correlate1d(median_mv, _low_pass(), mode="nearest")
-    values = in_rows(np.column_stack([*errors_mv, _rounded(median_mv)]), found.leads, beat.rows)
+    values = np.concatenate([errors_mv.T, _rounded(median_mv)], axis=1)
+    values = in_rows(values, found.leads, beat.rows)
     values[np.isnan(beat.beat_mv[:, 0])] = np.nan
     return DiagnosticBeat(
         rows=beat.rows,
         beat_mv=values[:, 2:].copy(),
         noise_mv=values[:, 0].copy(),
         qrs_noise_mv=values[:, 1].copy(),
-        n_beats=int(_undisturbed(time_s, intruder_s).sum()),
+        n_beats=len(beats_mv),
         rate_hz=found.rate_hz,
         high_pass_hz=recording.high_pass_hz,
         is_on_torso=recording.is_on_torso,
     )
 
 
-def _cut(signal_mv: Floats, rate_hz: float, time_s: Floats, intruder_s: Floats) -> Floats:
-    """Return (n_leads, n_beats, n_times): beats that are aligned, and free of baseline wander.
+def _cut(signal_mv: Floats, rate_hz: float, time_s: Floats, wanted: Bools) -> Floats:
+    """Return (n_wanted, n_leads, n_times): beats that are aligned, and free of baseline wander.
 
     Args:
         signal_mv: (n_leads, n_samples) at any rate, with gaps and pacing spikes bridged.
         time_s: (n_beats,): the QRS times of beats of one shape, in order.
-        intruder_s: The times of other complexes. A beat that has one in its window is left out,
-            if enough others remain.
+        wanted: (n_beats,): those to return. The rest too show where the baseline is.
     """
     first = max(0, int((time_s[0] - _REACH_S) * rate_hz))
     part_mv = signal_mv[:, first : int((time_s[-1] + _REACH_S) * rate_hz)]
@@ -107,22 +117,21 @@ def _cut(signal_mv: Floats, rate_hz: float, time_s: Floats, intruder_s: Floats) 
     samples = _aligned(padded_mv, samples)
     _remove_wander(padded_mv[:, span], samples - span.start)
     padded_mv[:, : span.start] = padded_mv[:, span.stop :] = 0
-    windows_mv = sliding_window_view(padded_mv, len(_BEAT), axis=1)
-    return windows_mv[:, samples[_undisturbed(time_s, intruder_s)] + _BEAT[0]]
+    return windows(padded_mv, len(_BEAT)).swapaxes(0, 1)[samples[wanted] + _BEAT[0]]
 
 
 def _resampled(signal_mv: Floats, rate_hz: float) -> tuple[Floats, slice, float]:
     """Return a float32 copy with room at both ends, where the signal lies in it, and its rate."""
-    up, down = Fraction(DIAGNOSTIC_RATE_HZ / rate_hz).limit_denominator(100).as_integer_ratio()
-    level_mv = signal_mv[:, :: round(rate_hz / 10)].mean(axis=1, keepdims=True)
-    if up != down:
-        # An electrode's offset would ripple between the filter's phases.
-        centred_mv, level_mv = (signal_mv - level_mv).astype(np.float32), 0 * level_mv
-        signal_mv = scipy.signal.resample_poly(centred_mv, up, down, axis=1, padtype="edge")
+    up, down = resampling_ratio(rate_hz, DIAGNOSTIC_RATE_HZ, 100).as_integer_ratio()
+    some_mv = signal_mv[:, :: round(rate_hz / 10)]
+    level_mv = some_mv.sum(axis=1, keepdims=True) / some_mv.shape[1]
     n_room = round(_REACH_S * DIAGNOSTIC_RATE_HZ)
-    span = slice(n_room, n_room + signal_mv.shape[1])
+    span = slice(n_room, n_room - (-signal_mv.shape[1] * up // down))
     padded_mv = np.zeros((len(signal_mv), span.stop + n_room), np.float32)
-    np.subtract(signal_mv, level_mv, out=padded_mv[:, span])
+    if up == down:
+        np.subtract(signal_mv, level_mv, out=padded_mv[:, span])
+    else:
+        padded_mv[:, span] = resample_by(signal_mv, up, down, level_mv, np.float32)
     return padded_mv, span, rate_hz * up / down
 
 
@@ -155,48 +164,65 @@ def _mains(rate_hz: float) -> tuple[Floats, Floats]:
 
 def _aligned(signal_mv: Floats, samples: Ints) -> Ints:
     """Move each beat to where its QRS best matches their mean, and keep their mean time."""
-    reach = np.arange(_QRS[0] + _LAGS[0], _QRS[-1] + _LAGS[-1] + 1)
-    around_mv = sliding_window_view(signal_mv, len(reach), axis=1)[:, samples + reach[0]]
+    n_reach, first = len(_QRS) + len(_LAGS) - 1, _QRS[0] + _LAGS[0]
+    around_mv = windows(signal_mv, n_reach).swapaxes(0, 1)[samples + first]
     # Slopes do not feel wander, or a raised ST segment at the window's end.
     slopes = around_mv[..., 2:] - around_mv[..., :-2]
-    shifted = sliding_window_view(slopes, len(_QRS) - 2, axis=2)
-    template = shifted[:, :, len(_LAGS) // 2].sum(axis=1)
-    lags = _LAGS[np.einsum("lbkt,lt->bk", shifted, template).argmax(axis=1)]
-    return np.asarray(samples + lags - round(lags.mean()))
+    template, reach = slopes.sum(axis=0), len(_LAGS) // 2
+    # With zeros between them, the leads can be matched end to end.
+    template[:, :reach] = template[:, -reach:] = 0
+    template = template.ravel()[reach:-reach]
+    matches = np.vecdot(windows(slopes.reshape(len(samples), -1), len(template)), template)
+    lags = _LAGS[matches.argmax(axis=1)]
+    return np.asarray(samples + lags - round(int(lags.sum()) / len(lags)))
 
 
 def _remove_wander(signal_mv: Floats, samples: Ints) -> None:
     """Subtract in place a piecewise cubic through the flattest stretch before each QRS."""
-    before_mv = signal_mv.take(samples[:, None] + _BEFORE_QRS, axis=1, mode="clip")
-    steps = np.abs(np.diff(before_mv.sum(axis=1))).sum(axis=0)
-    roughness = np.convolve(steps, np.ones(_N_LEVEL - 1), mode="valid")
-    # The earlier a stretch, the likelier it is to hold a P wave, or the last beat's T.
-    start = int(np.argmin(roughness * np.linspace(2, 1, len(roughness))))
-    levels_mv = before_mv[..., start : start + _N_LEVEL].mean(axis=2)
-    at = (samples + _BEFORE_QRS[start] + _N_LEVEL // 2).clip(0, signal_mv.shape[1] - 1)
-    knots, first = np.unique(at, return_index=True)
-    levels_mv = levels_mv[:, first]
+    knots, levels_mv = _isoelectric_points(signal_mv, samples)
     if len(knots) == 1:
-        signal_mv -= levels_mv
+        signal_mv -= levels_mv.T
         return
-    lengths = np.diff(knots).astype(np.float32)
-    secant = np.diff(levels_mv) / lengths
+    lengths = diff(knots).astype(np.float32)[:, None]
+    secant = (levels_mv[1:] - levels_mv[:-1]) / lengths
     # Beside a long stretch without knots, a steep tangent would make the curve overshoot.
-    inner = (levels_mv[:, 2:] - levels_mv[:, :-2]) / (lengths[1:] + lengths[:-1])
-    tangent = np.hstack([secant[:, :1], inner, secant[:, -1:]])
-    cubic = (tangent[:, :-1] + tangent[:, 1:] - 2 * secant) / lengths**2
-    square = (secant - tangent[:, :-1]) / lengths - cubic * lengths
-    terms = np.stack([levels_mv[:, :-1], tangent[:, :-1], square, cubic], axis=2)
-    ends = np.arange(-knots[0], 0), np.arange(signal_mv.shape[1] - knots[-1])
-    signal_mv[:, : knots[0]] -= levels_mv[:, :1] + tangent[:, :1] * ends[0].astype(np.float32)
-    signal_mv[:, knots[-1] :] -= levels_mv[:, -1:] + tangent[:, -1:] * ends[1].astype(np.float32)
-    powers = np.vander(np.arange(lengths.max(), dtype=np.float32), 4, increasing=True)
-    powers = powers.T.astype(np.float32, order="C")
-    for piece, (knot, stop) in enumerate(zip(knots.tolist(), knots[1:].tolist(), strict=False)):
-        signal_mv[:, knot:stop] -= terms[:, piece] @ powers[:, : stop - knot]
+    inner = (levels_mv[2:] - levels_mv[:-2]) / (lengths[1:] + lengths[:-1])
+    tangent = np.concatenate([secant[:1], inner, secant[-1:]])
+    cubic = (tangent[:-1] + tangent[1:] - 2 * secant) / lengths**2
+    # (n_pieces, n_leads, 4). Before the first knot and after the last, the curve is straight.
+    terms = np.zeros((len(knots) + 1, len(signal_mv), 4), np.float32)
+    terms[0, :, 0], terms[0, :, 1] = levels_mv[0] - int(knots[0]) * tangent[0], tangent[0]
+    terms[1:, :, 0], terms[1:, :, 1], terms[1:-1, :, 3] = levels_mv, tangent, cubic
+    terms[1:-1, :, 2] = (secant - tangent[:-1]) / lengths - cubic * lengths
+    pieces = list(pairwise([0, *knots.tolist(), signal_mv.shape[1]]))
+    powers = _powers(max(stop - start for start, stop in pieces).bit_length())
+    wander_mv = np.empty(signal_mv.shape, np.float32)
+    for own, (start, stop) in zip(terms, pieces, strict=True):
+        np.matmul(own, powers[:, : stop - start], out=wander_mv[:, start:stop])
+    signal_mv -= wander_mv
+
+
+def _isoelectric_points(signal_mv: Floats, samples: Ints) -> tuple[Ints, Floats]:
+    """Return where the flattest stretch before each QRS lies, and its (n_points, n_leads) level."""
+    at = np.minimum(np.maximum(samples[:, None] + _BEFORE_QRS, 0), signal_mv.shape[1] - 1)
+    before_mv = signal_mv.T[at]
+    sum_mv = before_mv.sum(axis=0)
+    roughness = np.abs(sum_mv[1:] - sum_mv[:-1]).sum(axis=1) @ _ROUGHNESS
+    start = int(roughness.argmin())
+    knots, levels_mv = at[:, start + _N_LEVEL // 2], before_mv[:, start : start + _N_LEVEL]
+    is_new = np.concatenate([[True], diff(knots) > 0])
+    return knots[is_new], levels_mv[is_new].sum(axis=1) / _N_LEVEL
+
+
+@cache
+def _powers(n_bits: int) -> Floats:
+    return (np.arange(2.0**n_bits) ** np.arange(4)[:, None]).astype(np.float32)
 
 
 def _undisturbed(time_s: Floats, intruder_s: Floats) -> Bools:
+    """Tell which beats have no other kind of complex in their window, or all if those are few."""
+    if not len(intruder_s):
+        return np.ones(len(time_s), dtype=bool)
     edges_s = time_s + DIAGNOSTIC_TIME_MS[[0, -1], None] / 1000
     first, stop = np.searchsorted(intruder_s, edges_s)
     is_alone = first == stop
@@ -215,11 +241,11 @@ def median_of_medians(
         held = [(b, b.rows.index(lead)) for b, own in zip(beats, seen, strict=True) if lead in own]
         if not held:
             continue
-        median_mv, *between_mv = _median(np.array([[beat.beat_mv[at] for beat, at in held]]))
+        median_mv, between_mv = _median(np.array([beat.beat_mv[at, None] for beat, at in held]))
         within_mv = np.median([(b.noise_mv[at], b.qrs_noise_mv[at]) for b, at in held], axis=0)
         row = rows.index(lead)
         beat_mv[row] = _rounded(median_mv[0])
-        errors_mv[:, row] = np.maximum(np.ravel(between_mv), within_mv / len(held) ** 0.5)
+        errors_mv[:, row] = np.maximum(between_mv[:, 0], within_mv / len(held) ** 0.5)
     return replace(
         beats[0],
         rows=rows,
@@ -230,21 +256,15 @@ def median_of_medians(
     )
 
 
-def _median(beats_mv: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the median of (n_leads, n_beats, n_times), and its errors outside and in the QRS."""
-    n_beats = beats_mv.shape[1]
-    ordered_mv = beats_mv.transpose(0, 2, 1).copy()
-    ordered_mv.sort()  # Several times as quick as `np.median`.
-    median_mv = (ordered_mv[..., (n_beats - 1) // 2] + ordered_mv[..., n_beats // 2]) / 2
-
-    def error_mv(times: Bools) -> Floats:
-        if n_beats == 1:  # Only the steps between its own samples tell of its noise.
-            return np.asarray(np.abs(np.diff(median_mv)).mean(axis=1))
-        apart_mv = np.abs(ordered_mv[:, times] - median_mv[:, times, None]).mean(axis=(1, 2))
-        # For normal noise, one √(π/2) gives the SD and another the median's standard error.
-        return np.asarray(apart_mv * (np.pi / 2 / (n_beats - 1) ** 0.5))
-
-    return median_mv, error_mv(_IN_P_ST_OR_T), error_mv(_IN_QRS)
+def _median(beats_mv: Floats) -> tuple[Floats, Floats]:
+    """Return the median of (n_beats, n_leads, n_times), and its (2, n_leads) standard errors."""
+    n_beats, median_mv = len(beats_mv), quick_median(beats_mv)
+    if n_beats == 1:  # Only the steps between its own samples tell of its noise.
+        return median_mv, np.tile(np.abs(diff(median_mv)).mean(axis=1), (2, 1))
+    apart_mv = beats_mv - median_mv
+    sums_mv = _ERROR_MEANS @ np.abs(apart_mv, out=apart_mv).sum(axis=0).T
+    # For normal noise, one √(π/2) gives the SD and another the median's standard error.
+    return median_mv, sums_mv * (np.pi / 2 / n_beats / (n_beats - 1) ** 0.5)
 
 
 def _rounded(beat_mv: Floats) -> Floats:

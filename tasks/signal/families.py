@@ -3,17 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
-from leadwise.tasks.signal.beats import sample_offsets, samples_between, samples_in
+from leadwise.tasks.signal.beats import N_SAMPLES, sample_offsets, samples_between, samples_in
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    lower_median,
+    windows,
+)
 
 SAME_SHAPE = 0.85  # The likeness of two complexes in one family.
 
 _TINY = np.float32(1e-20)
-_QRS = samples_between(-130, 130)  # Smoothing and shifts leave 100 ms on each side.
+_IDENTITY = np.eye(N_SAMPLES, dtype=np.float32)
+# These matrices take a beat's samples to the following.
+_QRS = _IDENTITY[:, samples_between(-130, 130)]
+_SMOOTH_QRS = (_QRS[:, :-2] + 2 * _QRS[:, 1:-1] + _QRS[:, 2:]) / 4
+_BENDS_AROUND = diff(diff(_IDENTITY))[:, samples_between(-300, 390)][:, :: samples_in(30)].copy()
+# And this takes the smoothed QRS to 100 ms on each side of each shift, less its mean.
 _N_SHIFTS = len(sample_offsets(-20, 20))
-_SURROUNDINGS = np.r_[samples_between(-290, 400)][:: samples_in(30)]
+_SHIFTS = windows(np.eye(_SMOOTH_QRS.shape[1], dtype=np.float32), _N_SHIFTS).transpose(2, 0, 1)
+_SHIFTS = np.ascontiguousarray(_SHIFTS - _SHIFTS.mean(axis=2, keepdims=True))
 _BEFORE_QRS = samples_between(-300, -120)
 _MOST_TEMPLATES = 48
 _MOST_FAMILIES = 6
@@ -34,8 +44,7 @@ class Families:
 def group_by_shape(beats_mv: Floats) -> Families:
     """Group (n_complexes, n_leads, N_SAMPLES), which are NaN in a lead where they lie in a gap."""
     scaled, (noise, sway) = _scaled(beats_mv)
-    shifted = np.moveaxis(sliding_window_view(scaled, _N_SHIFTS, axis=2), 3, 0).copy()
-    shifted -= shifted.mean(axis=3, keepdims=True)
+    shifted = (scaled @ _SHIFTS).reshape(_N_SHIFTS, *beats_mv.shape[:2], -1)
     shapes, powers = shifted[_N_SHIFTS // 2], np.vecdot(shifted, shifted)
     sound = (powers[_N_SHIFTS // 2] > 0).astype(np.float32)
 
@@ -51,8 +60,9 @@ def group_by_shape(beats_mv: Floats) -> Families:
     alike[np.arange(len(chosen)), chosen] = True
     members = _largest_first(alike, chosen)
     weights = members.astype(np.float32)
-    means = np.tensordot(weights, shapes, 1) / np.maximum(weights @ sound, 1)[..., None]
-    slope_power = np.square(np.diff(shapes)).sum(axis=(1, 2))
+    sums = (weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
+    means = sums / np.maximum(weights @ sound, 1)[..., None]
+    slope_power = np.square(diff(shapes)).sum(axis=(1, 2))
     return Families(
         members=members,
         likeness=likeness(means),
@@ -63,38 +73,35 @@ def group_by_shape(beats_mv: Floats) -> Families:
 
 
 def _scaled(beats_mv: Floats) -> tuple[Floats, Floats]:
-    """Return the smoothed complexes, and (2, n_complexes): the noise and the sway around them.
+    """Return each lead of each complex, smoothed, and (2, n_complexes): the noise and the sway.
 
     Small leads are raised, and noisy ones lowered.
     """
-    qrs_mv = beats_mv[..., _QRS].astype(np.float32)
-    smooth_mv = (qrs_mv[..., :-2] + 2 * qrs_mv[..., 1:-1] + qrs_mv[..., 2:]) / 4
-    before_mv, at_mv, after_mv = (beats_mv[..., _SURROUNDINGS + step] for step in (-1, 0, 1))
-    noise_mv = _median(np.abs(before_mv + after_mv - 2 * at_mv, dtype=np.float32))
-    in_gap = np.isnan(noise_mv)
-    size_mv, usual_noise_mv = np.fmax(_median(np.stack([np.ptp(smooth_mv, 2).T, noise_mv.T])), 0)
+    shape, rows_mv = beats_mv.shape[:2], beats_mv.reshape(-1, N_SAMPLES)
+    # With time first, NumPy finds the extremes of all rows at once.
+    smooth_mv, before_mv = _SMOOTH_QRS.T @ rows_mv.T, np.abs(rows_mv.T[_BEFORE_QRS], order="C")
+    swing_mv = smooth_mv.max(axis=0) - smooth_mv.min(axis=0)
+    noise_mv = lower_median(np.abs(rows_mv @ _BENDS_AROUND))
+    sizes_mv = np.array([swing_mv, noise_mv, before_mv.max(axis=0)]).reshape(3, *shape)
+    smooth_mv, in_gap = smooth_mv.reshape(-1, *shape), np.isnan(sizes_mv[1])
+    if in_gap.any():
+        middle = np.maximum((~in_gap).sum(axis=0) - 1, 0) // 2
+        usual_mv = np.fmax(np.sort(sizes_mv[:2], axis=1)[:, middle, np.arange(shape[1])], 0)
+        smooth_mv[:, in_gap] = sizes_mv[:, in_gap] = 0
+    else:
+        usual_mv = lower_median(sizes_mv[:2].mT)
+    size_mv, usual_noise_mv = usual_mv
     scale = 1 / (size_mv + size_mv.max() / 5 + 10 * usual_noise_mv + 1e-9)
-    disturbance_mv = np.stack([noise_mv, np.abs(beats_mv[..., _BEFORE_QRS]).max(axis=2)])
-    smooth_mv[in_gap] = disturbance_mv[:, in_gap] = 0
     weight = size_mv * scale**2
     typical_mv = ~in_gap @ (weight * size_mv) + _TINY
-    return smooth_mv * scale[:, None], disturbance_mv @ weight / typical_mv
-
-
-def _median(values: Floats) -> Floats:
-    """Return the lower median along the last axis, of the values that are not NaN."""
-    ordered = np.sort(values)
-    if not np.isnan(ordered[..., -1]).any():
-        return ordered[..., (values.shape[-1] - 1) // 2]
-    middle = np.maximum(np.isfinite(values).sum(axis=-1, keepdims=True) - 1, 0) // 2
-    return np.take_along_axis(ordered, middle, axis=-1)[..., 0]
+    return (smooth_mv * scale).reshape(-1, len(rows_mv)).T, sizes_mv[1:] @ weight / typical_mv
 
 
 def _largest_first(alike: Bools, chosen: Ints) -> Bools:
     """Take the template with the most complexes like it, then the same among those that remain."""
     free, families = np.ones(alike.shape[1], dtype=bool), list[Bools]()
     while free[chosen].any() and len(families) < _MOST_FAMILIES:
-        members = free & alike[np.argmax((alike & free).sum(axis=1) * free[chosen])]
+        members = free & alike[((alike & free).sum(axis=1) * free[chosen]).argmax()]
         if families and members.sum() < 2:
             break
         families.append(members)

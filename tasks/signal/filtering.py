@@ -1,11 +1,13 @@
 """Bridge gaps and pacing spikes, and bring a signal to the beats' rate and band.
 
 Both are sharpest at the recording's own rate, so they are found before it is resampled.
+The filters do SciPy's sums a block at a time, as products of matrices, which is far quicker.
 """
 
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -14,11 +16,16 @@ from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.io.observe import Observation
 from leadwise.tasks.signal.beats import RATE_HZ
 from leadwise.tasks.signal.gaps import bridge, draw_lines, find_flat, padding, runs
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    windows,
+)
 
 BAND_HZ = (0.5, 40.0)
 
 _MOST_PHASES = 25  # With more, the matrix that resamples a block is mostly zeros.
-_BLOCK_SAMPLES = 32
+_RESAMPLED_BLOCK = 16  # Samples, at the lower of the two rates.
+_FILTERED_BLOCK = 32
 
 _LONGEST_SPIKE_S = 0.02
 _SPIKE_LEAST_STEP_MV = 0.1  # Between two samples, averaged over the leads.
@@ -40,7 +47,7 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
     """Bridge the samples that are NaN and, if asked, flat stretches, padding and pacing spikes."""
     signal_mv, rate_hz = held.signal_mv, held.rate_hz
     lost = np.isnan(signal_mv)
-    if lost.any():
+    if has_gaps := lost.any():
         signal_mv = bridge(signal_mv, lost, rate_hz)
     start, stop, spike_s = 0, signal_mv.shape[1], np.empty(0)
     if reject_artefacts:
@@ -49,6 +56,7 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
         stop = max(start + 1, stop - padding(signal_mv[:, ::-1], step_mv[::-1], rate_hz))
         flat = find_flat(signal_mv[:, start:stop], step_mv[start : stop - 1], rate_hz, held.leads)
         if flat.any():
+            has_gaps = True
             lost[:, start:stop] |= flat
             signal_mv = bridge(signal_mv, lost, rate_hz)
             step_mv = _steps(signal_mv)
@@ -61,39 +69,47 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
         if bridged.any() and not bridged.all():
             signal_mv = signal_mv.copy()
             draw_lines(signal_mv, bridged)
+    with_gaps = np.flatnonzero(lost.any(axis=1)) if has_gaps else ()
     return Filtered(
         signal_mv=band_pass(resample(signal_mv, rate_hz)),
         span_s=(start / rate_hz, stop / rate_hz),
-        gaps={held.leads[row]: runs(lost[row]) / rate_hz for row in np.flatnonzero(lost.any(1))},
+        gaps={held.leads[row]: runs(lost[row]) / rate_hz for row in with_gaps},
         clean_mv=signal_mv,
         spike_s=spike_s,
     )
 
 
 def _steps(signal_mv: Floats) -> Floats:
-    steps_mv = np.diff(signal_mv)
-    return np.asarray(np.abs(steps_mv, out=steps_mv).mean(axis=0))
+    steps_mv = diff(signal_mv)
+    np.abs(steps_mv, out=steps_mv)
+    return steps_mv[0] if len(steps_mv) == 1 else steps_mv.sum(axis=0) / len(steps_mv)
 
 
 def _in_spike(step_mv: Floats, rate_hz: float) -> Bools:
     """Mark the samples of each burst of steps that is far too brief for a heart."""
     longest = max(2, round(_LONGEST_SPIKE_S * rate_hz))
+    marked = np.zeros(len(step_mv) + 1, dtype=bool)
     steep = np.flatnonzero(step_mv > _SPIKE_LEAST_STEP_MV)
+    # A brief burst cannot reach this far to both sides, so nearly every QRS is ruled out at once.
+    reach = np.array([[-1], [1]]) * (longest // 2 + 1)
+    beside_mv = step_mv.take(steep + reach, mode="clip").min(axis=0)
+    steep = steep[_SPIKE_CONTRAST * beside_mv <= step_mv[steep]]
+    if not len(steep):
+        return marked
     near_mv = step_mv.take(steep + np.arange(-longest, longest + 1)[:, None], mode="clip")
     steep = steep[step_mv[steep] == near_mv.max(axis=0)]
     around = steep[:, None] + np.arange(-longest - 1, longest + 2)
     loud = _SPIKE_CONTRAST * step_mv.take(around, mode="clip") > step_mv[steep, None]
     burst = (loud.cumsum(axis=1) > 0) & (loud[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
     brief = burst.sum(axis=1, keepdims=True) <= longest
-    marked = np.zeros(len(step_mv) + 1, dtype=bool)
     marked.put(around[:, 1:][brief & burst[:, 1:] & burst[:, :-1]], True, mode="clip")
     return marked
 
 
-@lru_cache(maxsize=16)
-def resampling_ratio(rate_hz: float) -> Fraction:
-    """Return the factor by which `resample` changes the rate."""
-    return Fraction(RATE_HZ / rate_hz).limit_denominator(2_000)
+@lru_cache(maxsize=32)
+def resampling_ratio(rate_hz: float, new_hz: float = RATE_HZ, most_down: int = 2_000) -> Fraction:
+    """Return the factor that brings a rate nearest to a new one. By default it is `resample`'s."""
+    return Fraction(new_hz / rate_hz).limit_denominator(most_down)
 
 
 def resample(signal_mv: Floats, rate_hz: float) -> Floats:
@@ -101,39 +117,46 @@ def resample(signal_mv: Floats, rate_hz: float) -> Floats:
     up, down = resampling_ratio(rate_hz).as_integer_ratio()
     if up == down:
         return signal_mv
-    # An electrode's offset would otherwise ripple between the filter's phases.
-    level_mv = signal_mv.mean(axis=1, keepdims=True)
-    if up <= _MOST_PHASES:
-        return _resample_in_blocks(signal_mv, level_mv, up, down)
-    centred_mv, taps = signal_mv - level_mv, _low_pass(max(up, down))
-    return np.asarray(scipy.signal.resample_poly(centred_mv, up, down, 1, taps, padtype="edge"))
+    return resample_by(signal_mv, up, down, signal_mv.mean(axis=1, keepdims=True), np.float64)
 
 
-def _resample_in_blocks(signal_mv: Floats, level_mv: Floats, up: int, down: int) -> Floats:
-    """Do the same sums as products of matrices, which are several times as quick."""
-    matrix, n_before = _block_filter(up, down)
+def resample_by(
+    signal_mv: Floats, up: int, down: int, level_mv: Floats, dtype: type[np.floating[Any]]
+) -> Floats:
+    """Return `resample_poly` of (n_leads, n_samples) less a level, with its ends held.
+
+    Args:
+        level_mv: (n_leads, 1). An electrode's offset would ripple between the filter's phases.
+    """
+    if up > _MOST_PHASES:
+        centred_mv, taps = (signal_mv - level_mv).astype(dtype), _low_pass(max(up, down))
+        return np.asarray(
+            scipy.signal.resample_poly(centred_mv, up, down, 1, taps.astype(dtype), padtype="edge")
+        )
+    matrix, n_before = _resampling_matrix(up, down, dtype)
     n_leads, n_in, n_out = len(signal_mv), *matrix.shape
     step, n_samples = n_out * down // up, -(-signal_mv.shape[1] * up // down)
     n_blocks, stop = -(-n_samples // n_out), n_before + signal_mv.shape[1]
-    padded_mv = np.empty((n_leads, (n_blocks + n_in // step + 1) * step))
+    padded_mv = np.empty((n_leads, (n_blocks - 1) * step + n_in), dtype)
     np.subtract(signal_mv, level_mv, out=padded_mv[:, n_before:stop])
     padded_mv[:, :n_before] = padded_mv[:, n_before, None]
     padded_mv[:, stop:] = padded_mv[:, stop - 1, None]
-    # Neighbouring blocks overlap. Taken a step at a time, they need no copy.
-    steps_mv = padded_mv.reshape(n_leads, -1, step)
-    parts = (matrix[first : first + step] for first in range(0, n_in, step))
-    sums_mv = sum(steps_mv[:, k : k + n_blocks, : len(part)] @ part for k, part in enumerate(parts))
-    return np.reshape(sums_mv, (n_leads, -1))[:, :n_samples]
+    blocks_mv, sums_mv = windows(padded_mv, n_in, step), np.empty((n_leads, n_blocks, n_out), dtype)
+    # Neighbouring blocks overlap. Those that do not are multiplied together, without a copy.
+    apart = -(-n_in // step)
+    for first in range(apart):
+        np.matmul(blocks_mv[:, first::apart], matrix, out=sums_mv[:, first::apart])
+    return sums_mv.reshape(n_leads, -1)[:, :n_samples]
 
 
 @lru_cache(maxsize=16)
-def _block_filter(up: int, down: int) -> tuple[Floats, int]:
+def _resampling_matrix(up: int, down: int, dtype: type[np.floating[Any]]) -> tuple[Floats, int]:
     """Return the matrix from a block of samples to its resampled ones, and the block's lead-in."""
     taps = up * _low_pass(max(up, down))
-    reach, n_periods = len(taps) // 2 // up + 1, -(-_BLOCK_SAMPLES // up)
+    reach, n_periods = len(taps) // 2 // up + 1, -(-_RESAMPLED_BLOCK // min(up, down))
     inputs, outputs = np.arange(-reach, n_periods * down + reach), np.arange(n_periods * up)
     at = len(taps) // 2 + outputs * down - inputs[:, None] * up
-    return np.pad(taps, 1).take(at + 1, mode="clip"), reach
+    return np.pad(taps, 1).take(at + 1, mode="clip").astype(dtype), reach
 
 
 @lru_cache(maxsize=16)
@@ -143,24 +166,59 @@ def _low_pass(factor: int) -> Floats:
 
 
 def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: int = 4) -> Floats:
-    """Filter (..., n_samples) at `RATE_HZ` forward and backward, with a Butterworth design.
-
-    It equals `sosfiltfilt`, which spends half of its time solving for the same initial state.
-    """
-    sections, state = _butterworth(band_hz, order)
-    state = state.reshape(len(sections), *[1] * (signal_mv.ndim - 1), 2)
-    n_pad = 3 * (2 * len(sections) + 1)
-    head_mv = 2 * signal_mv[..., :1] - signal_mv[..., n_pad:0:-1]
-    tail_mv = 2 * signal_mv[..., -1:] - signal_mv[..., -2 : -n_pad - 2 : -1]
-    passed_mv = np.concatenate([head_mv, signal_mv, tail_mv], axis=-1)
+    """Return `sosfiltfilt` of (..., n_samples) at `RATE_HZ`, with a Butterworth design."""
+    rows_mv, n_pad = signal_mv.reshape(-1, signal_mv.shape[-1]), 3 * (2 * order + 1)
+    head_mv = 2 * rows_mv[:, :1] - rows_mv[:, n_pad:0:-1]
+    tail_mv = 2 * rows_mv[:, -1:] - rows_mv[:, -2 : -n_pad - 2 : -1]
+    # The filter starts as if the first value had always been held, so more of it changes nothing.
+    n_held = -(rows_mv.shape[1] + 2 * head_mv.shape[1]) % _FILTERED_BLOCK
+    held_mv = head_mv[:, :1].repeat(n_held, axis=1)
+    passed_mv = np.concatenate([held_mv, head_mv, rows_mv, tail_mv], axis=1, dtype=float)
     for _ in range(2):
-        passed_mv = scipy.signal.sosfilt(sections, passed_mv, zi=state * passed_mv[..., :1])[0]
-        passed_mv = passed_mv[..., ::-1]
-    return passed_mv[..., head_mv.shape[-1] : head_mv.shape[-1] + signal_mv.shape[-1]]
+        passed_mv = _butterworth(band_hz, order).apply(passed_mv - passed_mv[:, :1])[:, ::-1]
+    start = n_held + head_mv.shape[1]
+    return passed_mv[:, start : start + rows_mv.shape[1]].reshape(signal_mv.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BlockFilter:
+    """A recursive filter, as the matrices that take it through a block of samples."""
+
+    input_to_output: Floats  # (n_block, n_block)
+    input_to_state: Floats  # (n_block, n_states)
+    state_to_output: Floats  # (n_states, n_block)
+    decays: list[Floats]  # Each (n_states, n_states): of a state over 1, 2, 4, ... blocks.
+
+    def apply(self, signal_mv: Floats) -> Floats:
+        """Filter (n_rows, n_samples), which are whole blocks, starting from rest."""
+        n_rows, n_blocks = len(signal_mv), signal_mv.shape[1] // _FILTERED_BLOCK
+        blocks_mv, n_states = signal_mv.reshape(-1, _FILTERED_BLOCK), len(self.state_to_output)
+        ends = (blocks_mv @ self.input_to_state).reshape(n_rows, n_blocks, n_states)
+        starts = np.zeros((n_blocks, n_rows, n_states))
+        starts[1:] = ends.swapaxes(0, 1)[:-1]
+        # Each round doubles the number of earlier blocks that a block's state has felt.
+        states = starts.reshape(-1, n_states)
+        for doubling, decay in enumerate(self.decays[: (n_blocks - 2).bit_length()]):
+            states[n_rows << doubling :] += states[: -(n_rows << doubling)] @ decay
+        output_mv = blocks_mv @ self.input_to_output
+        output_mv += starts.swapaxes(0, 1).reshape(-1, n_states) @ self.state_to_output
+        return output_mv.reshape(signal_mv.shape)
 
 
 @cache
-def _butterworth(band_hz: tuple[float, float], order: int) -> tuple[Floats, Floats]:
-    """Return the filter's sections, and their state after a long input of 1."""
+def _butterworth(band_hz: tuple[float, float], order: int) -> _BlockFilter:
     sections = scipy.signal.butter(order, band_hz, "bandpass", fs=RATE_HZ, output="sos")
-    return sections, scipy.signal.sosfilt_zi(sections)
+    # Each row starts with a 1 in one sample, or in one of the states.
+    samples, states = np.split(np.eye(_FILTERED_BLOCK + 2 * order), [_FILTERED_BLOCK], axis=1)
+    starts = states.reshape(-1, order, 2).swapaxes(0, 1)
+    outputs, ends = scipy.signal.sosfilt(sections, samples, zi=starts)
+    ends = ends.swapaxes(0, 1).reshape(states.shape)
+    decays = [ends[_FILTERED_BLOCK:]]
+    while np.abs(further := decays[-1] @ decays[-1]).max() > np.finfo(float).eps:
+        decays.append(further)
+    return _BlockFilter(
+        input_to_output=outputs[:_FILTERED_BLOCK],
+        input_to_state=ends[:_FILTERED_BLOCK],
+        state_to_output=outputs[_FILTERED_BLOCK:],
+        decays=decays,
+    )

@@ -15,6 +15,9 @@ from leadwise.tasks.leads.standard import (
     LEADS,
     TWELVE_FROM_EIGHT,
 )
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+)
 
 NO_GAPS = np.empty((0, 2))
 
@@ -40,7 +43,7 @@ def runs(mask: Bools) -> Ints:
     """Return (n_runs, 2): where each run of True starts, and the index after its end."""
     padded = np.zeros(len(mask) + 2, dtype=bool)
     padded[1:-1] = mask
-    return np.nonzero(padded[1:] != padded[:-1])[0].reshape(-1, 2)
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def shared_by(each_gaps: Iterable[Floats], n_leads: int) -> Floats:
@@ -72,7 +75,7 @@ def without_brief_ends(gaps: Floats, seconds: float) -> Floats:
 
 def touches(gaps: Floats, start_s: Floats, stop_s: Floats) -> Bools:
     """Tell which of some stretches overlap a gap."""
-    return np.searchsorted(gaps[:, 0], stop_s) > np.searchsorted(gaps[:, 1], start_s, "right")
+    return gaps[:, 0].searchsorted(stop_s) > gaps[:, 1].searchsorted(start_s, "right")
 
 
 def as_mask(gaps: Floats, rate_hz: float, n_samples: int) -> Bools:
@@ -105,11 +108,12 @@ def bridge(signal_mv: Floats, lost: Bools, rate_hz: float) -> Floats:
 
 def draw_lines(signal_mv: Floats, lost: Bools) -> None:
     """Join in place the neighbours of some of (n_samples,), in every lead. An end stays level."""
-    at, kept = np.flatnonzero(lost), np.flatnonzero(~lost)
-    place = np.searchsorted(kept, at)
-    before, after = kept.take([place - 1, place], mode="clip")
+    at, kept = lost.nonzero()[0], (~lost).nonzero()[0]
+    place = at - np.arange(len(at))
+    before, after = kept.take(place - 1, mode="clip"), kept.take(place, mode="clip")
     along = ((at - before) / np.maximum(after - before, 1)).astype(signal_mv.dtype)
-    signal_mv[:, at] = signal_mv[:, before] + along * (signal_mv[:, after] - signal_mv[:, before])
+    before_mv = signal_mv[:, before]
+    signal_mv[:, at] = before_mv + along * (signal_mv[:, after] - before_mv)
 
 
 def find_flat(signal_mv: Floats, step_mv: Floats, rate_hz: float, leads: Sequence[str]) -> Bools:
@@ -127,9 +131,9 @@ def find_flat(signal_mv: Floats, step_mv: Floats, rate_hz: float, leads: Sequenc
             flat[:, first:stop] = len(leads) >= len(INDEPENDENT_LEADS) or not is_quiet
     # Any flat stretch holds a whole block, and comparing the blocks' ends is quick.
     n_block = int(_LEAST_FLAT_S * rate_hz / 3)
-    same = np.diff(signal_mv[:, ::n_block]) == 0
-    for row in np.flatnonzero((same[:, 1:] & same[:, :-1]).any(axis=1)).tolist():
-        for first, stop in _still_runs(np.diff(signal_mv[row]) == 0, rate_hz, _LEAST_FLAT_S):
+    same = diff(signal_mv[:, ::n_block]) == 0
+    for row in (same[:, 1:] & same[:, :-1]).any(axis=1).nonzero()[0].tolist():
+        for first, stop in _still_runs(diff(signal_mv[row]) == 0, rate_hz, _LEAST_FLAT_S):
             if stop - first >= _QUIET_BASELINE_S * rate_hz or _holds_qrs(step_mv, first, stop):
                 flat[row, first:stop] |= not _is_silent(signal_mv[:, first:stop], leads, row)
     return flat
@@ -137,8 +141,11 @@ def find_flat(signal_mv: Floats, step_mv: Floats, rate_hz: float, leads: Sequenc
 
 def _still_runs(still: Bools, rate_hz: float, least_s: float) -> Ints:
     """Return the samples of each standstill that is long, and unlike the signal's habit."""
-    found = runs(still) + np.array([0, 1])
-    lengths_s = np.diff(found)[:, 0] / rate_hz
+    found = runs(still)
+    found[:, 1] += 1
+    lengths_s = (found[:, 1] - found[:, 0]) / rate_hz
+    if lengths_s.max(initial=0) < least_s:
+        return found[:0]
     brief_s = np.sort(lengths_s[lengths_s < _ALWAYS_FLAT_S])
     found, lengths_s = found[lengths_s >= least_s], lengths_s[lengths_s >= least_s]
     n_alike = len(brief_s) - np.searchsorted(brief_s, lengths_s / 2) - 1
@@ -173,7 +180,7 @@ def _exactly_still(step_mv: Floats, rate_hz: float) -> int:
         return 0
     moved = np.flatnonzero(step_mv)
     # An ECG goes on moving for longer than a pulse's edge, without standing still in between.
-    bursts = np.flatnonzero(np.diff(moved, prepend=-np.inf, append=np.inf) > n_still)
+    bursts = np.flatnonzero(diff(np.concatenate([[-np.inf], moved, [np.inf]])) > n_still)
     first, last = moved[bursts[:-1]], moved[bursts[1:] - 1]
     begins = first[last - first > n_edge]
     return int(begins[0]) + 1 if len(begins) else 0

@@ -7,11 +7,15 @@ or the others come early.
 import statistics
 
 import numpy as np
-import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import sample_offsets, samples_between, samples_in
 from leadwise.tasks.signal.families import SAME_SHAPE, Families, group_by_shape
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    nearby,
+    order_statistic,
+)
 
 QRS_KINDS = ("dominant", "ectopic", "paced", "noisy")
 DOMINANT, ECTOPIC, PACED, NOISY = range(len(QRS_KINDS))
@@ -51,15 +55,17 @@ def classify_beats(beats_mv: Floats, r_time_s: Floats, spike_s: Floats) -> Ints:
     """
     if len(r_time_s) < 2:
         return np.full(len(r_time_s), DOMINANT)
-    families, rr_s = group_by_shape(beats_mv), np.diff(r_time_s)
-    timing = np.append(1, rr_s / scipy.ndimage.uniform_filter1d(rr_s, _N_NEARBY))
+    families, rr_s = group_by_shape(beats_mv), diff(r_time_s)
+    timing = np.concatenate([[1], rr_s / _running_mean(rr_s, _N_NEARBY)])
     widths, timings = (_of_each(families, values) for values in (families.width, timing))
     with_spikes = [
         follows_spike(r_time_s[own], spike_s, VENTRICULAR_SPIKE_S) for own in families.members
     ]
-    is_paced = np.array([each.sum() >= _LEAST_WITH_SPIKES * len(each) for each in with_spikes])
+    is_paced = np.array(
+        [np.count_nonzero(each) >= _LEAST_WITH_SPIKES * len(each) for each in with_spikes]
+    )
     for family, own in enumerate(families.members):
-        if timings[family] > _LEAST_PACED_TIMING and own[1:].sum() >= FEW_BEATS:
+        if timings[family] > _LEAST_PACED_TIMING and np.count_nonzero(own[1:]) >= FEW_BEATS:
             is_paced[family] |= _has_smeared_spike(beats_mv, own, rr_s)
     best = _family_to_measure(families.members, widths, timings, is_paced)
 
@@ -81,12 +87,15 @@ def classify_beats(beats_mv: Floats, r_time_s: Floats, spike_s: Floats) -> Ints:
 def measured_beats(kind: Ints) -> Bools:
     """Tell which beats belong in a median: the dominant ones, or paced ones if those are few."""
     dominant, paced = kind == DOMINANT, kind == PACED
-    return np.asarray(dominant if dominant.sum() >= min(FEW_BEATS, paced.sum()) else paced)
+    is_enough = np.count_nonzero(dominant) >= min(FEW_BEATS, np.count_nonzero(paced))
+    return np.asarray(dominant if is_enough else paced)
 
 
 def follows_spike(r_time_s: Floats, spike_s: Floats, window_s: tuple[float, float]) -> Bools:
     """Tell which complexes follow a spike within a window, and by about as long as others do."""
-    since_s = _since_spike_s(r_time_s, spike_s, window_s) if len(spike_s) else spike_s
+    if len(spike_s) == 0:
+        return np.zeros(len(r_time_s), dtype=bool)
+    since_s = _since_spike_s(r_time_s, spike_s, window_s)
     if len(known_s := since_s[np.isfinite(since_s)]) < 2:
         return np.zeros(len(r_time_s), dtype=bool)
     in_step = np.abs(since_s - statistics.median_low(known_s.tolist())) < _SPIKE_JITTER_S
@@ -109,7 +118,7 @@ def _has_smeared_spike(beats_mv: Floats, own: Bools, rr_s: Floats) -> bool:
         return False
     sum_mv = beats_mv[own].sum(axis=0)
     sum_mv = sum_mv[np.isfinite(sum_mv[:, 0])]
-    slope = np.sqrt(np.square(np.diff(sum_mv)).sum(axis=0))
+    slope = np.sqrt(np.square(diff(sum_mv)).sum(axis=0))
     top = _STEEPEST.start + slope[_STEEPEST].argmax()
     is_abrupt = slope[top + _QUIET].max() < _MOST_QUIET_SLOPE * slope[top]
     if len(sum_mv) < 2 or not is_abrupt or slope[top + _END].max() < _LEAST_END_SLOPE * slope[top]:
@@ -124,7 +133,10 @@ def _of_each(families: Families, values: Floats) -> Floats:
 
 def _family_to_measure(members: Bools, widths: Floats, timings: Floats, is_paced: Bools) -> int:
     """Return the conducted family, or a paced one if there is none. The rest are (n_families,)."""
-    counts, shares = members.sum(axis=1), members.mean(axis=1)
+    if len(members) == 1:
+        return 0
+    counts = members.sum(axis=1)
+    shares = counts / members.shape[1]
     claims = np.log(shares) - 3 * np.log(widths) + 4 * np.log(np.minimum(timings, 1))
     if is_paced.any():
         is_narrow = (widths < _NARROWER * widths[is_paced][0]) & (shares >= _LEAST_CONDUCTED)
@@ -140,6 +152,11 @@ def _against(
 ) -> Ints:
     """Judge each complex against one family, given its interval as a share of those nearby."""
     likeness, noise = families.likeness[best], families.noise
+    usual_noise = statistics.median(noise[families.members[best]].tolist())
+    is_drowned = noise > min(max(2 * usual_noise, _MOST_NOISE[0]), _MOST_NOISE[1])
+    kind = np.where((likeness > _LEAST_LIKENESS) & ~is_drowned, DOMINANT, NOISY)
+    if likeness.min() >= SAME_SHAPE:
+        return kind
     # Movement does not draw one shape again and again, so what sways before those is a T wave.
     is_common = families.members.sum(axis=1, keepdims=True) >= FEW_BEATS
     sway = families.sway * ~(is_common & (families.likeness > _EXACT_LIKENESS)).any(axis=0)
@@ -153,8 +170,6 @@ def _against(
         - 2.8 * np.log(np.maximum(sway, 0.35))  # nor movement to explain it.
         - 7.5
     )
-    is_drowned = noise > np.clip(2 * statistics.median(noise[families.members[best]]), *_MOST_NOISE)
-    kind = np.where((likeness > _LEAST_LIKENESS) & ~is_drowned, DOMINANT, NOISY)
     kind[(likeness < SAME_SHAPE) & (log_odds_of_ectopy > 0)] = ECTOPIC
     return kind
 
@@ -165,7 +180,11 @@ def _breaks_regular_rhythm(rr_s: Floats) -> Bools:
     early[2:-1] = rr_s[1:-1] < _PREMATURE * np.minimum(rr_s[:-2], rr_s[2:])
     if early.any():
         # In fibrillation no beat is on time, so none is early.
-        share = rr_s / scipy.ndimage.median_filter(rr_s, min(_N_STEADY, len(rr_s)))
-        on_time = scipy.ndimage.uniform_filter1d(1.0 * (np.abs(share - 1) < 0.06), _N_STEADY)
+        share = rr_s / order_statistic(nearby(rr_s, min(_N_STEADY, len(rr_s))), 0.5)
+        on_time = _running_mean(1.0 * (np.abs(share - 1) < 0.06), _N_STEADY)
         early[1:] &= (share < _PREMATURE) & (on_time > 0.58)
     return early
+
+
+def _running_mean(values: Floats, length: int) -> Floats:
+    return np.asarray(nearby(values, length).sum(axis=1) / length)

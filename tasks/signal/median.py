@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.errors import InputError, require_positive
@@ -24,6 +23,11 @@ from leadwise.tasks.signal.gaps import NO_GAPS, as_mask, close_up, shared_by, to
 from leadwise.tasks.signal.kinds import FEW_BEATS, classify_beats, measured_beats
 from leadwise.tasks.signal.qrs import find_qrs
 from leadwise.tasks.signal.r_peaks import find_r_peaks
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    quick_median,
+    windows,
+)
 from leadwise.tasks.terms import Protocol, Size
 
 
@@ -59,6 +63,11 @@ BEAT_S = BEAT_MS / 1000
 
 _LOBES = 6  # Of the interpolating kernel, which has a lobe for each sample at any rate.
 _TAP_OFFSETS = np.arange(1 - _LOBES, _LOBES + 1)
+_CUT_BLOCK = 20  # Samples. A beat is a whole number of these.
+_CUT_REACH = np.arange(N_SAMPLES + len(_TAP_OFFSETS) - 1) - R_SAMPLE + _TAP_OFFSETS[0]
+# Which tap takes each sample of a block's reach to each of its own. Beyond the last there is a 0.
+_CUT_TAPS = np.arange(_CUT_BLOCK + len(_TAP_OFFSETS) - 1)[:, None] - np.arange(_CUT_BLOCK)
+_CUT_TAPS[~np.isin(_CUT_TAPS, range(len(_TAP_OFFSETS)))] = len(_TAP_OFFSETS)
 # Of the largest lead's swing. A dead lead may still hold a calibration pulse, or a bit of noise.
 _DEAD_LEAD_SHARE = 0.003
 _MOST_MV = 1e12  # Squares would overflow far beyond this.
@@ -78,7 +87,7 @@ class Complexes:
     kind: Ints  # (n_complexes,): places in `QRS_KINDS`.
     spike_s: Floats  # (n_spikes,): the times of pacing spikes.
     cut: Ints  # (n_cut,): those whose beats are below. A long recording keeps only a sample.
-    beats_mv: Floats  # (n_cut, n_leads, N_SAMPLES), NaN in a lead where a gap touches the beat.
+    beats_mv: Floats  # (n_cut, n_leads, N_SAMPLES), float32, NaN in a lead that a gap touches.
     gaps: dict[str, Floats]  # By lead. They include padding, and lie a beat or more apart.
     peak_mv: float  # The filtered signal's greatest magnitude.
     is_order_doubtful: bool  # As in `Recording`.
@@ -90,13 +99,19 @@ class Complexes:
     @property
     def rows(self) -> tuple[str, ...]:
         """The twelve leads, and then any combinations."""
-        return (*LEADS, *(lead for lead in self.leads if lead not in LEADS))
+        return (*LEADS, *[lead for lead in self.leads if lead not in LEADS])
+
+    def blind(self) -> Floats:
+        """Return the gaps that all the leads share."""
+        return shared_by(self.gaps.values(), len(self.leads))
 
     def rr_s(self, part: slice = slice(None)) -> Floats:
         """Return the intervals between successive complexes, NaN where a gap may hide another."""
-        r_time_s, blind = self.r_time_s[part], shared_by(self.gaps.values(), len(self.leads))
+        r_time_s = self.r_time_s[part]
+        if not len(blind := self.blind()):
+            return diff(r_time_s)
         hides = touches(blind[blind[:, 0] > 0], r_time_s[:-1] - _T_WAVE_S, r_time_s[1:])
-        return np.where(hides, np.nan, np.diff(r_time_s))
+        return np.where(hides, np.nan, diff(r_time_s))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,11 +153,12 @@ def find_complexes(recording: Recording, settings: BeatSettings) -> Complexes:
     if recording.seconds < BEAT_S:
         raise InputError(f"it lasts {recording.seconds:.2g} s, and a beat needs 1 s. Record more.")
     held = observe(recording)
-    if max(np.nanmax(held.signal_mv), -np.nanmin(held.signal_mv)) > _MOST_MV:
+    if max(np.fmax.reduce(held.signal_mv, None), -np.fmin.reduce(held.signal_mv, None)) > _MOST_MV:
         raise InputError("its values are far too large for an ECG. The units are likely wrong.")
     filtered = filter_signal(held, reject_artefacts=settings.reject_artefacts)
     r_samples, whole = _detect(filtered, settings, held.leads)
-    r_time_s, beats_mv = r_samples / RATE_HZ, cut_beats(filtered.signal_mv, r_samples)
+    filtered_mv = filtered.signal_mv.astype(np.float32, order="C")
+    r_time_s, beats_mv = r_samples / RATE_HZ, cut_beats(filtered_mv, r_samples)
     for lead, own in filtered.gaps.items():
         in_gap = touches(own, r_time_s + QRS_MS[0] / 1000, r_time_s + QRS_MS[1] / 1000)
         beats_mv[in_gap, held.leads.index(lead)] = np.nan
@@ -155,14 +171,14 @@ def find_complexes(recording: Recording, settings: BeatSettings) -> Complexes:
         r_time_s=r_time_s,
         kind=kind,
         spike_s=filtered.spike_s,
-        cut=np.flatnonzero(whole),
+        cut=whole.nonzero()[0],
         beats_mv=beats_mv[whole],
         gaps=_gaps_and_padding(filtered, held.leads, recording.seconds),
-        peak_mv=float(np.abs(filtered.signal_mv).max()),
+        peak_mv=float(np.abs(filtered_mv).max()),
         is_order_doubtful=recording.is_order_doubtful,
         rate_hz=held.rate_hz,
         clean_mv=filtered.clean_mv,
-        filtered_mv=filtered.signal_mv,
+        filtered_mv=filtered_mv,
     )
 
 
@@ -192,10 +208,9 @@ def median_of(found: Complexes, settings: BeatSettings) -> MedianBeat:
     """
     touched = np.isnan(found.beats_mv[..., 0])
     kept = _leads_to_keep(touched, found.leads)
-    chosen = np.flatnonzero(~touched[:, kept].any(axis=1))
+    chosen = (~(touched @ kept)).nonzero()[0]
     if not len(chosen):
-        blind = shared_by(found.gaps.values(), len(found.leads))
-        if (blind_s := np.diff(blind).sum()) > found.seconds / 2:
+        if (blind_s := diff(found.blind()).sum()) > found.seconds / 2:
             raise InputError(
                 f"no whole beat was found, as gaps or padding take {blind_s:,.1f} s of its "
                 f"{found.seconds:,.1f} s. Record it again."
@@ -205,13 +220,15 @@ def median_of(found: Complexes, settings: BeatSettings) -> MedianBeat:
         measured = measured_beats(found.kind[found.cut[chosen]])
         # If no shape repeats, one beat stands for them all, and is flagged as too few.
         chosen = chosen[measured] if measured.any() else chosen[:1]
-    leads, beats_mv = tuple(compress(found.leads, kept)), found.beats_mv[chosen][:, kept]
-    beat_mv = quick_median(beats_mv)
-    swing_mv = np.ptp(beat_mv, axis=1)
+    leads = tuple(compress(found.leads, kept.tolist()))
+    beats_mv = found.beats_mv[chosen[:, None], kept]
+    beat_mv = quick_median(beats_mv).astype(float)
+    swing_mv = beat_mv.max(axis=1) - beat_mv.min(axis=1)
     beat_mv[swing_mv < _DEAD_LEAD_SHARE * swing_mv.max()] = np.nan
     used = np.zeros(len(found.r_time_s), dtype=bool)
     used[found.cut[chosen]] = True
     rows, rr_s = found.rows, found.rr_s()
+    rr_s = rr_s[np.isfinite(rr_s)]
     gaps = {lead: own for lead, own in found.gaps.items() if lead in leads}
     return MedianBeat(
         rows=rows,
@@ -219,9 +236,9 @@ def median_of(found: Complexes, settings: BeatSettings) -> MedianBeat:
         beats_mv=in_rows(beats_mv, leads, rows),
         r_time_s=found.r_time_s,
         used=used,
-        heart_rate_bpm=None if np.isnan(rr_s).all() else float(60 / np.nanmean(rr_s)),
+        heart_rate_bpm=60 / float(rr_s.sum() / len(rr_s)) if len(rr_s) else None,
         gaps=gaps,
-        used_s=round(found.seconds - float(np.diff(shared_by(gaps.values(), 1)).sum()), 6),
+        used_s=round(found.seconds - float(diff(shared_by(gaps.values(), 1)).sum()), 6),
     )
 
 
@@ -268,12 +285,6 @@ def median_at(filtered_mv: Floats, r_samples: Floats) -> Floats:
     return quick_median(cut_beats(filtered_mv, r_samples))
 
 
-def quick_median(beats_mv: Floats) -> Floats:
-    """Return the median along the first axis. On so few, sorting beats `np.median` severalfold."""
-    ordered_mv, n_beats = np.sort(beats_mv, axis=0), len(beats_mv)
-    return np.asarray((ordered_mv[(n_beats - 1) // 2] + ordered_mv[n_beats // 2]) / 2)
-
-
 def _whole_beats(r_samples: Floats, start: int, stop: int) -> Bools:
     """Tell which beats' windows lie between two samples."""
     starts = np.rint(r_samples) - R_SAMPLE
@@ -286,14 +297,16 @@ def cut_beats(filtered_mv: Floats, r_samples: Floats) -> Floats:
     A fractional time is reached by Lanczos interpolation. Rounding it instead would shift beats by
     up to 5 ms against each other, and blunt the median's QRS.
     """
-    whole = np.floor(r_samples).astype(int)
-    distance = _TAP_OFFSETS - (r_samples - whole)[:, None]
-    taps = np.sinc(distance) * np.sinc(distance / _LOBES)
-    taps /= taps.sum(axis=1, keepdims=True)
-    reach = np.arange(N_SAMPLES + len(_TAP_OFFSETS) - 1) - R_SAMPLE + _TAP_OFFSETS[0]
-    stretches = filtered_mv.take(whole[:, None] + reach, axis=1, mode="clip")
-    shifted = sliding_window_view(stretches, N_SAMPLES, axis=-1)
-    return np.asarray(np.einsum("lbkt,bk->blt", shifted, taps))
+    whole = r_samples.astype(int)
+    angle = np.pi * (_TAP_OFFSETS - (r_samples - whole)[:, None]) + 1e-20  # Never quite 0.
+    kernel = np.sin(angle) * np.sin(angle / _LOBES) / angle**2
+    taps = np.zeros((len(whole), len(_TAP_OFFSETS) + 1), filtered_mv.dtype)
+    taps[:, :-1] = kernel / kernel.sum(axis=1, keepdims=True)
+    stretches_mv = filtered_mv.take(whole[:, None] + _CUT_REACH, axis=1, mode="clip")
+    blocks_mv = windows(stretches_mv, len(_CUT_TAPS), _CUT_BLOCK).swapaxes(0, 1)
+    n_beats, n_leads, n_blocks, n_reach = blocks_mv.shape
+    beats_mv = blocks_mv.reshape(n_beats, n_leads * n_blocks, n_reach) @ taps.take(_CUT_TAPS, 1)
+    return beats_mv.reshape(n_beats, n_leads, N_SAMPLES)
 
 
 def in_rows(values: Floats, leads: tuple[str, ...], rows: tuple[str, ...]) -> Floats:

@@ -10,6 +10,10 @@ from leadwise.tasks.io.recording import Recording
 from leadwise.tasks.leads.standard import DERIVED_LIMB_LEADS, LEADS
 from leadwise.tasks.signal.median import MedianBeat
 from leadwise.tasks.signal.quality import dead_leads
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    order_statistic,
+)
 
 _STEP_MS = 10  # Means over this long keep a QRS, and make every rate look alike.
 _WINDOW_MS = 1000
@@ -45,24 +49,29 @@ def signal_quality(recording: Recording, beat: MedianBeat, offset_s: float = 0) 
     judged = [lead for lead in held if lead not in derived]
     dead = {*dead_leads(beat, judged), *recording.flat_leads} - set(derived)
     live = tuple(lead for lead in judged if lead not in dead)
-    signal_mv = observe(recording, live).signal_mv[: len(live)]
     n_mean = max(1, round(_STEP_MS * recording.rate_hz / 1000))
     step_ms = 1000 * n_mean / recording.rate_hz
-    means_mv = _blocks(signal_mv, n_mean) @ np.full(n_mean, 1 / n_mean)
-    steps_mv = np.diff(means_mv, prepend=means_mv[:, :1]) * (_STEP_MS / step_ms)
-    steps_mv[np.isnan(steps_mv)] = 0
-    windows_mv = _blocks(steps_mv, min(round(_WINDOW_MS / step_ms), steps_mv.shape[1]))
-    background_mv = _quantile(np.abs(windows_mv), 0.5)
-    swings_mv = np.ptp(windows_mv.cumsum(axis=2), axis=2) * (step_ms / _STEP_MS)
+    means_mv = observe(recording).signal_mv[[held.index(lead) for lead in live]]
+    if n_mean > 1:
+        means_mv = _blocks(means_mv, n_mean) @ np.full(n_mean, 1 / n_mean)
+    steps_mv = np.zeros(means_mv.shape, np.float32)
+    steps_mv[:, 1:] = diff(means_mv) * (_STEP_MS / step_ms)
+    if (in_gap := np.isnan(steps_mv)).any():
+        steps_mv[in_gap] = 0
+        means_mv = steps_mv.cumsum(axis=1) * (step_ms / _STEP_MS)
+    n_window = min(round(_WINDOW_MS / step_ms), steps_mv.shape[1])
+    background_mv = order_statistic(_blocks(np.abs(steps_mv), n_window), 0.5)
+    windows_mv = _blocks(means_mv, n_window)
+    swings_mv = windows_mv.max(axis=2) - windows_mv.min(axis=2)
     complexes_mv = _complexes(steps_mv, (beat.r_time_s - offset_s) * 1000, step_ms)
     return SignalQuality(
         dead_leads=tuple(lead for lead in dict.fromkeys((*LEADS, *sorted(dead))) if lead in dead),
         leads=live,
-        qrs_step_mv=_quantile(np.abs(complexes_mv).max(axis=2), 0.5),
-        background_step_mv=_quantile(background_mv, 0.5),
-        worst_background_step_mv=_quantile(background_mv, 1 - _WORST_SHARE),
-        swing_mv=_quantile(swings_mv, 0.5),
-        worst_swing_mv=_quantile(swings_mv, 1 - _WORST_SHARE),
+        qrs_step_mv=order_statistic(np.abs(complexes_mv).max(axis=2), 0.5),
+        background_step_mv=order_statistic(background_mv, 0.5),
+        worst_background_step_mv=order_statistic(background_mv, 1 - _WORST_SHARE),
+        swing_mv=order_statistic(swings_mv, 0.5),
+        worst_swing_mv=order_statistic(swings_mv, 1 - _WORST_SHARE),
         likeness=_likeness(complexes_mv),
     )
 
@@ -71,13 +80,6 @@ def _blocks(values: Floats, length: int) -> Floats:
     """Return (n_leads, n_blocks, length), without what is left over at the end."""
     n_blocks = values.shape[1] // length
     return values[:, : n_blocks * length].reshape(len(values), n_blocks, length)
-
-
-def _quantile(values: Floats, share: float) -> Floats:
-    """Sorting is several times as quick as `np.quantile` on so few values."""
-    if not values.shape[-1]:
-        return np.full(values.shape[:-1], np.nan)
-    return np.asarray(np.sort(values)[..., int(share * values.shape[-1])])
 
 
 def _complexes(steps_mv: Floats, qrs_time_ms: Floats, step_ms: float) -> Floats:
@@ -91,14 +93,14 @@ def _complexes(steps_mv: Floats, qrs_time_ms: Floats, step_ms: float) -> Floats:
 def _likeness(complexes_mv: Floats) -> Floats:
     # Two steps together forgive a complex that is timed half a step off.
     shapes = complexes_mv[..., 1:] + complexes_mv[..., :-1]
-    sizes_mv = np.linalg.norm(shapes, axis=2)
+    sizes_mv = np.sqrt(np.vecdot(shapes, shapes))
     shapes /= sizes_mv[..., None] + _LEAST_MV
-    best = np.zeros(sizes_mv.shape)
+    best = np.zeros_like(sizes_mv)
     for lag in range(1, _N_NEIGHBOURS + 1):
-        alike = np.einsum("lct,lct->lc", shapes[:, lag:], shapes[:, :-lag])
+        alike = np.vecdot(shapes[:, lag:], shapes[:, :-lag])
         np.maximum(best[:, lag:], alike, out=best[:, lag:])
         np.maximum(best[:, :-lag], alike, out=best[:, :-lag])
-    n_seen = np.count_nonzero(sizes_mv, axis=1)  # A complex in a lead's gap does not count.
+    n_seen = (sizes_mv > 0).sum(axis=1)  # A complex in a lead's gap does not count.
     return np.asarray(best.sum(axis=1) / np.where(n_seen > 1, n_seen, np.nan))
 
 

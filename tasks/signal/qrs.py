@@ -7,12 +7,18 @@ R to S between similar beats or between leads.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import N_SAMPLES, SAMPLE_MS, sample_offsets, samples_in
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    lower_median,
+    nearby,
+)
 
 # The terms of a score, in log odds. All but the first and the last multiply log ratios.
 _ANY_PEAK = 4.4
@@ -51,8 +57,9 @@ _TINY = np.float32(1e-30)
 _QRS_REACH = sample_offsets(-70, 70)
 _SHAPE_REACH = sample_offsets(-100, 100)
 _BESIDE = np.outer([-1, 1], sample_offsets(100, 460)[:: samples_in(40)]).ravel()
-_STEEPNESS_TAPS = np.hanning(len(_QRS_REACH)).astype(np.float32)
-_SHARPNESS_TAPS = np.hanning(len(sample_offsets(-50, 50))).astype(np.float32)
+_STEEPNESS_TAPS = np.hanning(len(_QRS_REACH))[1:-1].astype(np.float32)
+_SHARPNESS_TAPS = np.hanning(len(sample_offsets(-50, 50)))[1:-1].astype(np.float32)
+_EARLIER = np.arange(1, _N_BEFORE + 1)
 # Smoothed with a parabola, energy peaks at its own centroid within 120 ms.
 _CENTROID_REACH = sample_offsets(-190, 190)
 _CENTROID_TAPS = np.maximum(1 - ((_CENTROID_REACH[:, None] - _QRS_REACH) * SAMPLE_MS / 120) ** 2, 0)
@@ -92,9 +99,9 @@ def find_qrs(filtered_mv: Floats, sound: Bools | None = None) -> Floats:
 def _derivatives(filtered_mv: Floats) -> tuple[Floats, Floats]:
     """Return the slope, which passes 8 to 27 Hz, and the bend, which passes 30 Hz and more."""
     first_mv, last_mv = filtered_mv[:, :1], filtered_mv[:, -1:]
-    mv = np.hstack([first_mv, first_mv, filtered_mv, last_mv, last_mv], dtype=np.float32)
+    mv = np.concatenate([first_mv, first_mv, filtered_mv, last_mv, last_mv], 1, dtype=np.float32)
     slope = 2 * (mv[:, 3:-1] - mv[:, 1:-3]) + mv[:, 4:] - mv[:, :-4]
-    return slope, 2 * np.diff(mv[:, 1:-1], 2)
+    return slope, 2 * diff(diff(mv[:, 1:-1]))
 
 
 def _envelopes(slope: Floats, bend: Floats, sound: Bools | None) -> _Envelopes:
@@ -105,13 +112,13 @@ def _envelopes(slope: Floats, bend: Floats, sound: Bools | None) -> _Envelopes:
     else:
         typical = np.array([_typical_peak(row[at]) for row, at in zip(energy, sound, strict=True)])
     total = energy + bend**2
-    gain = np.maximum(typical, total / _MOST_ENERGY) ** -0.5
+    cap = np.sqrt(np.maximum(typical, total / _MOST_ENERGY))
     weight, steady = _weights(total, typical, sound)
-    steep, sharp = np.abs(slope) * gain, np.abs(bend) * gain
+    steep, sharp = np.abs(slope) / cap, np.abs(bend) / cap
     return _Envelopes(
-        steepness=_running_rms(np.einsum("ls,ls->s", steep, weight), _STEEPNESS_TAPS),
-        sharpness=_running_rms(np.einsum("ls,ls->s", sharp, weight), _SHARPNESS_TAPS),
-        energy=steady @ np.square(steep if sound is None else steep * sound),
+        steepness=_running_rms((steep * weight).sum(axis=0), _STEEPNESS_TAPS),
+        sharpness=_running_rms((sharp * weight).sum(axis=0), _SHARPNESS_TAPS),
+        energy=np.dot(steady, np.square(steep if sound is None else steep * sound)),
         slope=slope * np.sqrt(steady[:, None] / typical),
     )
 
@@ -121,18 +128,20 @@ def _weights(total: Floats, typical: Floats, sound: Bools | None) -> tuple[Float
     n_leads, n_samples = total.shape
     n_blocks = n_samples // _NOISE_BLOCK
     if n_leads == 1 or not n_blocks:
-        return np.full_like(total, 1 / n_leads), np.ones(n_leads, np.float32)
+        return np.full((n_leads, 1), 1 / n_leads, np.float32), np.ones(n_leads, np.float32)
     blocks = total[:, : n_blocks * _NOISE_BLOCK].reshape(n_leads, n_blocks, -1)
-    weight = typical / (typical + 100 * _lower_median(blocks[..., ::_NOISE_STEP])) + _TINY
-    lengths = np.diff(np.arange(n_blocks) * _NOISE_BLOCK, append=n_samples)
-    shares = np.repeat(weight, lengths, axis=1)
-    if sound is not None:
-        shares *= sound
-    return shares / shares.sum(axis=0), weight.mean(axis=1)
+    weight = typical / (typical + 100 * lower_median(blocks[..., ::_NOISE_STEP])) + _TINY
+    lengths = np.full(n_blocks, _NOISE_BLOCK)
+    lengths[-1] += n_samples % _NOISE_BLOCK
+    steady = weight.sum(axis=1) / n_blocks
+    if sound is None:
+        return (weight / weight.sum(axis=0)).repeat(lengths, axis=1), steady
+    shares = weight.repeat(lengths, axis=1) * sound
+    return shares / shares.sum(axis=0), steady
 
 
 def _running_rms(values: Floats, taps: Floats) -> Floats:
-    mean_square = scipy.ndimage.correlate1d(values**2, taps / taps.sum(), mode="constant")
+    mean_square = np.correlate(values**2, taps / taps.sum(), mode="same")
     return np.asarray(np.sqrt(mean_square) + np.float32(1e-6))
 
 
@@ -142,18 +151,14 @@ def _block_maxima(values: Floats) -> Floats:
 
 
 def _typical_peak(values: Floats) -> Floats:
-    return _lower_median(_block_maxima(values))[..., None] + _TINY
-
-
-def _lower_median(values: Floats) -> Floats:
-    return np.sort(values)[..., (values.shape[-1] - 1) // 2]
+    return lower_median(_block_maxima(values))[..., None] + _TINY
 
 
 def _local_height(envelope: Floats, peaks: Ints) -> Floats:
     """Return the height of a typical complex in the 14 s around each peak."""
     maxima = _block_maxima(envelope)
-    heights = scipy.ndimage.median_filter(maxima, size=7, mode="reflect")
-    heights = np.maximum(heights, _LEAST_LOCAL_HEIGHT * _lower_median(maxima))
+    heights = lower_median(nearby(maxima, 7))
+    heights = np.maximum(heights, _LEAST_LOCAL_HEIGHT * lower_median(maxima))
     return np.asarray(heights.take(peaks // _BLOCK, mode="clip"))
 
 
@@ -172,14 +177,14 @@ def _scores_alone(leads: _Envelopes, peaks: Ints) -> Floats:
     steep, sharp = leads.steepness[peaks], leads.sharpness[peaks]
     height = steep / _local_height(leads.steepness, peaks)
     shape = sharp / steep / _QRS_SHARPNESS
-    noise = _lower_median(leads.sharpness.take(peaks[:, None] + _BESIDE, mode="clip"))
+    noise = lower_median(leads.sharpness.take(peaks[:, None] + _BESIDE, mode="clip"))
     less_steep = _LESS_STEEP + _LESS_STEEP_IN_MANY_LEADS * (1 - 1 / len(leads.slope))
     scores = (
         _ANY_PEAK
-        - less_steep * _log_within(1 / height)
-        - _LESS_SHARP * _log_within(_local_height(leads.sharpness, peaks) / sharp)
-        - _SMALL_AND_ROUND * _log_within(_SMALL / height) * _log_within(1 / shape)
-        - _JAGGED * _log_within(shape, 1 / _QRS_SHARPNESS)
+        - less_steep * _log_excess(1 / height)
+        - _LESS_SHARP * _log_excess(_local_height(leads.sharpness, peaks) / sharp)
+        - _SMALL_AND_ROUND * _log_excess(_SMALL / height) * _log_excess(1 / shape)
+        - _JAGGED * _log_excess(np.minimum(shape, 1 / _QRS_SHARPNESS))
         + _ABOVE_NOISE * np.log(np.minimum(sharp / noise, _MOST_CONTRAST))
     )
     return np.where(height > _LEAST_HEIGHT, scores, -np.inf)
@@ -187,25 +192,37 @@ def _scores_alone(leads: _Envelopes, peaks: Ints) -> Floats:
 
 def _links(leads: _Envelopes, peaks: Ints) -> Floats:
     """Return (n_peaks, _N_BEFORE): the score for following each earlier peak, the nearest first."""
-    before = np.maximum(np.arange(len(peaks))[:, None] - np.arange(1, _N_BEFORE + 1), 0)
-    rr_ms = np.maximum(peaks[:, None] - peaks[before], 1) * SAMPLE_MS
-    shapes = np.hstack([*leads.slope.take(peaks[:, None] + _SHAPE_REACH, axis=1, mode="clip")])
+    before = np.maximum(np.arange(len(peaks))[:, None] - _EARLIER, 0)
+    timing = _timing_terms().take(peaks[:, None] - peaks[before], axis=1, mode="clip")
+    too_soon, soon, in_t_wave, in_p_wave = timing
+    shapes = leads.slope.take(peaks[:, None] + _SHAPE_REACH, axis=1, mode="clip")
+    shapes = shapes.swapaxes(0, 1).reshape(len(peaks), len(shapes) * len(_SHAPE_REACH))
     power = np.vecdot(shapes, shapes) + _TINY
     overlap = 2 * np.vecdot(shapes[:, None], shapes[before]) / (power[:, None] + power[before])
-    alike = np.clip(2 * overlap - 1, 0, 1)
-    fall = leads.steepness[peaks[before]] / leads.steepness[peaks, None]
-    links = (
-        _ALIKE * alike
-        - _TOO_SOON * _log_within(_TOO_SOON_MS / rr_ms)
-        - _SOON_AND_UNLIKE * _log_within(_SOON_MS / rr_ms) * (1 - alike)
-        - _LIKE_A_T_WAVE * np.interp(rr_ms, _T_WAVE_MS, [1, 0]) * _log_within(fall, np.e)
-        - _AFTER_A_P_WAVE * np.interp(rr_ms, _P_WAVE_MS, [1, 0]) * _log_within(1 / fall, np.e)
+    alike = np.maximum(2 * overlap - 1, 0)
+    steep = leads.steepness[peaks]
+    fall = np.log(steep[before] / steep[:, None]).clip(-1, 1)
+    of_waves = np.maximum(in_t_wave * fall, -in_p_wave * fall)
+    return np.asarray(_ALIKE * alike - too_soon - soon * (1 - alike) - of_waves)
+
+
+@cache
+def _timing_terms() -> Floats:
+    """Return the costs that `_links` weighs, by interval in samples. The last are all 0."""
+    rr_ms = np.maximum(sample_offsets(0, _T_WAVE_MS[1]), 1) * SAMPLE_MS
+    too_soon = _TOO_SOON * _log_excess(_TOO_SOON_MS / rr_ms)
+    return np.array(
+        [
+            np.where(rr_ms >= _REFRACTORY_MS, too_soon, np.inf),
+            _SOON_AND_UNLIKE * _log_excess(_SOON_MS / rr_ms),
+            np.interp(rr_ms, _T_WAVE_MS, [_LIKE_A_T_WAVE, 0]),
+            np.interp(rr_ms, _P_WAVE_MS, [_AFTER_A_P_WAVE, 0]),
+        ]
     )
-    return np.where(rr_ms >= _REFRACTORY_MS, links, -np.inf)
 
 
-def _log_within(ratio: Floats, most: float = np.inf) -> Floats:
-    return np.log(np.minimum(np.maximum(ratio, 1), most))
+def _log_excess(ratio: Floats) -> Floats:
+    return np.log(np.maximum(ratio, 1))
 
 
 def _best_sequence(scores: Floats, links: Floats) -> list[int]:
@@ -223,7 +240,7 @@ def _best_sequence(scores: Floats, links: Floats) -> list[int]:
                 best_total, best = totals[earlier] + link, earlier
         totals.append(best_total + score)
         previous.append(best)
-    chosen, peak = [], int(np.argmax(totals)) if totals else -1
+    chosen, peak = [], totals.index(max(totals)) if totals else -1
     while peak >= 0:
         chosen.append(peak)
         peak = previous[peak]
@@ -236,5 +253,5 @@ def _centres(energy: Floats, peaks: Ints) -> Floats:
     top = smooth[:, 1:-1].argmax(axis=1) + 1
     before, at, after = smooth[np.arange(len(peaks)), top + np.array([[-1], [0], [1]])]
     curvature = np.maximum(2 * at - before - after, _TINY)
-    centres = peaks + _QRS_REACH[top] + np.clip((after - before) / (2 * curvature), -0.5, 0.5)
-    return np.asarray(np.clip(centres, 0, len(energy) - 1))
+    centres = peaks + _QRS_REACH[top] + ((after - before) / (2 * curvature)).clip(-0.5, 0.5)
+    return np.asarray(centres.clip(0.0, len(energy) - 1.0))

@@ -20,6 +20,10 @@ from leadwise.tasks.signal.median import (
     MedianBeat,
     find_complexes,
     median_of,
+)
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    lower_median,
     quick_median,
 )
 
@@ -40,7 +44,7 @@ LIMB_TOLERANCE_SHARE = 0.08
 LIMB_IDENTITIES = {"III": "II − I", "aVR": "−(I + II)/2", "aVL": "I − II/2", "aVF": "II − I/2"}
 NOISE_PEAKS_PER_BEAT = 6
 
-_LIMB_FIELD = TWELVE_FROM_EIGHT[:6, :2]
+_LIMB_FIELD = TWELVE_FROM_EIGHT[:6, :2].astype(np.float32)
 
 
 def dead_leads(beat: MedianBeat, leads: Sequence[str]) -> list[str]:
@@ -49,11 +53,13 @@ def dead_leads(beat: MedianBeat, leads: Sequence[str]) -> list[str]:
     judged = [beat.rows.index(lead) for lead in leads if lead in beat.rows]
     dead = np.isnan(beat.beat_mv[judged, 0])
     if (n_beats := len(beat.beats_mv)) >= _LEAST_BEATS_TO_JUDGE:
-        steps_mv = np.diff(beat.beats_mv[:, judged])
-        at_qrs_mv, energy = steps_mv[..., _QRS], np.square(steps_mv).mean(axis=0)
-        shared = n_beats * np.square(at_qrs_mv.mean(axis=0)).sum(axis=1)
-        repeats = shared > _LEAST_CONTRAST * at_qrs_mv.var(axis=0, ddof=1).sum(axis=1)
-        stands_out = energy[:, _QRS].mean(axis=1) > _LEAST_CONTRAST * quick_median(energy.T)
+        steps_mv = diff(beat.beats_mv[:, judged])
+        at_qrs_mv, energy = steps_mv[..., _QRS], np.square(steps_mv).sum(axis=0)
+        mean_mv = at_qrs_mv.sum(axis=0) / n_beats
+        variance = np.square(at_qrs_mv - mean_mv).sum(axis=0).sum(axis=1) / (n_beats - 1)
+        repeats = n_beats * np.vecdot(mean_mv, mean_mv) > _LEAST_CONTRAST * variance
+        at_qrs = energy[:, _QRS].sum(axis=1) / mean_mv.shape[1]
+        stands_out = at_qrs > _LEAST_CONTRAST * lower_median(energy)
         dead |= ~(repeats | stands_out)
     return [beat.rows[row] for row in compress(judged, dead)]
 
@@ -104,11 +110,13 @@ def assess_complexes(
         beat = median_of(found, settings)
     except InputError as error:
         return None, _no_beat(error, found.leads)
+    swings_mv = beat.beat_mv.max(axis=1) - beat.beat_mv.min(axis=1)
+    is_held = np.isfinite(swings_mv)
     return beat, (
-        *_implausible_amplitude(beat.beat_mv),
-        *_broken_limb_identity(beat),
+        *_implausible_amplitude(sorted(swings_mv[is_held].tolist())),
+        *_broken_limb_identity(beat.beats_mv, swings_mv[:2].max()),
         *_excessive_magnitude(found.peak_mv, settings.exclude_above_mv),
-        *_missing_leads(list(compress(LEADS, np.isfinite(beat.beat_mv[:, 0])))),
+        *_missing_leads(list(compress(LEADS, is_held.tolist()))),
         *([_DOUBTFUL_ORDER] if found.is_order_doubtful else []),
         *_few_beats(beat),
     )
@@ -127,8 +135,8 @@ def _missing_leads(held: Sequence[str]) -> Iterator[Problem]:
         )
 
 
-def _implausible_amplitude(beat_mv: Floats) -> Iterator[Problem]:
-    swings_mv = np.sort(np.ptp(beat_mv[np.isfinite(beat_mv[:, 0])], axis=1))
+def _implausible_amplitude(swings_mv: Sequence[float]) -> Iterator[Problem]:
+    """Judge the leads' swings, which are in order."""
     swing_mv, usual_mv = swings_mv[-1], swings_mv[len(swings_mv) // 2]
     least_mv, most_mv = PLAUSIBLE_SWING_MV
     is_enough = len(swings_mv) >= _LEAST_LEADS_FOR_GAIN
@@ -151,12 +159,14 @@ def _implausible_amplitude(beat_mv: Floats) -> Iterator[Problem]:
         )
 
 
-def _broken_limb_identity(beat: MedianBeat) -> Iterator[Problem]:
+def _broken_limb_identity(beats_mv: Floats, swing_mv: float) -> Iterator[Problem]:
     """Take the median of each beat's error: medians taken lead by lead do not add up exactly."""
-    limbs_mv = beat.beats_mv[:, :6, _QRS]
-    errors_mv = np.ptp(quick_median(limbs_mv - _LIMB_FIELD @ limbs_mv[:, :2]), axis=1)
-    swing_mv = np.ptp(beat.beat_mv[:2], axis=1).max()
     tolerance_mv = max(LIMB_TOLERANCE_MV, LIMB_TOLERANCE_SHARE * swing_mv)
+    limbs_mv = beats_mv[:, :6, _QRS]
+    each_mv = limbs_mv - _LIMB_FIELD @ limbs_mv[:, :2]
+    if each_mv.max() - each_mv.min() <= tolerance_mv:
+        return
+    errors_mv = np.ptp(quick_median(each_mv), axis=1)
     for lead, identity in LIMB_IDENTITIES.items():
         if (error_mv := errors_mv[LEADS.index(lead)]) > tolerance_mv:
             yield Problem(
@@ -179,16 +189,18 @@ def _excessive_magnitude(peak_mv: float, limit_mv: float | None) -> Iterator[Pro
 
 
 def _few_beats(beat: MedianBeat) -> Iterator[Problem]:
-    n_used, n_found = beat.used.sum(), len(beat.used)
+    n_used, n_found = len(beat.beats_mv), len(beat.used)
+    if n_used >= FEW_BEATS:
+        return
     gaps = shared_by(beat.gaps.values(), 1)
     n_sound = n_found - touches(gaps, beat.r_time_s, beat.r_time_s).sum()
-    if n_used < FEW_BEATS and n_sound > NOISE_PEAKS_PER_BEAT * n_used:
+    if n_sound > NOISE_PEAKS_PER_BEAT * n_used:
         yield Problem(
             name="noise",
             message=f"no shape repeats among its {n_found} peaks, so it is likely noise.",
             excludes=True,
         )
-    elif n_used < FEW_BEATS:
+    else:
         yield Problem(
             name="few_beats",
             message=f"the median rests on {n_used} of {n_found} beats, so it keeps their noise.",

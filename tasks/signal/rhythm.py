@@ -9,7 +9,7 @@ import numpy as np
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.signal.atrial import ATRIAL_MEASURES, atrial_activity
 from leadwise.tasks.signal.beats import RATE_HZ
-from leadwise.tasks.signal.gaps import NO_GAPS, shared_by, touches
+from leadwise.tasks.signal.gaps import touches
 from leadwise.tasks.signal.kinds import (
     ATRIAL_SPIKE_S,
     ECTOPIC,
@@ -21,6 +21,7 @@ from leadwise.tasks.signal.kinds import (
 )
 from leadwise.tasks.signal.median import Complexes, in_rows, touched_beats
 from leadwise.tasks.signal.rr import RR_STATISTICS, interval_statistics
+from leadwise.tasks.signal.short_arrays import diff
 
 # Noise has spikes too, but few of them fall just before a complex.
 _LEAST_ATRIAL_PACING = 0.5
@@ -53,13 +54,12 @@ class Rhythm:
 def rhythm_of(found: Complexes, start_s: float = 0, stop_s: float = math.inf) -> Rhythm:
     """Return the rhythm of a recording, or of the complexes between two of its times."""
     span_s = max(start_s, 0), min(stop_s, found.seconds)
-    part = slice(*np.searchsorted(found.r_time_s, span_s))
+    part = slice(*found.r_time_s.searchsorted(span_s))
     first, stop = (round(at_s * RATE_HZ) for at_s in span_s)
     r_samples = found.r_time_s[part] * RATE_HZ
     sound = np.ones((len(found.leads), len(r_samples)), dtype=bool)
-    for row, lead in enumerate(found.leads):
-        if len(gaps := found.gaps.get(lead, NO_GAPS)):
-            sound[row] = ~touched_beats(gaps, r_samples)
+    for lead, gaps in found.gaps.items():
+        sound[found.leads.index(lead)] = ~touched_beats(gaps, r_samples)
     activity = atrial_activity(
         found.filtered_mv[:, first:stop], r_samples - first, measured_beats(found.kind[part]), sound
     )
@@ -81,11 +81,11 @@ def overall_rhythm(found: Complexes, windows: Sequence[Rhythm]) -> Rhythm:
 
 
 def _rhythm(found: Complexes, span_s: tuple[float, float], activity: Floats) -> Rhythm:
-    part = slice(*np.searchsorted(found.r_time_s, span_s))
+    part = slice(*found.r_time_s.searchsorted(span_s))
     r_time_s, kind = found.r_time_s[part], found.kind[part]
     rr_s = found.rr_s(part)
-    known_s, changes_s = rr_s[np.isfinite(rr_s)], np.diff(rr_s)[np.isfinite(np.diff(rr_s))]
-    mean_s = float(known_s.mean()) if len(known_s) else None
+    known_s, changes_s = (each[np.isfinite(each)] for each in (rr_s, diff(rr_s)))
+    mean_s = float(known_s.sum()) / len(known_s) if len(known_s) else None
     counted = {
         "ectopic_share": kind == ECTOPIC,
         "paced_share": kind == PACED,
@@ -93,10 +93,13 @@ def _rhythm(found: Complexes, span_s: tuple[float, float], activity: Floats) -> 
         "ventricular_spike_share": follows_spike(r_time_s, found.spike_s, VENTRICULAR_SPIKE_S),
         "atrial_spike_share": follows_spike(r_time_s, found.spike_s, ATRIAL_SPIKE_S),
     }
-    shares = {name: int(holds.sum()) / max(len(kind), 1) for name, holds in counted.items()}
+    shares = {
+        name: int(np.count_nonzero(holds)) / max(len(kind), 1) for name, holds in counted.items()
+    }
     statistics = interval_statistics(rr_s, kind) | shares
     rms_change_s = math.sqrt(changes_s @ changes_s / max(len(changes_s), 1))
-    pause_s, pause_start_s = _longest_pause(found, np.hstack([span_s[0], r_time_s, span_s[1]]))
+    edges_s = np.concatenate([span_s[:1], r_time_s, span_s[1:]])
+    pause_s, pause_start_s = _longest_pause(found, edges_s)
     return Rhythm(
         heart_rate_bpm=mean_s and 60 / mean_s,
         rr_mean_ms=mean_s and 1000 * mean_s,
@@ -114,8 +117,7 @@ def _rhythm(found: Complexes, span_s: tuple[float, float], activity: Floats) -> 
 
 def _longest_pause(found: Complexes, edges_s: Floats) -> tuple[float, float]:
     """Return the length and the start of the longest step between some times that has no gap."""
-    lengths_s = np.diff(edges_s)
+    lengths_s = diff(edges_s)
     if found.gaps:
-        blind = shared_by(found.gaps.values(), len(found.leads))
-        lengths_s[touches(blind, edges_s[:-1], edges_s[1:])] = 0
+        lengths_s[touches(found.blind(), edges_s[:-1], edges_s[1:])] = 0
     return float(lengths_s.max()), float(edges_s[lengths_s.argmax()])

@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.kinds import DOMINANT, NOISY
+from leadwise.tasks.signal.short_arrays import (
+    diff,
+    quantiles,
+    windows,
+)
 
 # Unless it names a unit or a share, each is a fraction of the median interval.
 RR_STATISTICS = (
@@ -34,7 +39,7 @@ RR_STATISTICS = (
 )
 
 _SAME_RR = 0.04
-_NEARBY = np.arange(1, 9)  # Intervals that a strip of 10 s would show together.
+_N_NEARBY = 8  # Intervals that a strip of 10 s would show together.
 
 
 def interval_statistics(rr_s: Floats, kind: Ints) -> dict[str, float]:
@@ -43,60 +48,57 @@ def interval_statistics(rr_s: Floats, kind: Ints) -> dict[str, float]:
         return {}
     # Noise breaks up intervals, so it is left out wherever enough of them remain.
     clean_s = np.where((kind[:-1] == NOISY) | (kind[1:] == NOISY), np.nan, rr_s)
-    rr_s = clean_s if np.isfinite(np.diff(clean_s)).sum() >= 4 else rr_s
-    low_s, first_s, median_s, third_s, high_s = _quantiles(rr_s, [0.1, 0.25, 0.5, 0.75, 0.9])
+    rr_s = clean_s if np.count_nonzero(np.isfinite(diff(clean_s))) >= 4 else rr_s
+    low_s, first_s, median_s, third_s, high_s = quantiles(rr_s, 0.1, 0.25, 0.5, 0.75, 0.9)
     rr = rr_s / median_s
     is_nn = (kind[:-1] == DOMINANT) & (kind[1:] == DOMINANT)
     known = rr[np.isfinite(rr)]
-    found = {"rr_median_ms": 1000 * median_s, "nn_share": is_nn.mean()}
+    found = {"rr_median_ms": 1000 * median_s, "nn_share": _share(is_nn)}
     if len(known) < 2:
         return found
     nn = np.where(is_nn, rr, np.nan)
-    nn_first, nn_third = _quantiles(nn, [0.25, 0.75])
+    nn_first, nn_third = quantiles(nn, 0.25, 0.75)
+    deviations = known - known.sum() / len(known)
+    sum_of_squares = float(deviations @ deviations)
     return found | {
-        "rr_sd": known.std(ddof=1),
+        "rr_sd": (sum_of_squares / (len(known) - 1)) ** 0.5,
         "rr_iqr": (third_s - first_s) / median_s,
         "rr_low": low_s / median_s,
         "rr_high": high_s / median_s,
-        "rr_modal_share": np.mean(np.abs(known - 1) < _SAME_RR),
+        "rr_modal_share": _share(np.abs(known - 1) < _SAME_RR),
         "nn_iqr": nn_third - nn_first,
-        "nn_change_median": _quantiles(np.abs(np.diff(nn[np.isfinite(nn)])), [0.5])[0],
-        **_sequence_statistics(rr, median_s, known.var()),
+        "nn_change_median": quantiles(np.abs(diff(nn[np.isfinite(nn)])), 0.5)[0],
+        **_sequence_statistics(rr, median_s, sum_of_squares / len(known)),
     }
 
 
 def _sequence_statistics(rr: Floats, median_s: float, variance: float) -> dict[str, float]:
-    padded = np.concatenate([rr, np.full(len(_NEARBY), np.nan)])
-    apart = np.abs(padded[np.arange(len(rr)) + _NEARBY[:, None]] - rr)  # (n_lags, n_intervals)
+    padded = np.concatenate([rr, np.full(_N_NEARBY, np.nan)])
+    apart = np.abs(windows(padded, len(rr))[1:] - rr)  # (n_lags, n_intervals)
     changes = apart[0][np.isfinite(apart[0])]
     if not len(changes):
         return {}
     pairs_apart = np.maximum(apart[:, :-1], apart[:, 1:])
-    low, median, high = _quantiles(changes, [0.25, 0.5, 0.75])
+    low, median, high = quantiles(changes, 0.25, 0.5, 0.75)
     mean_square = changes @ changes / len(changes)
     return {
         "rr_change_rms": np.sqrt(mean_square),
         "rr_change_low": low,
         "rr_change_median": median,
         "rr_change_high": high,
-        "rr_change_share": np.mean(changes * median_s > 0.05),
-        "rr_pattern_change": np.fmin.reduce([_quantiles(row, [0.5])[0] for row in apart[1:4]]),
+        "rr_change_share": _share(changes * median_s > 0.05),
+        "rr_pattern_change": np.fmin.reduce([quantiles(row, 0.5)[0] for row in apart[1:4]]),
         "rr_autocorrelation": max(1 - mean_square / (2 * variance + 1e-12), -1),
         "rr_match_share": _share_alike(apart),
         "rr_pair_match_share": _share_alike(pairs_apart),
-        "rr_nearest_pair": _quantiles(np.fmin.reduce(pairs_apart), [0.5])[0],
+        "rr_nearest_pair": quantiles(np.fmin.reduce(pairs_apart), 0.5)[0],
     }
+
+
+def _share(holds: Bools) -> float:
+    return np.count_nonzero(holds) / len(holds)
 
 
 def _share_alike(apart: Floats) -> float:
     n_known = np.count_nonzero(np.isfinite(apart))
     return np.count_nonzero(apart < _SAME_RR) / n_known if n_known else np.nan
-
-
-def _quantiles(values: Floats, levels: list[float]) -> list[float]:
-    """Equals `np.nanquantile`, which takes ten times as long on so few values."""
-    known = np.sort(values[np.isfinite(values)])
-    if not len(known):
-        return [np.nan] * len(levels)
-    ranks = np.arange(len(known))
-    return list(np.interp(np.multiply(levels, ranks[-1]), ranks, known))

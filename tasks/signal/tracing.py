@@ -18,7 +18,6 @@ from leadwise.tasks.signal.diagnostic import (
     diagnostic_beat,
     median_of_medians,
 )
-from leadwise.tasks.signal.gaps import shared_by
 from leadwise.tasks.signal.kinds import FEW_BEATS
 from leadwise.tasks.signal.median import (
     BEAT_S,
@@ -31,6 +30,7 @@ from leadwise.tasks.signal.median import (
 from leadwise.tasks.signal.noise import SignalQuality, signal_quality
 from leadwise.tasks.signal.rhythm import QrsComplexes, Rhythm, overall_rhythm, rhythm_of
 from leadwise.tasks.signal.rr import RR_STATISTICS
+from leadwise.tasks.signal.short_arrays import diff
 
 WINDOW_S = 30
 MIXED_RHYTHM = "mixed_rhythm"  # The flag's name.
@@ -75,9 +75,11 @@ class PackedTracing:
     def of(tracing: Tracing) -> "PackedTracing":
         beat = tracing.beat
         steps = (beat.beat_mv[beat.is_seen] / STEP_MV).clip(-_MOST_STEPS, _MOST_STEPS)
-        changes = np.diff(np.rint(steps).astype("<i4"))
+        changes = diff(np.rint(steps).astype("<i4"))
         # With the sign in the lowest bit, nearly every change has only its first byte.
-        planes = ((changes << 1) ^ (changes >> 31)).view(np.uint8).reshape(-1, 4).T
+        folded = (changes << 1) ^ (changes >> 31)
+        n_bytes = math.ceil(int(folded.view("<u4").max(initial=0)).bit_length() / 8)
+        planes = folded.view(np.uint8).reshape(-1, 4).T[:n_bytes]
         first = replace(beat, beat_mv=beat.beat_mv[:, :1].copy())
         packer = zlib.compressobj(strategy=zlib.Z_RLE)
         data = packer.compress(planes.tobytes()) + packer.flush()
@@ -85,10 +87,12 @@ class PackedTracing:
 
     def unpacked(self) -> Tracing:
         first = self.rest.beat
-        planes = np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(4, -1)
-        folded = planes.T.copy().view("<i4").reshape(-1, len(DIAGNOSTIC_TIME_MS) - 1)
+        is_seen, planes = first.is_seen, np.frombuffer(zlib.decompress(self.data), np.uint8)
+        folded = np.zeros((np.count_nonzero(is_seen), len(DIAGNOSTIC_TIME_MS) - 1), "<i4")
+        for place, plane in enumerate(planes.reshape(-1, folded.size or 1)):
+            folded.view(np.uint8).ravel()[place::4] = plane
         beat_mv = first.beat_mv.repeat(len(DIAGNOSTIC_TIME_MS), axis=1)
-        beat_mv[first.is_seen, 1:] += ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) * STEP_MV
+        beat_mv[is_seen, 1:] += ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) * STEP_MV
         return replace(self.rest, beat=replace(first, beat_mv=beat_mv))
 
 
@@ -167,7 +171,7 @@ def trace_window(
     first, stop = np.searchsorted(found.r_time_s, [start_s - offset_s, stop_s - offset_s])
     rhythm = rhythm_of(found, start_s - offset_s, stop_s - offset_s)
     rhythm = replace(rhythm, pause_start_s=rhythm.pause_start_s + offset_s)
-    blind = shared_by(found.gaps.values(), len(found.leads)) + offset_s
+    blind = found.blind() + offset_s
     if np.diff(blind.clip(start_s, stop_s)).sum() > stop_s - start_s - BEAT_S:
         return Window(start_s=start_s, stop_s=stop_s, no_beat_because=NO_SIGNAL)
     window = Window(start_s=start_s, stop_s=stop_s, rhythm=rhythm, no_beat_because=TOO_FEW_BEATS)

@@ -23,11 +23,12 @@ def test_an_electrode_offset_leaves_no_trace():
     np.testing.assert_allclose(resample(noise + 300, 257), resample(noise, 257), atol=1e-9)
 
 
-def test_the_band_pass_equals_scipy():
-    noise = np.random.default_rng(0).normal(3, 1, size=(3, 700))
+@pytest.mark.parametrize("shape", [(28,), (3, 700), (2, 2, 1002), (1, 20_000)])
+def test_the_band_pass_equals_scipy(shape):
+    noise = np.random.default_rng(0).normal(3, 1, size=shape)
     sections = signal.butter(4, (0.5, 40), "bandpass", fs=100, output="sos")
 
-    np.testing.assert_allclose(band_pass(noise), signal.sosfiltfilt(sections, noise), atol=1e-12)
+    np.testing.assert_allclose(band_pass(noise), signal.sosfiltfilt(sections, noise), atol=1e-11)
 
 
 @pytest.mark.parametrize(("r_sample", "tolerance"), [(150.0, 1e-12), (150.4, 0.01), (149.5, 0.01)])
