@@ -17,12 +17,8 @@ from leadwise.jobs.studies.recoverability.networks.unet import MaskedUnet, Netwo
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.gpu import own_stream
 from leadwise.tasks.leads.sets import THREE_SPANNING
-from leadwise.tasks.observability.fisher import (
-    LOG_DET,
-    MIN_EIGENVALUE,
-    TRACE_INVERSE,
-    record_matrices,
-)
+from leadwise.tasks.observability.fisher import ObservedLeads, record_matrices
+from leadwise.tasks.observability.optimality import LOG_DET, MIN_EIGENVALUE, TRACE_INVERSE
 from leadwise.tasks.observability.search import score_single_records
 from leadwise.tasks.reconstruction.completer import Completer
 from leadwise.tasks.reconstruction.corrector import CompleterRecipe
@@ -189,8 +185,9 @@ class GpuPaths:
     def _fisher(self, device: str) -> Floats:
         trained = self.trained[Dipole()]
         parameters = random_design(trained.model, 4 * self.n_searched).parameters
-        precision = noise_models_of(trained)[-1].lead_precision(THREE_SPANNING)[None]
-        return record_matrices(trained, parameters, precision, autocorrelated=True, device=device)
+        observed = ObservedLeads.under(noise_models_of(trained)[-1], [THREE_SPANNING])
+        with own_stream(device):
+            return record_matrices(trained, parameters, [observed], device)
 
     def _search(self, model: Surrogate, device: str) -> Floats:
         trained, design = self.trained[model], random_design(model, self.n_searched)

@@ -9,17 +9,11 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-
-from leadwise.tasks.arrays import Floats, Ints
-
-# NumPy is the faster on a CPU, so code that both devices share takes its arrays or a GPU's tensors.
-Array = TypeVar("Array", Floats, Tensor)
 
 # Torch's kernels and AdamW set themselves up in their first calls, which cannot be captured.
 _WARM_UP_STEPS = 2
@@ -50,26 +44,6 @@ def constant(values: ArrayLike, like: Tensor, dtype: torch.dtype | None = None) 
 def take_leads(signal: Tensor, rows: Sequence[int]) -> Tensor:
     """Return ``signal[:, rows]``, without the copy of `rows` from the host that this makes."""
     return signal.index_select(1, constant(rows, signal, torch.long))
-
-
-def library_of(array: Array) -> Any:
-    """Return NumPy or torch, for the functions that they name alike."""
-    return torch if isinstance(array, Tensor) else np
-
-
-def beside(array: Array, values: Floats) -> Array:
-    """Return `values` where `array` lies."""
-    return array.new_tensor(values) if isinstance(array, Tensor) else values
-
-
-def to_host(array: Array) -> Floats:
-    return array.numpy(force=True) if isinstance(array, Tensor) else array
-
-
-def take(array: Array, indices: Ints, axis: int) -> Array:
-    if isinstance(array, Tensor):
-        return array.index_select(axis, constant(indices, array, torch.long))
-    return array.take(indices, axis)
 
 
 @contextmanager

@@ -17,14 +17,14 @@ from leadwise.tasks.leads.standard import INDEPENDENT_LEADS, LEADS
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.fisher import (
     Nuisances,
+    ObservedLeads,
     PooledInformation,
-    cramer_rao_bounds,
-    effective_rank,
     pooled_blocks,
-    record_matrices,
+    record_information,
 )
+from leadwise.tasks.observability.optimality import cramer_rao_bounds, effective_rank
 from leadwise.tasks.observability.search import Pooling
-from leadwise.tasks.surrogate.model import Surrogate
+from leadwise.tasks.surrogate.model import Surrogate, scaled_twelve_from_eight
 from leadwise.tasks.surrogate.trained import Trained
 
 TWELVE, EIGHT = "12 leads", "8 leads"
@@ -71,34 +71,39 @@ def bound_named_sets(trained: Trained, design: Design, *, ridge: float) -> list[
     """Return each named set's bounds under both poolings; none if the design is empty."""
     if not len(design):
         return []
-    nuisances, results = Nuisances(trained.model), []
-    for name, leads in NAMED_SETS.items():
-        precision = _unit_precision(trained, leads)
-        whole = record_matrices(trained, design.parameters, precision[None])[:, 0]
-        both = (whole, nuisances.marginalise(whole))
-        poolings: dict[Pooling, tuple[Floats, Sequence[Floats]]] = {
-            "pooled": (np.ones(1), [np.tensordot(design.weight, x, axes=1)[None] for x in both]),
-            "per_record": (design.weight, both),
-        }
-        seen = np.ones(len(trained.model.parameters), dtype=bool)
-        seen[nuisances.own] = precision.diagonal()[nuisances.lead] > 0
-        for pooling, (weight, (fisher, shared)) in poolings.items():
-            crb = weight @ cramer_rao_bounds(fisher, ridge)
-            if len(nuisances.own):
-                crb[nuisances.shared] = weight @ cramer_rao_bounds(shared, ridge)
-            results.append(
-                SetBounds(
-                    model=trained.model,
-                    seed=trained.seed,
-                    pooling=pooling,
-                    leads=name,
-                    n_records=len(design),
-                    crb=crb,
-                    seen=seen,
-                    effective_rank=float(weight @ effective_rank(shared)),
-                )
-            )
-    return results
+    nuisances = Nuisances(trained.model)
+    observed = ObservedLeads(_unit_precisions(trained, NAMED_SETS.values()))
+
+    def bounds_and_rank(shared: Floats, whole: Floats) -> Floats:
+        """Return (..., n_parameters + 1)."""
+        crb = cramer_rao_bounds(whole, ridge)
+        if len(nuisances.own):
+            crb[..., nuisances.shared] = cramer_rao_bounds(shared, ridge)
+        return np.concatenate([crb, effective_rank(shared)[..., None]], axis=-1)
+
+    weights, sums = iter(design.weight), [np.zeros(())] * 3
+    for some in record_information(trained, design.parameters):
+        both = some.fisher(observed).numpy(), some.whole_fisher(observed).numpy()
+        weight = np.fromiter(weights, float, count=both[0].shape[1])
+        added = (np.tensordot(weight, each, (0, 1)) for each in (*both, bounds_and_rank(*both)))
+        sums = [total + more for total, more in zip(sums, added, strict=True)]
+    poolings: dict[Pooling, Floats] = {"pooled": bounds_and_rank(*sums[:2]), "per_record": sums[2]}
+    seen = np.ones((len(NAMED_SETS), len(trained.model.parameters)), dtype=bool)
+    seen[:, nuisances.own] = observed.precisions[:, nuisances.lead, nuisances.lead] > 0
+    return [
+        SetBounds(
+            model=trained.model,
+            seed=trained.seed,
+            pooling=pooling,
+            leads=name,
+            n_records=len(design),
+            crb=values[row, :-1],
+            seen=seen[row],
+            effective_rank=float(values[row, -1]),
+        )
+        for row, name in enumerate(NAMED_SETS)
+        for pooling, values in poolings.items()
+    ]
 
 
 def list_bounds(bounds: Sequence[SetBounds]) -> list[ParameterBound]:
@@ -128,21 +133,22 @@ def find_weak_directions(trained: Trained, design: Design, *, leads: str) -> Flo
     The shape is (n_parameters, n_parameters), or (0, n_parameters) if the design is empty.
     """
     blocks = pooled_blocks(trained, design.parameters, design.weight)
-    fisher = np.tensordot(_unit_precision(trained, NAMED_SETS[leads]), blocks)
+    fisher = np.tensordot(_unit_precisions(trained, [NAMED_SETS[leads]])[0], blocks)
     directions = np.linalg.eigh(fisher).eigenvectors.T
     return directions if len(design) else directions[:0]
 
 
 def pooled_fisher(trained: Trained, design: Design, lead_sets: Iterable[Sequence[str]]) -> Floats:
     """Return each set's mean information on the shared parameters, (n_sets, n_shared, n_shared)."""
-    pooled = PooledInformation(trained, design)
-    return np.stack([pooled.under_white_noise(_unit_precision(trained, x)) for x in lead_sets])
+    observed = ObservedLeads(_unit_precisions(trained, lead_sets))
+    return PooledInformation(trained, design).fisher(observed)
 
 
-def _unit_precision(trained: Trained, leads: Sequence[str]) -> Floats:
-    """Return the (8, 8) precision that independent unit noise on any of the 12 leads amounts to."""
-    seen = trained.decoder().twelve_from_eight.numpy()[[LEADS.index(lead) for lead in leads]]
-    return np.asarray(seen.T @ seen)
+def _unit_precisions(trained: Trained, lead_sets: Iterable[Sequence[str]]) -> Floats:
+    """Return (n_sets, 8, 8): what independent unit noise on any of the 12 leads amounts to."""
+    twelve = scaled_twelve_from_eight(trained.scaler)
+    seen = (twelve[[LEADS.index(lead) for lead in leads]] for leads in lead_sets)
+    return np.stack([rows.T @ rows for rows in seen])
 
 
 Tier = Literal["A", "B", "C"]

@@ -33,7 +33,7 @@ class NoiseModel:
 
     name: str
     lead_covariance: Floats  # (8, 8)
-    autocorrelated: bool = False  # If so its time precision is `ar1_precision()`; if not, white.
+    autocorrelated: bool = False  # AR(1) in time, or else white.
 
     def lead_precision(self, leads: Sequence[str]) -> Floats:
         """Return the (8, 8) precision when only `leads` are seen, zero for the others."""
@@ -95,11 +95,12 @@ def fit_noise_models(sums: Sequence[NoiseSums], trained: Trained) -> list[NoiseM
     ]
 
 
-def ar1_precision() -> Floats:
-    """Return the (n_samples, n_samples) precision of AR(1) noise, with a mean diagonal of 1."""
+@cache
+def ar1_whitener() -> Floats:
+    """Return W, where WWᵀ is the precision in time of AR(1) noise, with a mean diagonal of 1."""
     sample = np.arange(N_SAMPLES)
     precision = np.linalg.inv(_AUTOCORRELATION ** np.abs(sample[:, None] - sample))
-    return np.asarray(precision / precision.diagonal().mean())
+    return np.asarray(np.linalg.cholesky(precision / precision.diagonal().mean()))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,19 +6,15 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
+import torch
 
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.gpu import library_of, own_stream, to_host
+from leadwise.tasks.gpu import own_stream
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import (
-    Nuisances,
-    ObservedLeads,
-    PooledInformation,
-    criteria,
-    record_block_stacks,
-)
+from leadwise.tasks.observability.fisher import ObservedLeads, PooledInformation, record_information
 from leadwise.tasks.observability.noise import UNIT_NOISE, NoiseModel
+from leadwise.tasks.observability.optimality import criteria
 from leadwise.tasks.surrogate.trained import Trained
 from leadwise.tasks.terms import Split
 
@@ -48,8 +44,9 @@ def search_pooled(
 ) -> Search:
     """Return the scores of the design's mean Fisher matrices."""
     pooled = PooledInformation(trained, design)
-    scores = [criteria(pooled.fisher(leads, noise_models), ridge) for leads in TRIPLES]
-    return _search(trained, design, noise_models, "pooled", np.stack(scores, axis=1))
+    fisher = np.stack([pooled.fisher(ObservedLeads.under(each, TRIPLES)) for each in noise_models])
+    scores = criteria(torch.from_numpy(fisher), ridge)
+    return _search(trained, design, noise_models, "pooled", scores)
 
 
 def score_single_records(
@@ -62,21 +59,17 @@ def score_single_records(
     device: str = "cpu",
 ) -> Floats:
     """Return (n_records, n_noise_models, n_triples, 3) for a (start, stop) slice of the design."""
-    parameters = design.parameters[slice(*rows)]
-    marginalise = Nuisances(trained.model).marginalise
-    lead_sets = [ObservedLeads(leads, noise_models) for leads in TRIPLES]
-    eight_leads = ObservedLeads(INDEPENDENT_LEADS, [UNIT_NOISE])
-    shape = (len(noise_models), len(TRIPLES), 3)
-    scores: list[Floats] = [np.empty((0, *shape))]
+    triples = [ObservedLeads.under(noise, TRIPLES) for noise in noise_models]
+    eight_leads = ObservedLeads.under(UNIT_NOISE, [INDEPENDENT_LEADS])
+    scores: list[Floats] = [np.empty((0, len(noise_models), len(TRIPLES), 3))]
     with own_stream(device):
-        for blocks in record_block_stacks(trained, parameters, device):
+        for some in record_information(trained, design.parameters[slice(*rows)], device):
             # A direction that eight leads do not see is seen by no three, whatever the noise.
-            all_leads = to_host(marginalise(eight_leads.fisher(blocks)))
-            size = all_leads.shape[-1]
-            singular = bool(np.all(np.linalg.matrix_rank(all_leads, hermitian=True) < size))
-            by_triple = [marginalise(lead_set.fisher(blocks)) for lead_set in lead_sets]
-            fisher = library_of(blocks).stack(by_triple, -3).reshape(-1, size, size)
-            scores.append(criteria(fisher, ridge, singular=singular).reshape(-1, *shape))
+            (all_leads,) = some.fisher(eight_leads).numpy(force=True)
+            rank = np.linalg.matrix_rank(all_leads, hermitian=True)
+            singular = bool(np.all(rank < all_leads.shape[-1]))
+            by_noise = [criteria(some.fisher(each), ridge, singular=singular) for each in triples]
+            scores.append(np.stack(by_noise).transpose(2, 0, 1, 3))
     return np.concatenate(scores)
 
 
@@ -107,10 +100,10 @@ def _search(
     )
 
 
-def greedy_path(score: Callable[[Sequence[str]], float], n_leads: int) -> list[str]:
+def greedy_path(score: Callable[[Sequence[Sequence[str]]], Floats], n_leads: int) -> list[str]:
     """Return independent leads in the order in which each best adds to those before it."""
     chosen: list[str] = []
     for _ in range(n_leads):
-        others = (lead for lead in INDEPENDENT_LEADS if lead not in chosen)
-        chosen.append(max(others, key=lambda lead: score([*chosen, lead])))
+        sets = [[*chosen, lead] for lead in INDEPENDENT_LEADS if lead not in chosen]
+        chosen = sets[score(sets).argmax()]
     return chosen

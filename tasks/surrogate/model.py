@@ -222,22 +222,15 @@ class Jacobian:
     curves: Tensor  # (n_records, n_terms, n_samples)
     wiring: Tensor  # (n_terms, n_parameters)
 
-    def time_gram(self, time_precision: Tensor | None = None) -> Tensor:
-        """Return the curves' inner products, (n_records, n_terms, n_terms)."""
-        weighted = self.curves if time_precision is None else self.curves @ time_precision
-        return weighted @ self.curves.mT
-
-    def information(self, lead_precision: Tensor, time_precision: Tensor | None = None) -> Tensor:
-        """Return each record's JᵀWJ, (n_records, n_parameters, n_parameters).
+    def information(self, lead_precision: Tensor) -> Tensor:
+        """Return each record's JᵀWJ under white noise, (n_records, n_parameters, n_parameters).
 
         This is its Fisher matrix, and the left side of its Gauss–Newton equations.
 
         Args:
             lead_precision: (8, 8) or (n_records, 8, 8), zero for leads that are not observed.
-            time_precision: (n_samples, n_samples); white noise if None.
         """
-        lead_gram = self.leads @ lead_precision @ self.leads.mT
-        gram = lead_gram.mul_(self.time_gram(time_precision))
+        gram = (self.leads @ lead_precision @ self.leads.mT).mul_(self.curves @ self.curves.mT)
         return (gram @ self.wiring).mT.contiguous() @ self.wiring
 
     def transpose_times(self, signal: Tensor) -> Tensor:

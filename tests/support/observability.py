@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from leadwise.jobs.studies.core.lead_choice.selection import per_record_margins, pooled_margins
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS
 from leadwise.tasks.observability.design import Design
 from leadwise.tasks.observability.noise import fit_noise_models, sum_noise
+from leadwise.tasks.observability.search import score_single_records
+from leadwise.tasks.statistics.results import ResultKey
 from tests.support.surrogates import random_parameters, synthetic_shard
 
 RIDGE = 1e-3
@@ -49,3 +52,14 @@ def plainly_marginalised(fisher, model):
         prior[slot] = (model.half_range[slot] / model.parameters[slot].spread) ** 2
     covariance = np.linalg.inv(fisher + np.diag(prior))[..., ~own, :][..., ~own]
     return np.linalg.inv(covariance) - np.eye(sum(~own))
+
+
+def margins(trained, search, design, noise_models, resampling):
+    """Return the margins of a search's own pooling."""
+    key = ResultKey("trial")
+    if search.pooling == "pooled":
+        return pooled_margins(
+            key, trained, search, design, noise_models, ridge=RIDGE, resampling=resampling
+        )
+    scores = score_single_records(trained, design, noise_models, ridge=RIDGE, rows=(0, None))
+    return per_record_margins(key, search, design, [scores], resampling)

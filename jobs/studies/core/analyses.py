@@ -226,7 +226,7 @@ class Diagnosis:
 
 
 _SINGLE_RECORDS_PER_TASK = 100
-_SINGLE_RECORD_CPU_S = 0.04
+_SINGLE_RECORD_CPU_S = 0.015
 
 
 def parameter_tiers(seeds: Sequence["Observability"]) -> Call[list[ParameterTier]]:
@@ -280,19 +280,23 @@ class Observability:
         return self.design(split, at_most=at_most)
 
     def search(self, split: Split, pooling: Pooling) -> Call[Search]:
-        settings = self.settings
         inputs = (self.fitted.trained, self.search_design(split, pooling), self.noise)
         if pooling == "pooled":
-            return step(search_pooled)(*inputs, ridge=settings.ridge)
+            return step(search_pooled)(*inputs, ridge=self.settings.ridge)
+        return step(search_per_record)(*inputs, self.record_scores(split))
+
+    def record_scores(self, split: Split) -> list[Call[Floats]]:
+        """Return each record's own scores of every triple, in parts."""
+        settings = self.settings
+        inputs = (self.fitted.trained, self.search_design(split, "per_record"), self.noise)
         most = min(settings.max_records, settings.max_single_records)
         starts = range(0, most, _SINGLE_RECORDS_PER_TASK)
         n_records = self.sharded.n_records(split, min(most, _SINGLE_RECORDS_PER_TASK))
         score = gpu_step(score_single_records, n_records * _SINGLE_RECORD_CPU_S)
-        parts = [
+        return [
             score(*inputs, ridge=settings.ridge, rows=rows)
             for rows in zip(starts, [*starts[1:], None], strict=True)
         ]
-        return step(search_per_record)(*inputs, parts)
 
     @functools.cached_property
     def noise(self) -> Call[list[NoiseModel]]:

@@ -11,7 +11,7 @@ from leadwise.tasks.diagnosis.metrics import Scorecard, class_estimates
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.observability.bounds import NAMED_SETS, pooled_fisher
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import effective_rank
+from leadwise.tasks.observability.optimality import effective_rank
 from leadwise.tasks.signal.beats import Beats, Roster
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.results import ResultKey, contrasts

@@ -14,7 +14,7 @@ from leadwise.tasks.observability.bounds import (
     find_weak_directions,
     pooled_fisher,
 )
-from leadwise.tasks.observability.fisher import cramer_rao_bounds
+from leadwise.tasks.observability.optimality import cramer_rao_bounds
 from leadwise.tasks.observability.search import (
     TRIPLES,
     score_single_records,
@@ -42,7 +42,8 @@ def case(request):
         noise_models=noise_models_of(trained),
         twelve=twelve,
         eight=twelve[:, INDEPENDENT_ROWS],
-        blocks=fisher.pooled_block_stack(trained, design.parameters, design.weight),
+        pooled=fisher.PooledInformation(trained, design),
+        records=next(fisher.record_information(trained, design.parameters)),
     )
 
 
@@ -59,26 +60,23 @@ def plain_criteria(matrix):
     return [np.log(eigenvalues).sum(), (1 / eigenvalues).sum(), eigenvalues.min()]
 
 
-@pytest.mark.parametrize("leads", [("V2",), ("II", "V1", "V5"), INDEPENDENT_LEADS], ids="+".join)
-def test_blocks_match_stacked_jacobians_under_all_seven_noise_models(case, leads):
-    trained, parameters = case.trained, case.design.parameters
-    lead_set = fisher.ObservedLeads(leads, case.noise_models)
-
-    pooled = lead_set.fisher(case.blocks)
-    own = np.array([lead_set.fisher(x) for x in fisher.record_block_stacks(trained, parameters)])
-
+@pytest.mark.parametrize(
+    "sets",
+    [[("V2",), ("II", "V1", "V5"), INDEPENDENT_LEADS], TRIPLES[::6]],
+    ids=["sets of several sizes", "sets that are sums of leads"],
+)
+def test_information_matches_stacked_jacobians_under_all_seven_noise_models(case, sets):
     assert len(case.noise_models) == 7
-    for row, noise in enumerate(case.noise_models):
-        expected = stacked_fisher(case.eight, leads, noise)
-        direct = fisher.record_matrices(
-            trained,
-            parameters,
-            noise.lead_precision(leads)[None],
-            autocorrelated=noise.autocorrelated,
+    for noise in case.noise_models:
+        observed = fisher.ObservedLeads.under(noise, sets)
+        whole = np.stack([stacked_fisher(case.eight, leads, noise) for leads in sets])
+        shared = plainly_marginalised(whole, case.trained.model)
+
+        assert_same_matrices(case.records.whole_fisher(observed), whole)
+        assert_same_matrices(case.records.fisher(observed), shared)
+        assert_same_matrices(
+            case.pooled.fisher(observed), np.tensordot(case.design.weight, shared, (0, 1))
         )
-        assert_same_matrices(pooled[row], np.tensordot(case.design.weight, expected, axes=1))
-        assert_same_matrices(own[:, row], expected)
-        assert_same_matrices(direct[:, 0], expected)
 
 
 def test_pooling_adds_over_any_number_of_records(case):
@@ -94,16 +92,11 @@ def test_pooling_adds_over_any_number_of_records(case):
 
 def test_no_bound_falls_when_a_lead_is_removed(case):
     rng = np.random.default_rng(0)
-    (one_record,) = fisher.record_block_stacks(case.trained, case.design.parameters[:1])
-    for blocks in (case.blocks, one_record):
-        for size in range(2, 9):
-            leads = rng.permutation(INDEPENDENT_LEADS)[:size].tolist()
-            whole, *fewer = (
-                cramer_rao_bounds(
-                    fisher.ObservedLeads(kept, case.noise_models).fisher(blocks), RIDGE
-                )
-                for kept in (leads, *combinations(leads, size - 1))
-            )
+    for size, noise in zip(range(2, 9), case.noise_models, strict=True):
+        leads = rng.permutation(INDEPENDENT_LEADS)[:size].tolist()
+        observed = fisher.ObservedLeads.under(noise, [leads, *combinations(leads, size - 1)])
+        for matrices in (case.pooled.fisher(observed), case.records.whole_fisher(observed).numpy()):
+            whole, *fewer = cramer_rao_bounds(matrices, RIDGE)
 
             assert np.all(np.array(fewer) >= whole * (1 - 1e-5))
 

@@ -6,7 +6,6 @@ import pytest
 from leadwise.jobs.studies.core.lead_choice.selection import (
     FAMILIES,
     Resampling,
-    bootstrap_margins,
     choose_leads,
     count_winners,
     rank_lead_sets,
@@ -21,8 +20,7 @@ from leadwise.tasks.observability.search import (
     search_per_record,
     search_pooled,
 )
-from leadwise.tasks.statistics.results import ResultKey
-from tests.support.observability import RIDGE, random_design
+from tests.support.observability import RIDGE, margins, random_design
 from tests.support.surrogates import untrained
 
 NOISE = [UNIT_NOISE]
@@ -98,9 +96,7 @@ def test_leads_are_chosen_on_one_split_and_scored_on_the_other(pooled):
 
 
 def margin(trained, search, design, resampling=RESAMPLING):
-    (row,) = bootstrap_margins(
-        ResultKey("trial"), trained, search, design, NOISE, ridge=RIDGE, resampling=resampling
-    )
+    (row,) = margins(trained, search, design, NOISE, resampling)
     return row
 
 

@@ -9,14 +9,13 @@ from scipy.stats import spearmanr
 from leadwise.jobs.studies.core.bounds.summaries import summarise_bounds
 from leadwise.jobs.studies.core.lead_choice.selection import (
     Resampling,
-    bootstrap_margins,
     count_winners,
     search_greedily,
 )
 from leadwise.tasks.observability.bounds import bound_named_sets, pooled_fisher
 from leadwise.tasks.observability.design import observability_settings
-from leadwise.tasks.observability.fisher import LOG_DET, MIN_EIGENVALUE, log_det
 from leadwise.tasks.observability.noise import UNIT_NOISE
+from leadwise.tasks.observability.optimality import LOG_DET, MIN_EIGENVALUE, log_det
 from leadwise.tasks.observability.search import (
     CLINICAL_INDEX,
     TRIPLES,
@@ -24,9 +23,8 @@ from leadwise.tasks.observability.search import (
     search_per_record,
     search_pooled,
 )
-from leadwise.tasks.statistics.results import ResultKey
 from leadwise.tasks.surrogate.dipole import PICKUP_LEADS, Dipole
-from tests.support.observability import RIDGE, noise_models_of, random_design
+from tests.support.observability import RIDGE, margins, noise_models_of, random_design
 from tests.support.surrogates import MODELS, typical_parameters, untrained
 
 DIPOLE = untrained(Dipole())
@@ -57,15 +55,11 @@ def test_margins_winners_and_greedy_paths_use_the_scores_of_the_search():
     search = search_pooled(DIPOLE, DESIGN, noise_models, ridge=RIDGE)
     scores, names = search.scores[..., LOG_DET], list(map("+".join, TRIPLES))
 
-    margins = bootstrap_margins(
-        ResultKey("trial"), DIPOLE, search, DESIGN, noise_models, ridge=RIDGE, resampling=RESAMPLING
-    )
+    rows = margins(DIPOLE, search, DESIGN, noise_models, RESAMPLING)
     wins = count_winners(DIPOLE, DESIGN, ridge=RIDGE, resampling=RESAMPLING)
     third = search_greedily(DIPOLE, DESIGN, DESIGN, [UNIT_NOISE], ridge=RIDGE)[2]
 
-    assert [row.value for row in margins] == pytest.approx(
-        scores.max(1) - scores[:, CLINICAL_INDEX]
-    )
+    assert [row.value for row in rows] == pytest.approx(scores.max(1) - scores[:, CLINICAL_INDEX])
     assert max(wins, key=lambda row: row.value).item == names[scores[0].argmax()]
     assert third.log_det == pytest.approx(scores[0, names.index(third.leads)])
     assert log_det(pooled_fisher(DIPOLE, DESIGN, TRIPLES), RIDGE) == pytest.approx(scores[0])
@@ -93,9 +87,7 @@ def test_at_quick_size_a_margin_lies_inside_its_own_interval(model):
         (search_pooled(trained, many, noise, ridge=RIDGE), many),
         (search_per_record(trained, few, noise, [single]), few),
     ):
-        (row,) = bootstrap_margins(
-            ResultKey("trial"), trained, search, design, noise, ridge=RIDGE, resampling=RESAMPLING
-        )
+        (row,) = margins(trained, search, design, noise, RESAMPLING)
 
         assert row.low < row.value < row.high
 

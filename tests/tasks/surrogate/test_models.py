@@ -71,13 +71,11 @@ def test_derivatives_match_finite_differences(trained, parameters, jacobian):
 
 def test_normal_equations_match_the_full_jacobian(jacobian):
     rng = np.random.default_rng(0)
-    lead_root, time_root, residual = (
-        torch.tensor(rng.normal(size=shape)) for shape in [(3, 8, 8), (100, 100), (3, 8, 100)]
-    )
+    lead_root, residual = (torch.tensor(rng.normal(size=(3, 8, n))) for n in (8, 100))
     full = dense(jacobian)
-    whitened = torch.einsum("nkl,st,nltp->nksp", lead_root, time_root, full).flatten(1, 2)
+    whitened = torch.einsum("nkl,nltp->nktp", lead_root, full).flatten(1, 2)
 
-    information = jacobian.information(lead_root.mT @ lead_root, time_root.T @ time_root)
+    information = jacobian.information(lead_root.mT @ lead_root)
 
     torch.testing.assert_close(information, whitened.mT @ whitened)
     torch.testing.assert_close(

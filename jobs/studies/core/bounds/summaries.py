@@ -9,9 +9,7 @@ import numpy as np
 from leadwise.tasks.leads.standard import INDEPENDENT_ROWS
 from leadwise.tasks.observability.bounds import SetBounds
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import (
-    Nuisances,
-)
+from leadwise.tasks.observability.fisher import Nuisances
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.results import ResultKey
 from leadwise.tasks.surrogate.trained import Trained, redraw_mv

@@ -20,16 +20,16 @@ from leadwise.jobs.reporting.words import capitalised, listed, natural, number, 
 from leadwise.jobs.studies.core.analyses import key_of
 from leadwise.jobs.studies.core.lead_choice.selection import (
     Resampling,
-    bootstrap_margins,
     choose_leads,
     count_winners,
+    per_record_margins,
+    pooled_margins,
     rank_lead_sets,
     search_greedily,
     spread_margins_over_seeds,
     weigh_contributions,
 )
 from leadwise.jobs.studies.core.parts import Core, every_model, observability_of
-from leadwise.jobs.studies.core.training import gpu_step
 from leadwise.jobs.studies.experiment import Experiment
 from leadwise.orchestrator.task import step
 from leadwise.tasks.devices.sets import CLINICAL_LEADS
@@ -93,8 +93,6 @@ def _searches(core: Core) -> Iterator[object]:
     settings = core.settings.observability
     select_on, ridge = settings.select_on, settings.ridge
     resampling = Resampling(unit=settings.resample, draws=settings.draws, seed=settings.draw_seed)
-    n_records = core.sharded.n_records("test", core.settings.observability.max_records)
-    margins_cpu_s = 0.003 * n_records  # A Jacobian of each for each noise model.
     for seeds in every_model(core):
         margins = []
         for fitted in seeds:
@@ -107,17 +105,24 @@ def _searches(core: Core) -> Iterator[object]:
             yield step(count_winners)(trained, selection, ridge=ridge, resampling=resampling)
             for split, pooling in product(_SCORED_SPLITS, POOLINGS):
                 yield step(rank_lead_sets)(own.search(split, pooling))
+            key = key_of("selection_margin", core.sharded, fitted)
             margins += [
-                gpu_step(bootstrap_margins, margins_cpu_s)(
-                    key_of("selection_margin", core.sharded, fitted),
+                step(pooled_margins)(
+                    key,
                     trained,
-                    own.search(select_on, pooling),
-                    own.search_design("test", pooling),
+                    own.search(select_on, "pooled"),
+                    test,
                     own.noise,
                     ridge=ridge,
                     resampling=resampling,
-                )
-                for pooling in POOLINGS
+                ),
+                step(per_record_margins)(
+                    key,
+                    own.search(select_on, "per_record"),
+                    own.search_design("test", "per_record"),
+                    own.record_scores("test"),
+                    resampling,
+                ),
             ]
         yield [margins, step(spread_margins_over_seeds)(margins)]
 

@@ -8,20 +8,14 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import scipy
+import torch
 
 from leadwise.tasks.arrays import Floats, Ints
-from leadwise.tasks.leads.standard import INDEPENDENT_LEADS, lead_set_name
+from leadwise.tasks.leads.standard import lead_set_name
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import (
-    LOG_DET,
-    MIN_EIGENVALUE,
-    TRACE_INVERSE,
-    Nuisances,
-    PooledInformation,
-    log_det,
-    record_matrices,
-)
+from leadwise.tasks.observability.fisher import ObservedLeads, PooledInformation, record_matrices
 from leadwise.tasks.observability.noise import UNIT_NOISE, NoiseModel
+from leadwise.tasks.observability.optimality import LOG_DET, MIN_EIGENVALUE, TRACE_INVERSE, log_det
 from leadwise.tasks.observability.search import (
     CLINICAL_INDEX,
     TRIPLES,
@@ -195,8 +189,9 @@ def search_greedily(
     selecting, testing = PooledInformation(trained, selection), PooledInformation(trained, test)
     steps = []
     for noise in noise_models:
-        path = greedy_path(partial(_score, selecting, noise=noise, ridge=ridge), _LONGEST_PATH)
-        for chosen in (path[: n + 1] for n in range(len(path))):
+        path = greedy_path(partial(_scores, selecting, noise=noise, ridge=ridge), _LONGEST_PATH)
+        sets = [path[: n + 1] for n in range(len(path))]
+        for chosen, score in zip(sets, _scores(testing, sets, noise, ridge).tolist(), strict=True):
             steps.append(
                 GreedyStep(
                     model=trained.model.name,
@@ -206,7 +201,7 @@ def search_greedily(
                     n_leads=len(chosen),
                     added_lead=chosen[-1],
                     leads=lead_set_name(chosen),
-                    log_det=_score(testing, chosen, noise, ridge),
+                    log_det=score,
                 )
             )
     return steps
@@ -219,19 +214,18 @@ def weigh_contributions(
     if not selection.n_records or not len(test):
         return []
     optimum = TRIPLES[selection.scores[0, :, LOG_DET].argmax()]
-    pooled = PooledInformation(trained, test)
-    whole = _score(pooled, optimum, UNIT_NOISE, ridge)
+    sets = [optimum, *([each for each in optimum if each != lead] for lead in optimum)]
+    whole, *without = _scores(PooledInformation(trained, test), sets, UNIT_NOISE, ridge).tolist()
     key, rows = ResultKey("lead_contribution", trained.model.name, trained.seed), []
-    for lead in optimum:
-        rest = _score(pooled, [each for each in optimum if each != lead], UNIT_NOISE, ridge)
+    for lead, rest in zip(optimum, without, strict=True):
         rows += key.under(lead=lead).exact({"log_det_lost": whole - rest}, len(test))
     return rows
 
 
-def _score(
-    pooled: PooledInformation, leads: Sequence[str], noise: NoiseModel, ridge: float
-) -> float:
-    return log_det(pooled.fisher(leads, [noise]), ridge).item()
+def _scores(
+    pooled: PooledInformation, sets: Sequence[Sequence[str]], noise: NoiseModel, ridge: float
+) -> Floats:
+    return log_det(pooled.fisher(ObservedLeads.under(noise, sets)), ridge)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,7 +247,7 @@ class Resampling:
         return bootstrap(of_counts, units, draws=self.draws, seed=self.seed)
 
 
-def bootstrap_margins(
+def pooled_margins(
     key: ResultKey,
     trained: Trained,
     selection: Search,
@@ -262,31 +256,55 @@ def bootstrap_margins(
     *,
     ridge: float,
     resampling: Resampling,
-    device: str = "cpu",
 ) -> list[Estimate]:
-    """Return, per noise model, D of the selected triple less D of the clinical one, on test.
+    """Return, per noise model, pooled D of the selected triple less that of the clinical one."""
+    if because := _why_no_margin(selection, test):
+        return _margins(key, selection, [np.nan] * len(noise_models), because)
+    observed = [
+        ObservedLeads.under(noise, [TRIPLES[chosen], TRIPLES[CLINICAL_INDEX]])
+        for noise, chosen in zip(noise_models, _optima(selection), strict=True)
+    ]
+    fisher = record_matrices(trained, test.parameters, observed)
 
-    Every resample keeps the triple that the whole selection split chose.
-    """
-    marginalise = Nuisances(trained.model).marginalise
-    rows = []
-    for noise, scores in zip(noise_models, selection.scores[..., LOG_DET], strict=True):
-        own = key.under(condition=noise.name)
-        if because := _why_no_margin(selection, test):
-            rows += own.estimates({selection.pooling: np.nan}, null_because=because)
-            continue
-        pair = np.stack(
-            [noise.lead_precision(TRIPLES[i]) for i in (scores.argmax(), CLINICAL_INDEX)]
+    def margins(weights: Floats) -> Floats:
+        scores = np.array([log_det(mean, ridge) for mean in _means(weights, fisher)])
+        return scores[:, ::2] - scores[:, 1::2]
+
+    resampled = resampling.apply(margins, test)
+    return _margins(key, selection, [resampled[row] for row in range(len(noise_models))])
+
+
+def per_record_margins(
+    key: ResultKey, selection: Search, test: Design, parts: Sequence[Floats], resampling: Resampling
+) -> list[Estimate]:
+    """Return the same margins in each record's own D, from what `score_single_records` gave."""
+    rows = range(len(selection.noise_models))
+    if because := _why_no_margin(selection, test):
+        return _margins(key, selection, [np.nan] * len(rows), because)
+    scores = np.concatenate(parts)[..., LOG_DET]
+    by_record = scores[:, rows, _optima(selection)] - scores[..., CLINICAL_INDEX]
+    resampled = resampling.apply(lambda weights: weights @ by_record, test)
+    return _margins(key, selection, [resampled[row] for row in rows])
+
+
+def _optima(selection: Search) -> Ints:
+    """Return each noise model's triple. Every resample keeps what the whole split chose."""
+    return selection.scores[..., LOG_DET].argmax(axis=1)
+
+
+def _margins(
+    key: ResultKey,
+    selection: Search,
+    margins: Sequence[Resampled | float],
+    null_because: str | None = None,
+) -> list[Estimate]:
+    return [
+        row
+        for noise, margin in zip(selection.noise_models, margins, strict=True)
+        for row in key.under(condition=noise).estimates(
+            {selection.pooling: margin}, null_because=null_because
         )
-        fisher = marginalise(
-            record_matrices(
-                trained, test.parameters, pair, autocorrelated=noise.autocorrelated, device=device
-            )
-        )
-        log_det_of = _pooled_log_det if selection.pooling == "pooled" else _mean_log_det
-        both = resampling.apply(log_det_of(fisher, ridge), test)
-        rows += own.estimates({selection.pooling: both[0] - both[1]})
-    return rows
+    ]
 
 
 def count_winners(
@@ -295,19 +313,16 @@ def count_winners(
     """Return the share of resamples that each triple wins, by pooled D under unit noise."""
     if not len(selection):
         return []
-    alone = np.stack([UNIT_NOISE.lead_precision([lead]) for lead in INDEPENDENT_LEADS])
-    # With independent noise each lead's nuisances cost that lead alone, so the leads still add.
-    marginalise = Nuisances(trained.model).marginalise
-    by_lead = marginalise(record_matrices(trained, selection.parameters, alone))
-    holds = np.array([np.isin(INDEPENDENT_LEADS, leads) for leads in TRIPLES], dtype=float)
+    triples = ObservedLeads.under(UNIT_NOISE, TRIPLES)
+    by_lead = record_matrices(trained, selection.parameters, [ObservedLeads(triples.parts)])
 
     def winner(weights: Floats) -> Floats:
-        by_triple = (np.tensordot(holds, mean, axes=1) for mean in _means(weights, by_lead))
-        return np.array([log_det(fisher, ridge).argmax() for fisher in by_triple])
+        means = (triples.add_up(torch.from_numpy(mean)) for mean in _means(weights, by_lead))
+        return np.array([log_det(fisher.numpy(), ridge).argmax() for fisher in means])
 
-    triples, wins = np.unique(resampling.apply(winner, selection).draws, return_counts=True)
+    winners, wins = np.unique(resampling.apply(winner, selection).draws, return_counts=True)
     key = ResultKey("selection_stability", trained.model.name, trained.seed)
-    names = [lead_set_name(TRIPLES[triple]) for triple in triples]
+    names = [lead_set_name(TRIPLES[triple]) for triple in winners]
     return key.for_each("leads", names, {"win_share": wins / resampling.draws}, len(selection))
 
 
@@ -315,15 +330,6 @@ def _why_no_margin(selection: Search, test: Design) -> str | None:
     if not len(test):
         return "there are no test records"
     return None if selection.n_records else f"there are no {selection.split} records to select on"
-
-
-def _pooled_log_det(fisher: Floats, ridge: float) -> Statistic:
-    return lambda weights: np.array([log_det(mean, ridge) for mean in _means(weights, fisher)])
-
-
-def _mean_log_det(fisher: Floats, ridge: float) -> Statistic:
-    by_record = log_det(fisher, ridge)
-    return lambda weights: weights @ by_record
 
 
 def _means(weights: Floats, fisher: Floats) -> Iterator[Floats]:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.diagnosis.metrics import Scorecard
 from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.io.cohorts.cohort import Record, sole_class
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS
 from leadwise.tasks.observability.bounds import pooled_fisher
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import floored_log_det, log_det
+from leadwise.tasks.observability.optimality import floored_log_det, log_det
 from leadwise.tasks.observability.search import greedy_path
 from leadwise.tasks.statistics.bootstrap import Resampled
 from leadwise.tasks.statistics.estimate import LEAST_RECORDS, Estimate
@@ -151,9 +152,9 @@ def pick_three_greedily(
     """Return the step at which each of three leads is picked. A `floor` replaces the ridge."""
     alone = pooled_fisher(trained, design, [[lead] for lead in INDEPENDENT_LEADS])
 
-    def score(leads: Sequence[str]) -> float:
-        fisher = alone[np.isin(INDEPENDENT_LEADS, leads)].sum(axis=0)
-        return float(log_det(fisher, ridge) if floor is None else floored_log_det(fisher, floor))
+    def score(sets: Sequence[Sequence[str]]) -> Floats:
+        fisher = np.array([alone[np.isin(INDEPENDENT_LEADS, leads)].sum(axis=0) for leads in sets])
+        return log_det(fisher, ridge) if floor is None else floored_log_det(fisher, floor)
 
     path = greedy_path(score, 3) if len(design) >= LEAST_RECORDS else []
     return key.for_each("lead", path, {"greedy_step": range(1, len(path) + 1)}, len(design))

@@ -9,8 +9,8 @@ import numpy as np
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS, lead_set_name
 from leadwise.tasks.observability.bounds import pooled_fisher
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import LOG_DET, floored_log_det, log_det
 from leadwise.tasks.observability.noise import NoiseSums, measured_covariance
+from leadwise.tasks.observability.optimality import LOG_DET, floored_log_det, log_det
 from leadwise.tasks.observability.search import CLINICAL_INDEX, TRIPLES, Search
 from leadwise.tasks.signal.beats import Roster
 from leadwise.tasks.statistics.estimate import LEAST_RECORDS, Estimate

@@ -14,14 +14,20 @@ from leadwise.jobs.studies.lead_advice.evidence.packing import (
     PartialAdvice,
     set_scores,
 )
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.devices.advice import split_patients
 from leadwise.tasks.devices.goals import PARAMETERS
 from leadwise.tasks.leads.sets import Leads, seen_precisions
 from leadwise.tasks.leads.standard import INDEPENDENT_ROWS
 from leadwise.tasks.observability.design import Design
-from leadwise.tasks.observability.fisher import Nuisances, PooledInformation, record_block_stacks
+from leadwise.tasks.observability.fisher import (
+    Nuisances,
+    ObservedLeads,
+    PooledInformation,
+    record_information,
+)
 from leadwise.tasks.observability.noise import DeviceNoise
+from leadwise.tasks.observability.optimality import log_det
 from leadwise.tasks.statistics.bootstrap import bootstrap, ratio
 from leadwise.tasks.statistics.estimate import LEAST_RECORDS
 from leadwise.tasks.surrogate.trained import Trained
@@ -33,48 +39,48 @@ def record_bits(
     trained: Trained, design: Design, sets: Sequence[Leads], noise: DeviceNoise, n_beats: int
 ) -> Floats:
     """Return what each record's own median of `n_beats` tells, (n_records, n_sets)."""
-    precisions = _precisions(trained, sets, noise, n_beats).reshape(len(sets), -1)
-    batches = np.split(precisions, range(_SETS_AT_ONCE, len(sets), _SETS_AT_ONCE))
-    nuisances = Nuisances(trained.model)
-    order = np.concatenate([nuisances.own, nuisances.shared])
-    prior_sd = nuisances.prior_precision[order] ** -0.5
-    bits = []
-    for white, *_ in record_block_stacks(trained, design.parameters):
-        blocks = white.take(order, axis=2).take(order, axis=3) * np.outer(prior_sd, prior_sd)
-        flat = blocks.reshape(precisions.shape[1], -1)
-        fishers = ((batch @ flat).reshape(-1, *blocks.shape[2:]) for batch in batches)
-        bits.append(np.concatenate([_bits(each, len(nuisances.own)) for each in fishers]))
-    return np.array(bits).reshape(len(design), len(sets))
+    order, batches = _observed(trained, sets, noise, n_beats)
+    prior_sd = _prior_sd(trained)
+    bits = np.empty((len(sets), len(design)))
+    if len(design):
+        by_record = [
+            np.concatenate([_bits(some.fisher(each).numpy(), prior_sd) for each in batches])
+            for some in record_information(trained, design.parameters)
+        ]
+        bits[order] = np.concatenate(by_record, axis=1)
+    return np.ascontiguousarray(bits.T)
 
 
 def pooled_bits(
     trained: Trained, design: Design, sets: Sequence[Leads], noise: DeviceNoise, n_beats: int
 ) -> Floats:
     """Return the bits of the records' mean Fisher matrix, (n_sets,)."""
-    if not len(design):
-        return np.full(len(sets), np.nan)
-    pooled, nuisances = PooledInformation(trained, design), Nuisances(trained.model)
-    prior_sd = nuisances.prior_precision[nuisances.shared] ** -0.5
-    fishers = [
-        pooled.under_white_noise(each) for each in _precisions(trained, sets, noise, n_beats)
-    ]
-    return _bits(np.array(fishers) * np.outer(prior_sd, prior_sd))
+    bits = np.full(len(sets), np.nan)
+    if len(design):
+        order, batches = _observed(trained, sets, noise, n_beats)
+        fisher = np.concatenate(list(map(PooledInformation(trained, design).fisher, batches)))
+        bits[order] = _bits(fisher, _prior_sd(trained))
+    return bits
 
 
-def _precisions(
+def _observed(
     trained: Trained, sets: Sequence[Leads], noise: DeviceNoise, n_beats: int
-) -> Floats:
-    """Return (n_sets, 8, 8): the precision of the noise in a median beat, in scaled units."""
+) -> tuple[Ints, list[ObservedLeads]]:
+    """Return an order of the sets, and their noise in a median beat in batches of like size."""
     iqr_mv = trained.scaler.iqr_mv[INDEPENDENT_ROWS].astype(np.float64)
-    return seen_precisions(sets, noise.on_median_beat_mv2(n_beats)) * np.outer(iqr_mv, iqr_mv)
+    precisions = seen_precisions(sets, noise.on_median_beat_mv2(n_beats)) * np.outer(iqr_mv, iqr_mv)
+    order = precisions.any(axis=2).sum(axis=1).argsort(kind="stable")
+    batches = np.split(precisions[order], range(_SETS_AT_ONCE, len(sets), _SETS_AT_ONCE))
+    return order, list(map(ObservedLeads, batches))
 
 
-def _bits(fisher: Floats, n_own: int = 0) -> Floats:
-    """Return the bits in (..., n, n) matrices, per squared prior SD, which it overwrites."""
-    np.einsum("...ii->...i", fisher)[...] += 1
-    # The trailing block of a Cholesky factor is that of the Schur complement.
-    roots = np.linalg.cholesky(fisher).diagonal(axis1=-2, axis2=-1)
-    return np.asarray(np.log2(roots[..., n_own:]).sum(axis=-1))
+def _prior_sd(trained: Trained) -> Floats:
+    nuisances = Nuisances(trained.model)
+    return np.asarray(nuisances.prior_precision[nuisances.shared] ** -0.5)
+
+
+def _bits(fisher: Floats, prior_sd: Floats) -> Floats:
+    return np.asarray(log_det(fisher * np.outer(prior_sd, prior_sd), 1) / np.log(4))
 
 
 def score_information(

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import torch
 
-from leadwise.tasks.observability.fisher import criteria, effective_rank, log_det
+from leadwise.tasks.observability.optimality import criteria, effective_rank, log_det
 
 
 @pytest.mark.parametrize("eigenvalues", [(4.0, 2.0, 1.0), (4.0, 0.0, 1.0), (0.0, 0.0, 0.0)])
@@ -11,13 +12,13 @@ def test_criteria_of_known_eigenvalues(eigenvalues):
     expected = [np.log(ridged).sum(), (1 / ridged).sum(), ridged.min()]
 
     for matrix in (np.diag(eigenvalues), rotation @ np.diag(eigenvalues) @ rotation.T):
-        assert criteria(matrix[None], 0.5)[0] == pytest.approx(expected)
+        assert criteria(torch.tensor(matrix[None]), 0.5)[0] == pytest.approx(expected)
         assert log_det(matrix, 0.5) == pytest.approx(expected[0])
 
 
 def test_a_ridge_that_rounding_swallows_is_refused():
     with pytest.raises(np.linalg.LinAlgError, match="ridge"):
-        criteria(np.ones((1, 2, 2)), 1e-30)
+        criteria(torch.ones(1, 2, 2).double(), 1e-30)
 
 
 def test_effective_rank_counts_equal_eigenvalues():
