@@ -1,42 +1,67 @@
-"""`leadwise fetch` beside a loop of requests, from a loopback server that answers after 20 ms."""
+"""`leadwise fetch` beside a pool of threads, from a loopback server that answers after 20 ms.
 
+The peer has as many connections, keeps each open, and tests each checksum. Both mostly wait for the
+server, so only more connections would be faster. `wfdb.dl_files` opens two.
+"""
+
+import hashlib
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pytest
 import requests
 
-from benchmarks.inputs import SEED
-from benchmarks.timing import best_seconds, process_seconds, report
+from benchmarks.timing import best_seconds, report, report_overhead
+from leadwise.tasks.io.fetch import CONNECTIONS, fetch_cohort
+from leadwise.tasks.io.physionet import CHECKSUMS_NAME, find_source
 from tests.support.mirror import serve_mirror
 
-PROJECT = "ptb-xl/1.0.3"
+SOURCE = find_source("ptbxl")
 N_FILES, FILE_BYTES = 500, 24_000
 LATENCY_S = 0.02
 
 
-def one_at_a_time(url: str, names: list[str], folder: Path) -> None:
-    with requests.Session() as session:
-        for name in names:
-            (folder / Path(name).name).write_bytes(session.get(f"{url}/{PROJECT}/{name}").content)
+def with_threads(url: str, folder: Path) -> None:
+    own = threading.local()
+
+    def save(line: str) -> None:
+        sha256, name = line.split()
+        if not hasattr(own, "session"):
+            own.session = requests.Session()
+        data = own.session.get(f"{url}/{name}").content
+        assert hashlib.sha256(data).hexdigest() == sha256
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(pool.map(save, requests.get(f"{url}/{CHECKSUMS_NAME}").text.splitlines()))
 
 
 def main(folder: Path) -> None:
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(0)
     files = {f"records100/00000/{n:05}_lr.dat": rng.bytes(FILE_BYTES) for n in range(N_FILES)}
     with pytest.MonkeyPatch.context() as patch, serve_mirror(patch) as mirror:
-        mirror.publish(PROJECT, files)
+        mirror.publish(SOURCE.project, files)
         mirror.before_answer = lambda _: time.sleep(LATENCY_S)
-        fetch = "-m", "leadwise", "fetch", "ptbxl", folder / "ours", "--base-url", mirror.url
-        report(
-            f"fetch of {N_FILES} files, verified",
-            ours_s=process_seconds(*fetch, repeats=1),
-            peer="one connection, as wget has",
-            peer_s=best_seconds(lambda: one_at_a_time(mirror.url, list(files), folder), repeats=1),
-            target=2,
-        )
+
+        def ours() -> None:
+            with redirect_stderr(StringIO()):
+                fetched = fetch_cohort(SOURCE, folder / "ours", mirror.url, lambda *_: None)
+            assert fetched.n_downloaded == N_FILES
+
+        url = f"{mirror.url}/{SOURCE.project}"
+        ours_s = best_seconds(ours, repeats=1)
+        peer_s = best_seconds(lambda: with_threads(url, folder / "peer"), repeats=1)
+    what = f"{N_FILES} verified files"
+    report(what, ours_s=ours_s, peer=f"{CONNECTIONS} threads", peer_s=peer_s, target=2)
+    waiting_s = LATENCY_S * (1 + N_FILES / CONNECTIONS)
+    report_overhead(what, ours_s=ours_s, floor="the waiting alone", floor_s=waiting_s)
 
 
 if __name__ == "__main__":

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.labels import (
+    NO_SAMPLES,
     Label,
-    is_on_torso,
-    is_order_assumed,
-    left_out,
+    Naming,
     name_channels,
     named_lead,
     plain_label,
@@ -47,6 +47,7 @@ _UNITS_PER_SECOND = {
 
 MAX_BRIDGED_GAP_MS = 10
 NO_RHYTHM = "it holds no rhythm strip, and a median beat is not enough. Export the rhythm too."
+MISCOUNTED = "its leads do not hold the samples that it counts. Export it again."
 NO_SIGNAL = "every lead is flat or empty. Export the recording again."
 _CHOOSE = "Choose a stretch with --start and --duration, in seconds."
 _MOST_BRIDGED_SHARE = 0.1
@@ -54,6 +55,7 @@ _N_LIMB_LEADS = 6
 _FLAT_SHARE = 0.05  # Of another limb lead's swing. It allows for rounding.
 
 
+@lru_cache(maxsize=64)
 def units_per_mv(unit: str) -> float | None:
     """Return how many of a unit make 1 mV, or None if it is not a voltage."""
     return _UNITS_PER_MV.get(plain_label(unit).removesuffix("s"))
@@ -95,9 +97,7 @@ class Stretch:
     options: ReadOptions
     rate_hz: float
     span: range  # Of the file's samples.
-    is_order_assumed: bool
-    is_on_torso: bool
-    left_out: tuple[str, ...]
+    naming: Naming
 
     @property
     def seconds(self) -> float:
@@ -139,15 +139,15 @@ class Stretch:
         kept = _span_with_samples(list(stored.values())) if trim else slice(0, stop - first)
         rows = (*LEADS, *(lead for lead in stored if lead not in LEADS))
         signal_mv = np.empty((len(rows), kept.stop - kept.start))
-        live = []
-        for row, lead in enumerate(rows):
-            if lead in stored and self._scale(lead, stored[lead][kept], out=signal_mv[row]):
-                live.append(row)
+        for lead, out in zip(rows, signal_mv, strict=True):
+            if lead in stored:
+                self._scale(self.by_lead[lead], stored[lead][kept], out=out)
             else:
-                signal_mv[row] = np.nan
+                out[:] = np.nan
+        live = _live_rows(signal_mv, [*map(rows.index, stored)], self.rate_hz)
         if not live:
             return None
-        assumed = tuple(stored) if self.is_order_assumed else ()
+        assumed = tuple(stored) if self.naming.is_order_assumed else ()
         is_doubtful = is_opening and bool(assumed) and check_order(signal_mv, assumed, self.rate_hz)
         _settle_limbs(signal_mv, [lead in stored for lead in LEADS], live)
         return Recording(
@@ -157,45 +157,42 @@ class Stretch:
             flat_leads=tuple(
                 lead for row, lead in enumerate(rows) if lead in stored and row not in live
             ),
-            left_out=self.left_out,
+            left_out=self.naming.left_out,
             assumed_order=assumed,
             is_order_doubtful=is_doubtful,
             high_pass_hz=self.high_pass_hz,
-            is_on_torso=self.is_on_torso,
+            is_on_torso=self.naming.is_on_torso,
         )
 
-    def _scale(self, lead: str, stored: Floats | Ints, *, out: Floats) -> bool:
-        """Write a channel's millivolts to `out`, and return whether it holds a signal."""
-        channel = self.by_lead[lead]
+    def _scale(self, channel: Channel, stored: Floats | Ints, *, out: Floats) -> None:
+        out[:] = stored
         if channel.baseline:
-            stored = np.subtract(stored, channel.baseline, out=out, dtype=out.dtype)
-        gain = _units_per_mv(channel, self.options) or math.nan
-        np.divide(stored, gain, out=out, dtype=out.dtype)
-        spread = out.max() - out.min()
-        if not math.isfinite(spread) and _bridge_brief_gaps(out, self.rate_hz):
-            spread = _swing(out)
-        return bool(0 < spread < math.inf)
+            out -= channel.baseline
+        if (gain := _units_per_mv(channel, self.options) or math.nan) != 1:
+            out /= gain
 
 
 def choose_stretch(channels: Sequence[Channel], options: ReadOptions) -> Stretch:
     """Name a file's channels and apply `start_s` and `duration_s`, without reading a sample."""
-    labels = [channel.label for channel in channels]
-    leads = name_channels(labels, options)
-    named = zip(leads, channels, strict=True)
+    naming = name_channels([channel.label for channel in channels], options)
+    named = zip(naming.leads, channels, strict=True)
     by_lead = {lead: channel for lead, channel in named if lead and len(channel.stored)}
     by_lead = _without_needless_combinations(by_lead)
-    if max((len(channel.stored) for channel in by_lead.values()), default=0) < 2:
-        raise InputError("it holds no signal. Export the recording again.")
+    clocks = {(channel.rate_hz, len(channel.stored)) for channel in by_lead.values()}
+    if all(n_samples < 2 for _, n_samples in clocks):
+        raise InputError(NO_SAMPLES)
     _require_rate_and_units(by_lead.values(), options)
-    rate_hz, n_samples = _shared_clock(by_lead.values(), options)
+    if len(clocks) > 1:
+        raise InputError("its leads differ in rate or length. Export them over one span and rate.")
+    stated_hz, n_samples = clocks.pop()
+    rate_hz = float(stated_hz or options.rate_hz or 0)
+    check_rate(rate_hz)
     return Stretch(
         by_lead=by_lead,
         options=options,
         rate_hz=rate_hz,
         span=_chosen_span(n_samples, rate_hz, options),
-        is_order_assumed=is_order_assumed(labels, options),
-        is_on_torso=is_on_torso(labels, options),
-        left_out=left_out(labels, leads),
+        naming=naming,
     )
 
 
@@ -216,6 +213,22 @@ def _chosen_span(n_samples: int, rate_hz: float, options: ReadOptions) -> range:
     if (hours := (len(span) - 1) / rate_hz / 3_600) > MAX_HOURS:
         raise InputError(f"{hours:,.1f} hours are over the limit of {MAX_HOURS} hours. {_CHOOSE}")
     return span
+
+
+def _live_rows(signal_mv: Floats, rows: list[int], rate_hz: float) -> list[int]:
+    """Return the rows that hold a signal, and bridge their brief gaps. The rest become NaN."""
+    first = min(rows)
+    among_mv = signal_mv[first : max(rows) + 1]
+    swings_mv, live = (among_mv.max(axis=1) - among_mv.min(axis=1)).tolist(), []
+    for row in sorted(rows):
+        swing_mv = swings_mv[row - first]
+        if not math.isfinite(swing_mv) and _bridge_brief_gaps(signal_mv[row], rate_hz):
+            swing_mv = _swing(signal_mv[row])
+        if 0 < swing_mv < math.inf:
+            live.append(row)
+        else:
+            signal_mv[row] = np.nan
+    return live
 
 
 def _settle_limbs(signal_mv: Floats, is_stored: list[bool], live: list[int]) -> None:
@@ -265,16 +278,6 @@ def _require_rate_and_units(channels: Iterable[Channel], options: ReadOptions) -
         raise InputError(
             f"the file gives no {' and no '.join(lacking)}. Pass {' and '.join(lacking.values())}."
         )
-
-
-def _shared_clock(channels: Iterable[Channel], options: ReadOptions) -> tuple[float, int]:
-    clocks = {(channel.rate_hz, len(channel.stored)) for channel in channels}
-    if len(clocks) > 1:
-        raise InputError("its leads differ in rate or length. Export them over one span and rate.")
-    stated_hz, n_samples = clocks.pop()
-    rate_hz = float(stated_hz or options.rate_hz or 0)
-    check_rate(rate_hz)
-    return rate_hz, n_samples
 
 
 def _span_with_samples(leads: Sequence[Floats | Ints]) -> slice:

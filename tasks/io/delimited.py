@@ -15,7 +15,7 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.recording import MIB
 from leadwise.tasks.io.source import File, decode, read_bytes, size_of
 
-_BLANKS = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+BLANKS = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _START, _END = r"(?<![\d.,:])", r"(?![\d.,])"
 # A mark that cannot be grouping thousands: 0,123 or 1,23 or 1234,567 or 1.234,567.
 _DECIMAL = re.compile(
@@ -59,7 +59,7 @@ def decimal_mark(text: str) -> str:
 
 def is_blank(cell: str) -> bool:
     """Return whether a cell is empty, or says that it has no value."""
-    return cell.casefold() in _BLANKS
+    return cell.casefold() in BLANKS
 
 
 def parse_number(cell: str, mark: str) -> float:
@@ -96,48 +96,65 @@ class Table:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells, one for each column, of each row that has any."""
         width = len(self.columns)
-        for line, raw in self._records():
-            cells = list(map(str.strip, raw))
+        for line, cells in self._records():
             if any(cells[width:]):
                 raise InputError(
                     f"line {line} has more cells than the header's {width}. Name every "
                     f"column, and put quotes around a cell that holds {self.delimiter!r}."
                 )
-            if any(cells):
-                yield line, cells[:width] + [""] * (width - len(cells))
+            yield line, cells[:width] + [""] * (width - len(cells))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(self._lines(), delimiter=self.delimiter, skipinitialspace=True)
-        line = self.first_line
+        """Yield each row that is not empty, with the number of its first line."""
+        body, at, next_line = self.body, 0, self.first_line
+        empty = re.compile(rf'(?:[ \t\n{re.escape(self.delimiter)}]++|"")*+')
+
+        def lines() -> Iterator[str]:
+            nonlocal at, next_line
+            while at < len(body):
+                start, at = at, body.find("\n", at) + 1 or len(body)
+                if at - start > MAX_LINE_CHARACTERS:
+                    raise line_too_long(next_line)
+                next_line += 1
+                yield body[start:at]
+            yield _LAST_CELL
+
+        line = next_line
         with suppress(csv.Error):
-            for cells in reader:
-                if cells == [_LAST_CELL]:
+            for raw in csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True):
+                if raw == [_LAST_CELL]:
                     return
-                if cells and cells[-1].endswith(_LAST_CELL):
+                if raw and raw[-1].endswith(_LAST_CELL):
                     break
-                yield line, cells
-                line = self.first_line + reader.line_num
+                if any(cells := list(map(str.strip, raw))):
+                    yield line, cells
+                elif run := empty.match(body, at):  # Millions may follow, so they go in one step.
+                    start, at = at, body.rfind("\n", at, run.end()) + 1 or at
+                    next_line += body.count("\n", start, at)
+                line = next_line
         raise InputError(f"line {line} opens a quote that never ends. Close it.")
 
-    def _lines(self) -> Iterator[str]:
-        for number, line in enumerate(_LINE.finditer(self.body), self.first_line):
-            if line.end() - line.start() > MAX_LINE_CHARACTERS:
-                raise InputError(
-                    f"line {number} is too long: the limit is {MAX_LINE_CHARACTERS:,} characters. "
-                    "Put each row on a line of its own."
-                )
-            yield line[0]
-        yield _LAST_CELL
+
+def line_too_long(number: int) -> InputError:
+    return InputError(
+        f"line {number} is too long: the limit is {MAX_LINE_CHARACTERS:,} characters. "
+        "Put each row on a line of its own."
+    )
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def find_table(
     text: str, is_header: Callable[[Sequence[str]], bool], delimiters: str = DELIMITERS
 ) -> Table | None:
     """Return the table under the first line whose cells `is_header` accepts, if there is one."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = with_line_feeds(text)
     titles: list[str] = []
     for line in islice(_LINE.finditer(text), MAX_TITLE_LINES + 1):
+        if line.start() > MAX_LINE_CHARACTERS:
+            break
         splits = {delimiter: split_cells(line[0], delimiter) for delimiter in delimiters}
         fitting = [delimiter for delimiter, cells in splits.items() if is_header(cells)]
         if fitting:

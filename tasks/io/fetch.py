@@ -23,6 +23,10 @@ from leadwise.tasks.io.physionet import (
     list_files,
 )
 
+CONNECTIONS = 16  # The files are small, so each connection mostly waits for an answer.
+# So many failures in a row mean that the mirror is wrong, not that some files are bad.
+MAX_FAILURES_IN_A_ROW = 32
+_FAILURES_SHOWN = 10
 _LINE_EVERY_S = 10
 
 
@@ -51,12 +55,6 @@ def show_progress(title: str) -> Iterator[Callable[[int, int], None]]:
 
 def _tell(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
-
-
-CONNECTIONS = 8
-# So many failures in a row mean that the mirror is wrong, not that some files are bad.
-MAX_FAILURES_IN_A_ROW = 32
-_FAILURES_SHOWN = 10
 
 
 @dataclass(kw_only=True)

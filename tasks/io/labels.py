@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 from unicodedata import normalize
 
 from leadwise.tasks.errors import InputError
@@ -15,6 +16,8 @@ Label = str | None
 
 # What channels without names are taken to be, by their number.
 LEAD_ORDERS = {len(leads): leads for leads in (LEADS, INDEPENDENT_LEADS)}
+
+NO_SAMPLES = "it holds no signal. Export the recording again."
 
 _LEADS = {lead.casefold(): lead for lead in LEADS}
 _LEADS |= {"di": "I", "dii": "II", "diii": "III"}  # As in French, Italian and Spanish.
@@ -35,6 +38,19 @@ _HARMLESS = re.compile(
 # `--leads` may name such a channel, if it is alone.
 _BARE_ECG = re.compile(r"(?:ecg|ekg|ch|channel|lead|signal|voltage)_?[01]?")
 _MOST_SHOWN = 6
+_CODE_RUNS = {
+    1: "I II V1 V2 V3 V4 V5 V6 V7 V2R V3R V4R V5R V6R V7R X Y Z CC5 CM5",
+    61: "III aVR aVL aVF -aVR V8 V9 V8R V9R",
+    92: "MCL1 MCL2 MCL3 MCL4 MCL5 MCL6",
+}
+_CODED = {
+    n: label for first, run in _CODE_RUNS.items() for n, label in enumerate(run.split(), first)
+}
+
+
+def coded_label(code: int) -> str:
+    """Return the label of a lead's number in SCP-ECG, or in DICOM's SCPECG and MDC schemes."""
+    return _CODED.get(code, f"code {code}")
 
 
 @lru_cache(maxsize=1024)
@@ -57,21 +73,40 @@ def named_lead(label: str) -> str | None:
         return None
 
 
-def is_on_torso(labels: Sequence[Label], options: ReadOptions) -> bool:
-    """Return whether a name such as MLII says that the limb electrodes are on the torso."""
-    names = [each.rpartition("=")[2] for each in options.channels] or labels
-    return any(_TORSO_LABEL.fullmatch(plain_label(name)) for name in names if name)
+class Naming(NamedTuple):
+    """What a file's channels are taken to be."""
+
+    leads: tuple[str | None, ...]  # One for each channel; None if it is left out.
+    left_out: tuple[str, ...]  # Words for each signal that has no lead.
+    is_order_assumed: bool  # Whether neither the file nor the user names the channels.
+    is_on_torso: bool  # Whether a name such as MLII puts the limb electrodes there.
 
 
-def name_channels(labels: Sequence[Label], options: ReadOptions) -> list[str | None]:
-    """Return each channel's lead, or None for one that is left out.
+def name_channels(labels: Sequence[Label], options: ReadOptions) -> Naming:
+    """Say which lead each channel is.
 
     Raises:
         InputError: If no channel is a lead, two are the same one, or `--channel` does not fit.
     """
+    return _naming(tuple(labels), options)
+
+
+@lru_cache(maxsize=64)  # A cohort's files have the same few labels.
+def _naming(labels: tuple[Label, ...], options: ReadOptions) -> Naming:
+    leads = _leads(labels, options)
+    names = [each.rpartition("=")[2] for each in options.channels] or labels
+    return Naming(
+        leads=tuple(leads),
+        left_out=_left_out(labels, leads),
+        is_order_assumed=_is_order_assumed(labels, options),
+        is_on_torso=any(_TORSO_LABEL.fullmatch(plain_label(name)) for name in names if name),
+    )
+
+
+def _leads(labels: Sequence[Label], options: ReadOptions) -> list[str | None]:
     signals = [at for at, label in enumerate(labels) if label is not None]
     if not signals:
-        raise InputError("it holds no signal. Export the recording again.")
+        raise InputError(NO_SAMPLES)
     own = [named_lead(label) if label else None for label in labels]
     if any("=" in each for each in options.channels):
         leads = _by_pairs(labels, own, options.channels)
@@ -93,8 +128,7 @@ def name_channels(labels: Sequence[Label], options: ReadOptions) -> list[str | N
     return leads
 
 
-def is_order_assumed(labels: Sequence[Label], options: ReadOptions) -> bool:
-    """Return whether neither the file nor the user says which channel is which lead."""
+def _is_order_assumed(labels: Sequence[Label], options: ReadOptions) -> bool:
     return not (any(labels) or options.channels or len(options.leads) == labels.count(""))
 
 
@@ -106,7 +140,7 @@ def _order(labels: Sequence[Label], n_signals: int, options: ReadOptions) -> tup
             f"channel{'s' * (n_signals > 1)}. Name each in order, with {LEFT_OUT} for one to leave "
             f"out, or give pairs such as --channel {labels.count(None) + n_signals}=II."
         )
-    if is_order_assumed(labels, options):
+    if _is_order_assumed(labels, options):
         return LEAD_ORDERS.get(n_signals, ())
     is_bare = n_signals == len(options.leads) == 1 and any(map(_is_bare_ecg, labels))
     return options.channels or (options.leads if is_bare or not any(labels) else ())
@@ -126,7 +160,7 @@ def _by_pairs(
         at = _place(key, labels, own)
         # In a folder, some files may have the lead under its own name already.
         if at is None and lead not in (*own, LEFT_OUT):
-            held = _some(left_out(labels, [None] * len(labels)))
+            held = _some(_left_out(labels, [None] * len(labels)))
             raise InputError(
                 f"no channel is named or numbered as the one that --channel makes {lead}. "
                 f"It has {held}."
@@ -179,8 +213,7 @@ def _some(channels: Sequence[str]) -> str:
     return ", ".join(channels[:_MOST_SHOWN]) + f" and {n_more} more" * bool(n_more)
 
 
-def left_out(labels: Sequence[Label], leads: Sequence[str | None]) -> tuple[str, ...]:
-    """Describe each signal that has no lead."""
+def _left_out(labels: Sequence[Label], leads: Sequence[str | None]) -> tuple[str, ...]:
     return tuple(
         _described(at, label)
         for at, (label, lead) in enumerate(zip(labels, leads, strict=True))
@@ -189,7 +222,7 @@ def left_out(labels: Sequence[Label], leads: Sequence[str | None]) -> tuple[str,
 
 
 def about_left_out(channels: Sequence[str]) -> list[str]:
-    """Return a sentence on the channels that `left_out` describes, if there are any."""
+    """Return a sentence on the channels that `Naming.left_out` describes, if there are any."""
     verb = "was" if len(channels) == 1 else "were"
     sentence = f"{_some(channels)} {verb} left out. --channel says which lead a channel is."
     return [sentence] if channels else []

@@ -47,6 +47,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "channels", parse_channels(self.channels))
+        object.__setattr__(self, "leads", tuple(self.leads))
         if self.start_s is not None and not 0 <= self.start_s < math.inf:
             raise InputError(f"--start must be 0 or more seconds, not {self.start_s:g}.")
         if self.high_pass_hz is not None and not 0 <= self.high_pass_hz <= MAX_HIGH_PASS_HZ:

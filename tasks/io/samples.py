@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.recording import Samples, check_length
-from leadwise.tasks.io.source import File, read_range, size_of
 
 # Given a first sample and the one after the last, it returns those of each channel.
 ReadRows = Callable[[int, int], Floats | Ints | Sequence[Floats | Ints]]
@@ -40,30 +38,9 @@ def rows_on_demand(read: ReadRows, n_channels: int, n_samples: int) -> list[Samp
     return [_Row(latest, row, n_samples) for row in range(n_channels)]
 
 
-def interleaved(
-    file: File,
-    dtype: DTypeLike,
-    *,
-    offset: int,
-    n_channels: int,
-    n_samples: int,
-    invalid: int | None = None,
-) -> list[Samples]:
-    """Return channels stored sample by sample from a byte offset. `invalid` is read as NaN."""
-    frame_bytes = n_channels * np.dtype(dtype).itemsize
-
-    def read(first: int, stop: int) -> Floats | Ints:
-        data = read_range(file, offset + first * frame_bytes, (stop - first) * frame_bytes)
-        return without_invalid(np.frombuffer(data, dtype).reshape(-1, n_channels).T, invalid)
-
-    rows = rows_on_demand(read, n_channels, n_samples)
-    require_samples((size_of(file) - offset) // frame_bytes, n_samples)
-    return rows
-
-
-def without_invalid(stored: Floats | Ints, invalid: int | None) -> Floats | Ints:
+def without_invalid(stored: Floats | Ints, invalid: int) -> Floats | Ints:
     """Put NaN for the value by which a format marks a sample as not recorded."""
-    if invalid is not None and (lost := stored == invalid).any():
+    if (lost := stored == invalid).any():
         return np.where(lost, np.float32("nan"), stored)
     return stored
 

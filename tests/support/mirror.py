@@ -11,6 +11,8 @@ from leadwise.tasks.io.download import Clock
 
 
 class Mirror(ThreadingHTTPServer):
+    request_queue_size = 64  # A connection that finds no room tries again only after a second.
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/files"

@@ -51,7 +51,7 @@ def _about_order(source: RecordingSource | None) -> list[str]:
     assert source
     with suppress(InputError), faults_of(source.file):
         stretch = choose_stretch(source.channels(), source.options)
-        return about_order(list(stretch.by_lead) if stretch.is_order_assumed else [])
+        return about_order(list(stretch.by_lead) if stretch.naming.is_order_assumed else [])
     return []
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import Channel, units_per_mv
-from leadwise.tasks.io.delimited import parse_number
+from leadwise.tasks.io.delimited import parse_number, with_line_feeds
 from leadwise.tasks.io.formats.text_rows import read_plain
 from leadwise.tasks.io.recording import MAX_RATE_HZ, MIB, MIN_RATE_HZ
 from leadwise.tasks.io.source import RecordingSource, decode, read_bytes
@@ -68,7 +68,7 @@ def is_apple(start: str) -> bool:
 
 def _plain(text: str) -> str:
     """Write digits and signs in ASCII, and drop quotes and the marks of writing direction."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = with_line_feeds(text)
     others = text.encode().translate(None, _ASCII_BUT_QUOTES).decode()
     for character in set(others):
         if character.isdecimal():

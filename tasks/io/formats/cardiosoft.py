@@ -28,12 +28,14 @@ class CardioSoftSource(RecordingSource):
         resolution = root.find("StripData/Resolution")
         unit = "" if resolution is None else resolution.get("units", "").removesuffix("perLsb")
         n_samples = number_of(root, "StripData/ChannelSampleCountTotal")
+        rate_hz = number_of(root, "StripData/SampleRate") or None
+        gain = steps_per_mv(number_of(root, "StripData/Resolution"), unit)
         return [
             Channel(
                 label=waveform.get("lead") or "signal",
                 stored=listed_samples(waveform.text or "", n_samples),
-                rate_hz=number_of(root, "StripData/SampleRate") or None,
-                units_per_mv=steps_per_mv(number_of(root, "StripData/Resolution"), unit),
+                rate_hz=rate_hz,
+                units_per_mv=gain,
             )
             for waveform in waveforms
         ]

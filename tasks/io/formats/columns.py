@@ -127,7 +127,7 @@ def channels_of_columns(
 ) -> list[Channel]:
     """Return a channel for each column. `read` is asked only for those of leads and of times."""
     labels = _labels(headings)
-    used = [at for at, lead in enumerate(name_channels(labels, options)) if lead]
+    used = [at for at, lead in enumerate(name_channels(labels, options).leads) if lead]
     clocks = [at for at, each in enumerate(headings) if each.is_time and each.holds_numbers][:1]
     columns = list(read(used + clocks))
     clock = _read_clock(columns.pop(), headings[clocks[0]].unit) if clocks else None

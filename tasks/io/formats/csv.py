@@ -9,12 +9,15 @@ from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import Channel, units_per_mv
 from leadwise.tasks.io.delimited import (
     DELIMITERS,
+    MAX_LINE_CHARACTERS,
     MAX_TITLE_LINES,
     Table,
     find_table,
     is_blank,
+    line_too_long,
     parse_numbers,
     split_cells,
+    with_line_feeds,
 )
 from leadwise.tasks.io.formats.columns import (
     Heading,
@@ -120,8 +123,7 @@ def _value(found: re.Match[str]) -> float | None:
 
 
 def _find_samples(text: str) -> Table:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = with_line_feeds(text)
     by_numbers = _find_by_numbers(text)
     # Leads are not sought among the numbers, as that is slow. A title may name one lead.
     is_narrow = by_numbers and len(by_numbers.columns) == 1
@@ -184,6 +186,8 @@ def _find_by_numbers(text: str) -> Table | None:
     lines = lines[:-1] if len(lines) > 1 else lines
     for first, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
         if line.lstrip("\"' \t,;|-+−.")[:1].isdigit() or _may_be_sample(line[:3]):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise line_too_long(first + 1)
             rows = list(filter(_has_cells, lines[first : first + _FIRST_ROWS]))
             if layout := _layout(rows, lines[:first]):
                 return _under_names(text, lines, _first_sample(lines, first, *layout), *layout)
@@ -318,8 +322,8 @@ def _with_headings(table: Table) -> tuple[Table, list[Heading]]:
         ]
         line, cells = next(rows, (line + 1, [""] * len(headings)))
     if line > table.first_line:
-        body = "".join(table.body.split("\n", line - table.first_line)[line - table.first_line :])
-        table = replace(table, body=body, first_line=line)
+        above = re.match(rf"(?:.*+\n?){{{line - table.first_line}}}+", table.body)
+        table = replace(table, body=table.body[above.end() if above else 0 :], first_line=line)
     first_rows = [cells, *(cells for _, cells in islice(rows, 2))]
     return table, [
         each._replace(holds_numbers=_holds_numbers(each, column))

@@ -14,8 +14,7 @@ from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import NO_RHYTHM, Channel, fullest, units_per_mv
 from leadwise.tasks.io.formats.foreign import misnamed_cause
-from leadwise.tasks.io.formats.lead_codes import coded_label
-from leadwise.tasks.io.labels import named_lead
+from leadwise.tasks.io.labels import coded_label, named_lead
 from leadwise.tasks.io.recording import MAX_FILE_BYTES, check_bytes, check_size
 from leadwise.tasks.io.source import RecordingSource, read_bytes
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS

@@ -108,7 +108,7 @@ class EdfSource(RecordingSource):
     def channels(self) -> list[Channel]:
         blocks, signals = _read_header(self.file)
         labels = [signal.label or "signal" for signal in signals]  # EDF has no standard order.
-        leads = name_channels(labels, self.options)
+        leads = name_channels(labels, self.options).leads
         used = [signal for signal, lead in zip(signals, leads, strict=True) if lead]
         stored: dict[_EdfSignal, Samples] = {}
         for per_block in {signal.per_block for signal in used}:

@@ -20,6 +20,7 @@ from leadwise.tasks.io.formats.variables import (
     matlab_text,
     packed,
     reader_of,
+    sliced,
 )
 from leadwise.tasks.io.recording import MIB, check_bytes
 from leadwise.tasks.io.source import File, open_file
@@ -104,6 +105,6 @@ class _Tree:
         def take(axis: int, first: int, stop: int) -> Array:
             check_bytes(math.prod(chunks) * dtype.itemsize)  # A chunk is inflated whole.
             with _opened(file) as root:
-                return np.asarray(root[name][(*[slice(None)] * axis, slice(first, stop))])
+                return sliced(root[name], axis, first, stop)
 
         return StoredArray(path=path, shape=shape, dtype=dtype, take=take, chunks=chunks)

@@ -2,9 +2,12 @@
 
 import struct
 
+import numpy as np
+
+from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import Channel
-from leadwise.tasks.io.samples import interleaved
+from leadwise.tasks.io.samples import require_samples, rows_on_demand, without_invalid
 from leadwise.tasks.io.source import RecordingSource, checked_size, read_range
 from leadwise.tasks.leads.standard import LEADS
 
@@ -32,14 +35,13 @@ class IshneSource(RecordingSource):
         if not 0 < n_leads <= _MAX_LEADS:
             raise InputError(f"its header does not count 1 to {_MAX_LEADS} leads. Export it again.")
         offset, n_samples = _extent(size, {offset, _HEADER.size + n_comment_bytes}, count, n_leads)
-        rows = interleaved(
-            self.file,
-            "<i2",
-            offset=offset,
-            n_channels=n_leads,
-            n_samples=n_samples,
-            invalid=_LEAD_FAULT,
-        )
+
+        def read(first: int, stop: int) -> Floats | Ints:
+            data = read_range(self.file, offset + 2 * n_leads * first, 2 * n_leads * (stop - first))
+            return without_invalid(np.frombuffer(data, "<i2").reshape(-1, n_leads).T, _LEAD_FAULT)
+
+        rows = rows_on_demand(read, n_leads, n_samples)
+        require_samples((size - offset) // (2 * n_leads), n_samples)
         return [
             Channel(
                 label=_LABELS.get(code, "ECG"),  # Most Holters say only "bipolar".

@@ -5,9 +5,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.channels import NO_RHYTHM, Channel, fullest
+from leadwise.tasks.io.channels import MISCOUNTED, NO_RHYTHM, Channel, fullest
 from leadwise.tasks.io.formats.xml_tree import (
-    MISCOUNTED,
     base64_bytes,
     cutoff_hz,
     number_of,

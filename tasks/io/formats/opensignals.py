@@ -10,6 +10,7 @@ from leadwise.tasks.io.channels import Channel
 from leadwise.tasks.io.delimited import DELIMITERS, find_table
 from leadwise.tasks.io.formats.columns import Heading, channels_of_columns
 from leadwise.tasks.io.formats.text_rows import is_number, open_text
+from leadwise.tasks.io.labels import NO_SAMPLES
 from leadwise.tasks.io.recording import check_size
 from leadwise.tasks.io.source import RecordingSource
 
@@ -27,7 +28,7 @@ class OpenSignalsSource(RecordingSource):
         text = open_text(self.file)
         found = find_table(text.text, _is_row, f"{DELIMITERS} ")
         if found is None:
-            raise InputError("it holds no signal. Export the recording again.")
+            raise InputError(NO_SAMPLES)
         names, rate_hz = _describe(found.titles)
         check_size(0, len(names))
         table = replace(

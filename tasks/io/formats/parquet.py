@@ -13,7 +13,7 @@ import numpy as np
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.formats.arrays import ArraySource
 from leadwise.tasks.io.formats.contents import fact_named
-from leadwise.tasks.io.formats.variables import Array, StoredArray, in_memory
+from leadwise.tasks.io.formats.variables import Array, StoredArray, in_memory, sliced
 from leadwise.tasks.io.recording import MIB, check_bytes, check_size
 from leadwise.tasks.io.source import File, checked_size, open_file, read_bytes
 
@@ -116,7 +116,7 @@ def _column(field: Any, n_rows: int, read: _ReadRows, group_rows: int) -> Iterat
         if axis == 0:
             return rows(first, stop)
         check_bytes(8 * math.prod(shape))
-        return rows(0, n_rows)[(*[slice(None)] * axis, slice(first, stop))]
+        return sliced(rows(0, n_rows), axis, first, stop)
 
     # Integers stay integers, as a unit means less for them.
     dtype = np.dtype("i8" if types.is_integer(inner) else "f8" if is_number or is_time else "O")

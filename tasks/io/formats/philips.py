@@ -7,9 +7,8 @@ import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.channels import NO_RHYTHM, Channel
+from leadwise.tasks.io.channels import MISCOUNTED, NO_RHYTHM, Channel
 from leadwise.tasks.io.formats.xml_tree import (
-    MISCOUNTED,
     base64_bytes,
     cutoff_hz,
     listed_samples,

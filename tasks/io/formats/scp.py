@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.channels import NO_RHYTHM, Channel
+from leadwise.tasks.io.channels import MISCOUNTED, NO_RHYTHM, Channel
 from leadwise.tasks.io.formats.foreign import misnamed_cause
-from leadwise.tasks.io.formats.lead_codes import coded_label
 from leadwise.tasks.io.formats.scp_huffman import HuffmanCodes, huffman_codes
+from leadwise.tasks.io.labels import coded_label
 from leadwise.tasks.io.recording import check_bytes, check_size
 from leadwise.tasks.io.source import RecordingSource, read_bytes
 
@@ -155,7 +155,7 @@ def _signal(
         else:
             values = np.frombuffer(data, "<i2", min(n_samples, len(data) // 2)).astype(np.int64)
         if len(values) < n_samples:
-            raise InputError("its leads do not hold the samples that it counts. Export it again.")
+            raise InputError(MISCOUNTED)
         if n_differences == 2:  # The first two values are samples.
             values[1:2] -= 2 * values[0]
         for _ in range(n_differences):

@@ -6,20 +6,23 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import islice
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.delimited import (
+    BLANKS,
     DELIMITERS,
-    MAX_LINE_CHARACTERS,
     Table,
     decimal_mark,
+    line_too_long,
     parse_number,
     split_cells,
 )
+from leadwise.tasks.io.formats.foreign import foreign_cause
+from leadwise.tasks.io.labels import NO_SAMPLES
 from leadwise.tasks.io.recording import MIB, Samples, check_bytes, check_size
 from leadwise.tasks.io.samples import rows_on_demand
 from leadwise.tasks.io.source import File, checked_size, decode, read_bytes, read_range, read_start
@@ -29,6 +32,8 @@ MAX_TEXT_BYTES = 8192 * MIB  # Two days of twelve leads at 500 Hz take about 7 G
 _START_BYTES = 16 * 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _EMPTY_START = re.compile(rf'\n(?:[\n{DELIMITERS}]|"")')
+_COMMENTS = re.compile(r"(?:\n# .*+)++")
+_BLANK_CELLS = sorted({spelt for cell in BLANKS for spelt in (cell, cell.upper(), cell.title())})
 _LINE_END = re.compile(rb"\r\n?|\n")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d(?:[\d.,]|[\s'’](?=\d{3}))*(?:[eE][-+]?\d+)?|(?i:nan)")
 
@@ -66,12 +71,14 @@ class TextFile:
         Args:
             is_timed: Whether one of them is of times. Those then show the gaps, not empty rows.
         """
+        if not any(table.rows()):
+            raise InputError(NO_SAMPLES)
         mark = _decimal_mark(table)
 
         def parse(body: str, first_line: int, is_last: bool) -> Floats:
             part = replace(table, body=body, first_line=first_line)
             part = _without_empty_end(part) if is_last else part
-            return _read_columns(_without_empty_rows(part, as_gaps=not is_timed), columns, mark)
+            return _read_columns(part, columns, mark, has_gaps=not is_timed)
 
         if self.first_block is None:
             return list(parse(table.body, table.first_line, True))
@@ -82,14 +89,15 @@ class TextFile:
 
 def open_text(file: File) -> TextFile:
     size = checked_size(file)
-    if size > 2 * BLOCK_BYTES:
-        start = read_range(file, 0, BLOCK_BYTES)
-        # Only a line feed of one byte lets the file be cut into blocks.
-        if b"\n" in start and not start.startswith(_UTF16_MARKS):
-            check_bytes(size, MAX_TEXT_BYTES)
-            start = start[: start.rfind(b"\n") + 1]
-            return TextFile(file, decode(start), start)
-    return TextFile(file, decode(read_bytes(file)))
+    start = read_range(file, 0, BLOCK_BYTES) if size > 2 * BLOCK_BYTES else read_bytes(file)
+    if b"\0" in start[:_START_BYTES] and (cause := foreign_cause(start)):
+        raise InputError(cause)
+    # Only a line feed of one byte lets the file be cut into blocks.
+    if len(start) < size and b"\n" in start and not start.startswith(_UTF16_MARKS):
+        check_bytes(size, MAX_TEXT_BYTES)
+        start = start[: start.rfind(b"\n") + 1]
+        return TextFile(file, decode(start), start)
+    return TextFile(file, decode(read_bytes(file) if len(start) < size else start))
 
 
 def text_start(file: File) -> str:
@@ -105,25 +113,30 @@ def _in_blocks(
 ) -> list[Samples]:
     """Count each block's rows in one pass, so that any stretch can then be found."""
     size = checked_size(file)
-    blocks = []
-    while offset < size:
-        data = read_range(file, offset, BLOCK_BYTES)
-        n_bytes = len(data) if offset + len(data) >= size else data.rfind(b"\n") + 1
-        if not n_bytes:
-            raise InputError(
-                f"line {line} is too long: the limit is {MAX_LINE_CHARACTERS:,} characters. "
-                "Put each row on a line of its own."
-            )
-        blocks.append((offset, n_bytes, line))
-        offset, line = offset + n_bytes, line + data.count(b"\n", 0, n_bytes)
+    blocks: list[tuple[int, int, int]] = []
 
-    @lru_cache(maxsize=2)
+    @lru_cache(maxsize=4)
     def block(at: int) -> Floats:
         offset, n_bytes, line = blocks[at]
         text = decode(read_range(file, offset, n_bytes))
-        return parse(text.replace("\r", "") if "\r" in text else text, line, at == len(blocks) - 1)
+        return parse(
+            text.replace("\r", "") if "\r" in text else text, line, offset + n_bytes >= size
+        )
 
-    starts = [0, *accumulate(block(at).shape[1] for at in range(len(blocks)))]
+    starts = [0]
+    while offset < size:
+        data = read_range(file, offset, BLOCK_BYTES)
+        is_last = offset + len(data) >= size
+        n_bytes = len(data) if is_last else data.rfind(b"\n") + 1
+        if not n_bytes:
+            raise line_too_long(line)
+        blocks.append((offset, n_bytes, line))
+        n_lines, is_each_a_row = _count_lines(data, n_bytes)
+        n_rows = n_lines if is_each_a_row and not is_last else block(len(blocks) - 1).shape[1]
+        starts.append(starts[-1] + n_rows)
+        if not starts[-1]:
+            raise InputError(NO_SAMPLES)
+        offset, line = offset + n_bytes, line + n_lines
 
     def read(first: int, stop: int) -> Floats:
         values = np.empty((n_columns, max(stop - first, 0)))
@@ -135,6 +148,14 @@ def _in_blocks(
         return values
 
     return rows_on_demand(read, n_columns, starts[-1])
+
+
+def _count_lines(data: bytes, n_bytes: int) -> tuple[int, bool]:
+    """Also return whether each starts as a number does, and so is one row without being parsed."""
+    codes = np.frombuffer(data, np.uint8, n_bytes)
+    ends = np.flatnonzero(codes == ord("\n"))
+    firsts = codes[np.append(0, ends[:-1] + 1)].tobytes()
+    return len(ends), b'"' not in data and not firsts.translate(None, b"-0123456789")
 
 
 def _without_empty_end(table: Table) -> Table:
@@ -159,7 +180,7 @@ def _without_empty_rows(table: Table, *, as_gaps: bool) -> Table:
     return replace(table, body=re.sub(rf"(?m)^(?:{row})++", fill, table.body))
 
 
-def _read_columns(table: Table, columns: Sequence[int], mark: str) -> Floats:
+def _read_columns(table: Table, columns: Sequence[int], mark: str, *, has_gaps: bool) -> Floats:
     """Return (len(columns), n_rows) numbers, with NaN for blank cells."""
     if len(table.body) > 2 * BLOCK_BYTES:
         check_size(table.body.count("\n"))
@@ -168,10 +189,22 @@ def _read_columns(table: Table, columns: Sequence[int], mark: str) -> Floats:
         last_line.count(table.delimiter) < max(columns)
     ):
         raise InputError("the file is truncated in its last row. Copy it again.")
-    values = read_plain(table.body, table.delimiter, len(table.columns), columns, mark)
+    layout = table.delimiter, len(table.columns), columns, mark
+    # Arrow finds the empty rows sooner than a search for them does, and few files have any.
+    values = read_plain(table.body, *layout, skip_blank_lines=False)
+    if values is None or np.isnan(values[0]).any():
+        table = _without_comments(_without_empty_rows(table, as_gaps=has_gaps))
+        values = read_plain(table.body, *layout)
     if values is None:
         values = np.fromiter(_parse_cells(table, columns, mark), float).reshape(-1, len(columns)).T
     return values
+
+
+def _without_comments(table: Table) -> Table:
+    if "#" not in table.body:
+        return table
+    body = _COMMENTS.sub(lambda lines: "\n" * lines[0].count("\n"), f"\n{table.body}")
+    return replace(table, body=body[1:])
 
 
 def _decimal_mark(table: Table) -> str:
@@ -184,7 +217,13 @@ def _decimal_mark(table: Table) -> str:
 
 
 def read_plain(
-    body: str, delimiter: str, width: int, columns: Sequence[int], mark: str
+    body: str,
+    delimiter: str,
+    width: int,
+    columns: Sequence[int],
+    mark: str,
+    *,
+    skip_blank_lines: bool = True,
 ) -> Floats | None:
     """Read a full grid of plain numbers with Arrow, many times as fast; None for anything else."""
     import pyarrow as pa
@@ -198,23 +237,24 @@ def read_plain(
         grid = csv.read_csv(
             pa.BufferReader(body.encode()),
             csv.ReadOptions(column_names=names + spare, use_threads=False),
-            csv.ParseOptions(delimiter=delimiter),
+            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=skip_blank_lines),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(wanted, pa.float64()) | dict.fromkeys(spare, pa.null()),
                 include_columns=wanted + spare,
-                null_values=[""],
+                null_values=_BLANK_CELLS,
                 decimal_point=mark,
             ),
         )
     except pa.ArrowInvalid:
         return None
-    # `to_numpy` would import pandas, so it is kept for columns with empty cells.
-    return np.array(
-        [
-            each.to_numpy() if each.null_count else np.from_dlpack(each.combine_chunks())
-            for each in grid.columns[: len(wanted)]
-        ]
-    )
+    values = np.empty((len(wanted), grid.num_rows))
+    for row, column in zip(values, grid.columns, strict=False):
+        # `to_numpy` would import pandas, so it is kept for columns with empty cells.
+        np.concatenate(
+            [column.to_numpy()] if column.null_count else [*map(np.from_dlpack, column.chunks), []],
+            out=row,
+        )
+    return values
 
 
 def _parse_cells(table: Table, columns: Sequence[int], mark: str) -> Iterator[float]:

@@ -73,7 +73,7 @@ class StoredArray:
                 take=lambda axis, first, stop: (
                     shared(axis, first, stop)[name]
                     if axis < len(self.shape)
-                    else _slice(self.whole()[name], axis, first, stop)
+                    else sliced(self.whole()[name], axis, first, stop)
                 ),
                 chunks=self.chunks + dtype.shape,
             )
@@ -81,8 +81,9 @@ class StoredArray:
         return list(map(field, self.dtype.names)) if self.dtype.names else [self]
 
 
-def _slice(array: Array, axis: int, first: int, stop: int) -> Array:
-    return array[(*[slice(None)] * axis, slice(first, stop))]
+def sliced(array: Any, axis: int, first: int, stop: int) -> Array:
+    """Return a range along one axis of a NumPy or HDF5 array."""
+    return np.asarray(array[(*[slice(None)] * axis, slice(first, stop))])
 
 
 def in_memory(path: tuple[str, ...], values: Any) -> StoredArray:
@@ -91,7 +92,7 @@ def in_memory(path: tuple[str, ...], values: Any) -> StoredArray:
         path=path,
         shape=array.shape,
         dtype=array.dtype,
-        take=lambda axis, first, stop: _slice(array, axis, first, stop),
+        take=lambda axis, first, stop: sliced(array, axis, first, stop),
         chunks=array.shape,
     )
 

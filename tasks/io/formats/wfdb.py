@@ -43,7 +43,7 @@ class WfdbSource(RecordingSource):
         header = read_header(self.header)
         if header.segments:
             return self._joined_channels(header)
-        leads = name_channels([signal.label for signal in header.signals], self.options)
+        leads = name_channels([signal.label for signal in header.signals], self.options).leads
         used = [s for s, lead in zip(header.signals, leads, strict=True) if lead and s.is_recorded]
         stored = self._stored(header, used)
         return [
@@ -79,7 +79,7 @@ class WfdbSource(RecordingSource):
                     "Pass a segment's header."
                 )
             signals |= {label: signal for label, signal in own.items() if label not in signals}
-        leads = name_channels(list(signals), self.options)
+        leads = name_channels(list(signals), self.options).leads
         used = list(compress(signals.values(), leads))
 
         def read(first: int, stop: int) -> Floats:
@@ -144,10 +144,9 @@ def _decode_samples(
     file: File, size: int, signals: list[Signal], n_samples: int | None
 ) -> Sequence[Samples]:
     """Return the stored values of each of the `signals` that share a file."""
-    data = read_range(file, 0, _SMALL_BYTES)
+    data, is_held = read_range(file, 0, min(size, _SMALL_BYTES)), size <= _SMALL_BYTES
 
     def read(offset: int, n_bytes: int) -> bytes:
-        is_held = size <= len(data)
         return data[offset : offset + n_bytes] if is_held else read_range(file, offset, n_bytes)
 
     first, n_signals = signals[0], len(signals)
@@ -170,6 +169,8 @@ def _decode_samples(
         frames = values[n_skipped : n_skipped + n_values].reshape(-1, n_signals)
         return without_invalid(frames.T, -(2 ** (bits - 1)))
 
+    if is_held:
+        return list(read_rows(0, n_samples or n_held))
     return rows_on_demand(read_rows, n_signals, n_samples or n_held)
 
 

@@ -5,12 +5,13 @@ import re
 from base64 import b64decode
 from contextlib import suppress
 from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers.expat import XMLParserType
 
 import numpy as np
 
 from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.channels import units_per_mv
+from leadwise.tasks.io.channels import MISCOUNTED, units_per_mv
 from leadwise.tasks.io.recording import (
     MAX_XML_ATTRIBUTES,
     MAX_XML_BYTES,
@@ -20,34 +21,33 @@ from leadwise.tasks.io.recording import (
 )
 from leadwise.tasks.io.source import File, decode, read_bytes, read_start
 
-MISCOUNTED = "its leads do not hold the samples that it counts. Export it again."
 _USUAL_PROLOG_BYTES = 4096
 _COMMENT_OR_TAG = re.compile(rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(?P<name>[\w.-]+)[\s/>]", re.DOTALL)
 
 
-class _BoundedBuilder(TreeBuilder):
-    """Builds a tree without namespaces, and stops as soon as it grows past a limit."""
+def _build_within_limits(expat: XMLParserType, builder: TreeBuilder) -> None:
+    """Have expat build a tree without namespaces, and stop as soon as it grows past a limit."""
+    tags: list[str] = []
+    n_elements = n_characters = 0
 
-    depth = n_elements = n_characters = 0
-
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
-        self.depth += 1
-        self.n_elements += 1
-        if self.depth > MAX_XML_DEPTH or self.n_elements > MAX_XML_ELEMENTS:
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal n_elements, n_characters
+        tags.append(tag.rpartition("}")[2])
+        n_elements += 1
+        if len(tags) > MAX_XML_DEPTH or n_elements > MAX_XML_ELEMENTS:
             raise InputError(
                 f"its XML is over the limit of {MAX_XML_DEPTH} levels of nesting or "
                 f"{MAX_XML_ELEMENTS:,} elements. Export one ECG to a file."
             )
         # Namespaces and a DTD's default values are copied into every element that uses them.
-        self.n_characters += len(tag)
-        for name, value in attributes.items():
-            self.n_characters += len(name) + len(value)
-        check_bytes(self.n_characters, MAX_XML_BYTES)
-        return super().start(tag.rpartition("}")[2], attributes)
+        n_characters += len(tag)
+        for name in attributes:
+            n_characters += len(name) + len(attributes[name])
+        check_bytes(n_characters, MAX_XML_BYTES)
+        builder.start(tags[-1], attributes)
 
-    def end(self, tag: str, /) -> Element:
-        self.depth -= 1
-        return super().end(tag.rpartition("}")[2])
+    expat.ordered_attributes = False
+    expat.StartElementHandler, expat.EndElementHandler = start, lambda _: builder.end(tags.pop())
 
 
 def root_tag(file: File) -> str:
@@ -67,17 +67,13 @@ def parse_xml(file: File) -> Element:
 
     text = decode(read_bytes(file, MAX_XML_BYTES)).lstrip()
     # Counted beforehand, as the builder sees an element's attributes only once all are in memory.
-    if text.count("=") > MAX_XML_ATTRIBUTES:
+    if len(text) > MAX_XML_ATTRIBUTES and text.count("=") > MAX_XML_ATTRIBUTES:
         raise InputError(
             f"its XML is over the limit of {MAX_XML_ATTRIBUTES:,} attributes. "
             "Export one ECG to a file."
         )
-    builder = _BoundedBuilder()
-    parser = DefusedXMLParser(target=builder)
-    # The parser's own Python between expat and the builder takes a quarter of a file's time.
-    expat = parser.parser
-    expat.ordered_attributes = False
-    expat.StartElementHandler, expat.EndElementHandler = builder.start, builder.end
+    parser = DefusedXMLParser(target=(builder := TreeBuilder()))
+    _build_within_limits(parser.parser, builder)
     try:
         # Given text, the parser ignores the declared encoding, which editors leave stale.
         parser.feed(text)

@@ -229,6 +229,33 @@ def test_lost_samples_are_a_gap_in_a_file_of_any_length(tmp_path, monkeypatch, h
     np.testing.assert_array_equal([lead[80:150] for lead in leads], expected[:, 80:150])
 
 
+def test_comments_and_blank_cells_keep_the_rows_of_a_long_file_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_rows, "BLOCK_BYTES", 400)
+    rows = [IN_MV, *ROWS[:50], ["# a note"], [], *ROWS[50:99], ["NA"] * 12, *ROWS[100:]]
+    expected = np.where(np.arange(len(ROWS)) == 99, np.nan, COUNTS)
+
+    leads = stored(save(tmp_path, rows))
+
+    np.testing.assert_array_equal([lead[40:160] for lead in leads], expected[:, 40:160])
+
+
+@pytest.mark.parametrize("block_bytes", [text_rows.BLOCK_BYTES, 9_000])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        *[(b"I,II\n" + line * 30_000, "no signal") for line in (b"\n", b",\n", b" \n", b"# a\n")],
+        (b"1.5," * 30_000, "line 1 is too long"),
+        (b"PK\x03\x04\0\0xl/workbook" + bytes(range(256)) * 100, "workbook"),
+    ],
+    ids=["blank", "commas", "spaces", "comments", "endless", "binary"],
+)
+def test_a_file_with_no_samples_says_what_it_is(tmp_path, monkeypatch, data, cause, block_bytes):
+    monkeypatch.setattr(text_rows, "BLOCK_BYTES", block_bytes)
+    (tmp_path / "a.csv").write_bytes(data)
+
+    assert cause in refusal(tmp_path / "a.csv")
+
+
 @pytest.mark.parametrize("blank", [0, ""])
 @pytest.mark.parametrize("n_parts", [2, 4])
 def test_a_printed_page_s_layout_is_refused(tmp_path, blank, n_parts):

@@ -17,6 +17,12 @@ def test_cells_stay_text_and_keep_their_line_numbers():
     assert list(table.rows()) == [(4, ["a,b", "007", ""]), (6, ["c\nd", "0;8", "z"])]
 
 
+def test_runs_of_empty_rows_are_counted_but_not_within_quotes():
+    table = table_of("path,id\n" + '\n ,\n"",""\n' * 1000 + '"",7\n\n\n"a\n\n\nb",8\n\n\n, ')
+
+    assert list(table.rows()) == [(3002, ["", "7"]), (3005, ["a\n\n\nb", "8"])]
+
+
 def test_a_lone_column_is_not_split():
     assert list(table_of("path\na,b;c\n").rows()) == [(2, ["a,b;c"])]
 

@@ -5,7 +5,7 @@ import pytest
 
 import leadwise
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.labels import left_out, name_channels, named_lead
+from leadwise.tasks.io.labels import name_channels, named_lead
 from leadwise.tasks.io.lead_order import check_order
 from leadwise.tasks.io.observe import keep_leads, observe
 from leadwise.tasks.io.pieces import read_pieces
@@ -68,7 +68,7 @@ def test_monitoring_leads_and_electrode_pairs_are_known_by_their_labels(label, l
     ],
 )
 def test_channels_are_named_in_order_or_by_pairs(labels, channels, leads):
-    assert name_channels(labels, ReadOptions(channels=channels)) == leads
+    assert name_channels(labels, ReadOptions(channels=channels)).leads == tuple(leads)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_channels_that_cannot_be_named_are_refused_with_the_fix(labels, channels
 def test_only_a_common_label_is_shown_for_a_channel_that_is_left_out():
     labels = [None, "II", "v4r", f"ECG {PATIENT}", "40012345", ""]
 
-    found = left_out(labels, name_channels(labels, ReadOptions()))
+    found = name_channels(labels, ReadOptions()).left_out
 
     assert found == ("channel 3 (V4R)", "channel 4", "channel 5", "channel 6")
 
