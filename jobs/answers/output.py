@@ -54,16 +54,16 @@ def written_text(path: Path) -> Iterator[TextIO]:
         yield text
 
 
-def refuse_losing(paths: Iterable[Path], signatures: Mapping[str, bytes], answer: str) -> None:
+def refuse_losing(signatures: Mapping[Path, bytes], answer: str) -> None:
     """Raise an InputError if an output would replace anything but an earlier `answer`.
 
     Args:
-        signatures: What such a file holds near its start, by its suffix.
+        signatures: What each such file holds near its start.
     """
-    for path in paths:
+    for path, signature in signatures.items():
         # If it cannot be read, it is absent or the write will say what is wrong.
         with suppress(OSError), path.open("rb") as file:
-            if signatures[path.suffix] not in file.read(_SIGNED_BYTES):
+            if signature not in file.read(_SIGNED_BYTES):
                 raise InputError(
                     f"{path} is no earlier {answer}. Move it, or choose another --out."
                 )

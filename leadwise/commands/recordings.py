@@ -203,6 +203,7 @@ def complete(
         calibrate=calibrate,
         age=age,
         sex=sex,
+        keep_signals=False,
         store=store,
         run=run,
         model=model,

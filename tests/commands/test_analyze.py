@@ -1,9 +1,9 @@
 import json
+import pickle
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from leadwise.jobs.answers.analysis.compute import analyze_batch
 from leadwise.jobs.answers.inputs import find_inputs
 from leadwise.jobs.answers.output import RESEARCH_ONLY
 from leadwise.jobs.studies.shipped.model import shipped_part
-from leadwise.storage import codec
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.io.patients import Patient
@@ -413,9 +412,8 @@ def test_answers_survive_the_trip_to_a_worker_and_back(header):
     method = leadwise.analyze(header, leads="II,V2-V1").method
     arguments = find_inputs([header.parent, with_episode()], ReadOptions()), method, Patient(age=50)
 
-    sent = codec.encode(arguments, external=(Path,))
-    answers = analyze_batch(*codec.decode(sent.data, {}, sent.externals))
-    failure, short, long = codec.decode(codec.encode(answers).data, {})
+    answers = analyze_batch(*pickle.loads(pickle.dumps(arguments)))
+    failure, short, long = pickle.loads(pickle.dumps(answers))
 
     assert failure == answers[0]
     assert short.interpretation == answers[1].interpretation

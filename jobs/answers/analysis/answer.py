@@ -1,8 +1,8 @@
 """From a user's recordings to the answer of `analyze`, and its files."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -12,7 +12,7 @@ from leadwise.jobs.answers.analysis.page import PAGE_SIGNATURE, write_page
 from leadwise.jobs.answers.analysis.tables import SIGNATURES, Tables
 from leadwise.jobs.answers.analysis.terminal import Tally, about_many, about_one
 from leadwise.jobs.answers.analysis.wording import NOTICE, about_sensitivity
-from leadwise.jobs.answers.batches import fans_out, in_batches
+from leadwise.jobs.answers.batches import Batches
 from leadwise.jobs.answers.inputs import Recordings, find_inputs, paths_among
 from leadwise.jobs.answers.output import refuse_losing, refuse_overwriting, wrapped
 from leadwise.jobs.reporting.words import listed
@@ -23,13 +23,12 @@ from leadwise.tasks.errors import InputError, refuse_urls
 from leadwise.tasks.io.cohorts.open import Input
 from leadwise.tasks.io.patients import Patient
 from leadwise.tasks.io.recording import Reading
-from leadwise.tasks.signal.survey import usable_threads
 from leadwise.tasks.terms import MOST_PROBABLE
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SECONDS_EACH = 0.01  # To analyse a recording of 10 s.
+_SECONDS_EACH = 0.006  # To analyse a recording of 10 s.
 
 
 @dataclass(kw_only=True)
@@ -121,14 +120,14 @@ def analyze(
     stated = Patient.stated(age, sex)
     choice = choose_leads(leads, device, store=store, run=run, model=model)
     signatures = {folder / name: mark for name, mark in SIGNATURES.items()} if folder else {}
-    _refuse_losing(signatures)
+    refuse_losing(signatures, "analysis")
     options = choice.options(reading)
     inputs = find_inputs(path, options, without={file.resolve() for file in signatures})
     is_single = len(inputs) == 1 and not any(each.is_dir() for each in paths_among(path))
     page = (
         folder / f"{inputs[0].record_id.replace('/', '_')}.html" if folder and is_single else None
     )
-    _refuse_losing({page: PAGE_SIGNATURE} if page else {})
+    refuse_losing({page: PAGE_SIGNATURE} if page else {}, "analysis")
     refuse_overwriting(signatures, (file for each in inputs for file in each.source.paths))
     method = load_method(rule=rule, choice=choice, store=store, run=run, model=model)
     analyses = analyze_inputs(inputs, method, stated, is_single=is_single)
@@ -142,15 +141,16 @@ def analyze_inputs(
     inputs: Sequence[Input], method: Method, stated: Patient, *, is_single: bool = False
 ) -> Analyses:
     """Fill the tables as each batch arrives, so that no signal stays in memory."""
-    n_threads = 1 if fans_out(inputs, _SECONDS_EACH) else usable_threads()
-    shared = {"method": method, "stated": stated, "n_threads": n_threads}
-    batches = in_batches(analyze_batch, inputs, seconds_each=_SECONDS_EACH, **shared)
+    batches = Batches(inputs, _SECONDS_EACH)
+    shared = {"method": method, "stated": stated, "n_threads": batches.n_threads}
     tables = Tables(method, len(inputs), (name for each in inputs for name in each.details))
     tally, only = Tally(), None
-    for answer, each in zip(chain.from_iterable(batches), inputs, strict=True):
-        tables.add(answer, each.details)
-        tally.add(answer)
-        only = answer if is_single and isinstance(answer, Analysis) else None
+    with closing(batches.map(analyze_batch, "Analysing", **shared)) as answers:
+        for batch, found in answers:
+            for each, answer in zip(batch, found, strict=True):
+                tables.add(answer, each.details)
+                tally.add(answer)
+                only = answer if is_single and isinstance(answer, Analysis) else None
     return Analyses(only=only, method=method, tables=tables, tally=tally)
 
 
@@ -163,11 +163,6 @@ def require_some(analyses: Analyses, n_inputs: int) -> None:
         raise InputError(first)
     table = f", and {analyses.table} says why" if analyses.table else ""
     raise InputError(f"No recording could be analysed{table}. The first is {first}")
-
-
-def _refuse_losing(signatures: dict[Path, bytes]) -> None:
-    for path, signature in signatures.items():
-        refuse_losing([path], {path.suffix: signature}, "analysis")
 
 
 def _write(analyses: Analyses, folder: Path, page: Path | None, first: Input) -> None:

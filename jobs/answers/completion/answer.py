@@ -1,39 +1,17 @@
 """From a user's recordings and a trained model to the files of `complete`."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from itertools import chain, zip_longest
 from pathlib import Path
-from tempfile import gettempdir
-from typing import Any, Unpack
+from typing import Unpack
 
-from leadwise.jobs.answers.batches import in_batches
-from leadwise.jobs.answers.completion.compute import (
-    Completed,
-    CompletionMethod,
-    complete_recordings,
-    list_lead_sets,
-)
-from leadwise.jobs.answers.completion.drawing import save_bands
-from leadwise.jobs.answers.completion.files import (
-    SUMMARY_NAME,
-    Files,
-    LeadSet,
-    name_files,
-    refuse_losing_files,
-    remove_earlier,
-    write_record,
-)
-from leadwise.jobs.answers.completion.long import completed_in_pieces
+from leadwise.jobs.answers.batches import Batches
+from leadwise.jobs.answers.completion.compute import CompletionMethod, list_lead_sets
+from leadwise.jobs.answers.completion.delivery import Delivered, Delivery, complete_batch, marked
+from leadwise.jobs.answers.completion.files import SUMMARY_NAME, OutputFolder
 from leadwise.jobs.answers.completion.own_device import gather_own_cases, recalibrate
-from leadwise.jobs.answers.completion.spool import Spool
-from leadwise.jobs.answers.completion.summary import (
-    SIGNATURES,
-    Completions,
-    completed_row,
-    failed_row,
-)
+from leadwise.jobs.answers.completion.summary import SIGNATURE, Completions
 from leadwise.jobs.answers.inputs import Recordings, find_inputs, paths_among
 from leadwise.jobs.answers.models import Loaded, load_measurement_model, load_model, load_shipped
 from leadwise.jobs.answers.output import refuse_losing
@@ -48,8 +26,7 @@ from leadwise.tasks.leads.sets import Leads
 from leadwise.tasks.reconstruction.calibration import calibration_for
 from leadwise.tasks.reconstruction.pack import PackedCompleter
 
-_SECONDS_EACH = 0.008  # To complete a recording of 10 s.
-_MOST_SECONDS_EACH = 0.3  # A batch passes over any recording that is read in pieces.
+_SECONDS_EACH = 0.006  # To complete a recording of 10 s.
 
 
 def complete(
@@ -60,6 +37,7 @@ def complete(
     calibrate: Recordings | None = None,
     age: float | None = None,
     sex: str | None = None,
+    keep_signals: bool = True,
     store: str | Path = DEFAULT_STORE,
     run: str | None = None,
     model: str | Path | None = None,
@@ -75,6 +53,7 @@ def complete(
         calibrate: Twelve-lead recordings from the same device, on which the bands are tightened.
         age: In years, in place of a table's or a header's.
         sex: ``"female"`` or ``"male"``, likewise.
+        keep_signals: Without `out`, false leaves `signals` empty. They take 50 MB an hour.
         model: A file from `leadwise.export`, in place of the store.
         reading: How to read the files, as in `ReadOptions`: `rate_hz`, `units_per_mv`,
             `override_units_per_mv`, `high_pass_hz`, `channels`, `start_s`, `duration_s`, `array`
@@ -93,10 +72,10 @@ def complete(
     options = ReadOptions(leads=named or ()).updated(reading)
     inputs = _find(path, options, out)
     own = [] if calibrate is None else _find(calibrate, options, out)
-    files = name_files(inputs, out, draws=len(inputs) == 1) if out else []
-    if out:
-        refuse_losing_files(files, out, [*inputs, *own])
-        refuse_losing([out / SUMMARY_NAME], SIGNATURES, "completion")
+    folder = OutputFolder.of(out, inputs) if out else None
+    if folder:
+        folder.refuse_losing_files([*inputs, *own])
+        refuse_losing({folder.path / SUMMARY_NAME: SIGNATURE}, "completion")
     loaded = _whole(
         load_model("pack_completer", PackedCompleter, store=store, run=run, model=model)
     )
@@ -104,10 +83,20 @@ def complete(
         loaded = replace(loaded, value=_recalibrated(loaded.value, own, named, inputs))
     measuring = load_measurement_model(store=store, run=run, model=model).value
     method = CompletionMethod(packed=loaded.value, measuring=measuring, leads=named, stated=stated)
-    completions = _complete(loaded, method, inputs, files)
+    batches = Batches(inputs, _SECONDS_EACH)
+    delivery = Delivery(
+        method=method,
+        origin=loaded.origin,
+        out=folder,
+        keeps_signals=keep_signals and not out,
+        n_threads=batches.n_threads,
+    )
+    completions = _complete(batches, delivery)
+    # The error tells in full of a single failure, and an earlier completion then stays.
+    if folder and (len(inputs) > 1 or not completions.failures):
+        completions.write()
+        folder.remove_earlier(completions.failures)
     _require_some(completions)
-    failures = completions.failures
-    remove_earlier(each for each in files if each.record_id in failures)
     return completions
 
 
@@ -142,11 +131,11 @@ def _recalibrated(
     """Return the model with calibrations from `own`, for each lead set that the inputs need."""
     if {each.source.paths for each in own} & {each.source.paths for each in inputs} - {()}:
         tell("Some recordings both calibrate and are completed. The promise is for other patients.")
-    listed = [[named]] if named else in_batches(list_lead_sets, inputs, seconds_each=0.002)
-    lead_sets = list(dict.fromkeys(chain.from_iterable(listed)))
-    seconds_each = _SECONDS_EACH * (2 + len(lead_sets))
-    shared = {"packed": packed, "lead_sets": lead_sets}
-    batches = list(in_batches(gather_own_cases, own, seconds_each=seconds_each, **shared))
+    lead_sets = [named] if named else _lead_sets(inputs)
+    gathered = Batches(own, _SECONDS_EACH * (2 + len(lead_sets))).map(
+        gather_own_cases, "Calibrating", packed=packed, lead_sets=lead_sets
+    )
+    batches = [cases for _, cases in gathered]
     calibrations = recalibrate(batches, lead_sets, packed.calibrations)
     for leads, each in zip(lead_sets, calibrations, strict=True):
         if (each.factors > calibration_for(packed.calibrations, leads).factors).any():
@@ -159,53 +148,33 @@ def _recalibrated(
     return replace(packed, calibrations=calibrations)
 
 
-def _complete(
-    loaded: Loaded[PackedCompleter],
-    method: CompletionMethod,
-    inputs: list[Input],
-    files: list[Files],
-) -> Completions:
-    """Write each batch's files as it arrives. With no `files`, keep the signals instead."""
-    batches = in_batches(
-        complete_recordings, inputs, _MOST_SECONDS_EACH, seconds_each=_SECONDS_EACH, method=method
+def _lead_sets(inputs: list[Input]) -> list[Leads]:
+    listed = Batches(inputs, _SECONDS_EACH / 2).map(list_lead_sets, "Finding the leads")
+    return list(dict.fromkeys(leads for _, own in listed for leads in own))
+
+
+def _complete(batches: Batches, delivery: Delivery) -> Completions:
+    """Gather the rows, and deliver from here whatever a worker could not."""
+    folder, done = delivery.out.path if delivery.out else None, dict[str, Delivered]()
+    with marked(folder) if folder and batches.fan_out else nullcontext() as marker:
+        shared = replace(delivery, marker=marker)
+        with closing(batches.map(complete_batch, "Completing", delivery=shared)) as answers:
+            for batch, found in answers:
+                for given, each in zip(batch, found, strict=True):
+                    done[given.record_id] = (
+                        each if isinstance(each, Delivered) else delivery.deliver(given, each)
+                    )
+    lead_sets = dict.fromkeys(each.leads for each in done.values() if each.leads)
+    return Completions(
+        folder=folder,
+        rows=[each.row for each in done.values()],
+        lead_sets=list(map(delivery.lead_set, lead_sets)),
+        signals={name: each.completed for name, each in done.items() if each.completed},
     )
-    folder = files[0].header.parent if files else None
-    rows, lead_sets, signals = [], dict[Leads, LeadSet](), {}
-    for tried, given, each in zip_longest(chain.from_iterable(batches), inputs, files):
-        # A long one is written from this machine, as its answer is too large to hand back.
-        with (
-            completed_in_pieces(given, method, folder or Path(gettempdir()))
-            if tried.is_long
-            else nullcontext((tried, dict[str, Spool]()))
-        ) as (attempt, whole):
-            if not (completed := attempt.completed):
-                rows.append(failed_row(given.record_id, attempt.failed_because))
-                continue
-            if (leads := completed.leads) not in lead_sets:
-                lead_sets[leads] = LeadSet.of(leads, loaded)
-            if each:
-                write_record(each, completed, lead_sets[leads], whole)
-            else:
-                signals[given.record_id] = _in_full(completed, whole)
-        row = completed_row(given.record_id, each, completed, lead_sets[leads], attempt.warnings)
-        patient = method.patient(given)
-        rows.append(row | {"age_used": patient.age, "sex_used": patient.sex})
-        if each and each.drawing:
-            remarks = [*(f"Warning: {warning}" for warning in attempt.warnings), loaded.origin]
-            save_bands(each.drawing, each.record_id, completed, lead_sets[leads], remarks)
-    return Completions(folder=folder, rows=rows, lead_sets=[*lead_sets.values()], signals=signals)
-
-
-def _in_full(completed: Completed, whole: dict[str, Spool]) -> Completed:
-    arrays: dict[str, Any] = {name: each.get(0, each.n_samples) for name, each in whole.items()}
-    return replace(completed, **arrays)
 
 
 def _require_some(completions: Completions) -> None:
-    """Write the table, unless its only row is a failure that the error tells in full."""
     failures, n_recordings = completions.failures, len(completions.rows)
-    if completions.folder and (n_recordings > 1 or not failures):
-        completions.write()
     if len(failures) == n_recordings:
         first = printable(": ".join(next(iter(failures.items()))))
         table = f", and {completions.folder / SUMMARY_NAME} says why" if completions.folder else ""

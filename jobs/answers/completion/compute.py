@@ -114,7 +114,7 @@ class Attempt:
     completed: Completed | None = None
     failed_because: str | None = None
     warnings: tuple[str, ...] = ()
-    is_long: bool = False  # It was left to be completed in pieces.
+    long_s: float | None = None  # Its length, if it was left to be completed in pieces.
 
 
 def failure(each: Input, error: InputError | OSError) -> Attempt:
@@ -145,9 +145,9 @@ def list_lead_sets(inputs: Sequence[Input]) -> list[Leads]:
     for each in inputs:
         if isinstance(found := _read(each, None), Usable):
             lead_sets.append(found.leads)
-        elif found.is_long:
+        elif found.long_s:
             with suppress(InputError, OSError):
-                lead_sets.append(choose_in_pieces(each.source, None).leads)
+                lead_sets.append(choose_in_pieces(each.source, None, n_threads=1).leads)
     return lead_sets
 
 
@@ -158,7 +158,7 @@ def _read(each: Input, leads: Leads | None) -> Usable | Attempt:
             return usable_leads(piece.recording, leads)
     except (InputError, OSError) as error:
         return failure(each, error)
-    return Attempt(is_long=True)
+    return Attempt(long_s=piece.total_s)
 
 
 def _complete_alike(

@@ -13,7 +13,6 @@ import numpy as np
 
 from leadwise.jobs.answers.completion.compute import Completed
 from leadwise.jobs.answers.completion.spool import Spool
-from leadwise.jobs.answers.models import Loaded
 from leadwise.jobs.answers.output import RESEARCH_ONLY, refuse_overwriting, written
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.cohorts.open import Input
@@ -53,8 +52,7 @@ class LeadSet:
     origin: str  # Of the model.
 
     @classmethod
-    def of(cls, leads: Leads, loaded: Loaded[PackedCompleter]) -> "LeadSet":
-        packed = loaded.value
+    def of(cls, leads: Leads, packed: PackedCompleter, origin: str) -> "LeadSet":
         assert packed.amplitudes
         return cls(
             observed=leads,
@@ -62,7 +60,7 @@ class LeadSet:
             certificates=certify_segments(packed.moments, leads),
             calibration=calibration_for(packed.calibrations, leads),
             estimator=packed.amplitudes,
-            origin=loaded.origin,
+            origin=origin,
         )
 
     @property
@@ -117,36 +115,49 @@ class Files:
         return list(filter(None, (self.header, self.samples, self.arrays, self.drawing)))
 
 
-def name_files(inputs: Sequence[Input], out: Path, *, draws: bool) -> list[Files]:
-    """Name the WFDB files as that format allows, and the others by the id wherever it is a name."""
-    ids, found = [each.record_id for each in inputs], []
-    for record_id, name in zip(ids, record_names(ids), strict=True):
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+    names: dict[str, str]  # Of each recording's WFDB record, by its id.
+
+    @classmethod
+    def of(cls, path: Path, inputs: Sequence[Input]) -> "OutputFolder":
+        ids = [each.record_id for each in inputs]
+        return cls(path, dict(zip(ids, record_names(ids), strict=True)))
+
+    def files(self, record_id: str) -> Files:
+        """Name the WFDB files as that format allows, and the others by the id if it is a name."""
+        name = self.names[record_id]
         is_name = "/" not in record_id and len(os.fsencode(record_id)) <= _LONGEST_STEM_BYTES
         stem = record_id if is_name else name
-        found.append(
-            Files(
-                record_id=record_id,
-                header=out / f"{name}.hea",
-                samples=out / f"{name}.dat",
-                arrays=out / f"{stem}.npz",
-                drawing=out / f"{stem}.png" if draws else None,
-            )
+        return Files(
+            record_id=record_id,
+            header=self.path / f"{name}.hea",
+            samples=self.path / f"{name}.dat",
+            arrays=self.path / f"{stem}.npz",
+            drawing=self.path / f"{stem}.png" if len(self.names) == 1 else None,
         )
-    return found
 
+    def refuse_losing_files(self, inputs: Sequence[Input]) -> None:
+        """Allow only an earlier completion to be replaced, and only if it is no input."""
+        files = list(map(self.files, self.names)) if self.path.exists() else []
+        outputs = [self.path / SUMMARY_NAME, *(path for each in files for path in each.paths)]
+        refuse_overwriting(outputs, (path for each in inputs for path in each.source.paths))
+        for each in files:
+            there = next(filter(os.path.lexists, each.paths), None)
+            if there and not any(
+                line.startswith(RECONSTRUCTED_MARK) for line in skim(each.header).comments
+            ):
+                raise InputError(
+                    f"{there} would be overwritten, and is no earlier completion. Choose another "
+                    "--out."
+                )
 
-def refuse_losing_files(files: Sequence[Files], out: Path, inputs: Sequence[Input]) -> None:
-    """Allow only an earlier completion to be replaced, and only if it is no input of this one."""
-    outputs = [out / SUMMARY_NAME, *(path for each in files for path in each.paths)]
-    refuse_overwriting(outputs, (path for each in inputs for path in each.source.paths))
-    for each in files:
-        there = next(filter(os.path.lexists, each.paths), None)
-        if there and not any(
-            line.startswith(RECONSTRUCTED_MARK) for line in skim(each.header).comments
-        ):
-            raise InputError(
-                f"{there} would be overwritten, and is no earlier completion. Choose another --out."
-            )
+    def remove_earlier(self, record_ids: Iterable[str]) -> None:
+        """Remove the completions of recordings that now fail, so that none passes for a new one."""
+        for each in map(self.files, record_ids):
+            for path in reversed(each.paths):  # The header's mark allows this, so it goes last.
+                path.unlink(missing_ok=True)
 
 
 def write_record(
@@ -187,13 +198,6 @@ def _write_npz(file: BinaryIO, arrays: Mapping[str, object]) -> None:
                     value.write_npy(member)
                 else:
                     np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
-
-
-def remove_earlier(files: Iterable[Files]) -> None:
-    """Remove the completions of recordings that now fail, so that none passes for a new one."""
-    for each in files:
-        for path in reversed(each.paths):  # The header's mark allows this, so it goes last.
-            path.unlink(missing_ok=True)
 
 
 def _comments(record_id: str, lead_set: LeadSet) -> list[str]:

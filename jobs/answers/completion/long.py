@@ -12,7 +12,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from leadwise.jobs.answers.completion.compute import (
     Attempt,
@@ -54,21 +53,20 @@ _OPENING_S = 60  # More than is drawn.
 
 @contextmanager
 def completed_in_pieces(
-    each: Input, method: CompletionMethod, folder: Path
+    each: Input, method: CompletionMethod, folder: Path, n_threads: int
 ) -> Iterator[tuple[Attempt, dict[str, Spool]]]:
     """Yield the findings on the whole with its opening samples, and each of `ARRAYS` in full."""
     with ExitStack() as stack:
         whole: dict[str, Spool] = {}
         try:
-            with threadpool_limits(1):  # As for a short one.
-                chosen = choose_in_pieces(each.source, method.leads)
-                n_samples = _at_model_rate(chosen.seconds, chosen.rate_hz)
-                for name in ARRAYS:
-                    whole[name] = stack.enter_context(closing(Spool(folder, len(LEADS), n_samples)))
-                with closing(Spool(folder, len(chosen.leads), n_samples)) as seen:
-                    for piece in read_pieces(each.source):
-                        seen.put(*_filter_piece(piece, chosen))
-                    attempt = _complete_parts(method, method.patient(each), chosen, seen, whole)
+            chosen = choose_in_pieces(each.source, method.leads, n_threads)
+            n_samples = _at_model_rate(chosen.seconds, chosen.rate_hz)
+            for name in ARRAYS:
+                whole[name] = stack.enter_context(closing(Spool(folder, len(LEADS), n_samples)))
+            with closing(Spool(folder, len(chosen.leads), n_samples)) as seen:
+                for piece in read_pieces(each.source):
+                    seen.put(*_filter_piece(piece, chosen))
+                attempt = _complete_parts(method, method.patient(each), chosen, seen, whole)
         except SpoolError:
             raise
         except (InputError, OSError) as error:

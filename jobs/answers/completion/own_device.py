@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leadwise.jobs.answers.completion.compute import failure
 from leadwise.jobs.answers.completion.usable import usable_leads
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
@@ -45,14 +46,13 @@ def gather_own_cases(
     by_length: defaultdict[int, list[tuple[Input, Floats]]] = defaultdict(list)
     digests, left_out = [], []
     for each in inputs:
-        path = each.source.file
         try:
             recording = read_opening(each.source)
             if missing := [lead for lead in LEADS if lead not in recording.leads]:
                 raise InputError(f"it has no recorded {', '.join(missing)}.")
             signal_mv = usable_leads(recording, LEADS).longest_sound_mv()
-        except InputError as error:
-            left_out.append(f"{path.name}: {str(error).removeprefix(f'{path.name}: ')}")
+        except (InputError, OSError) as error:
+            left_out.append(f"{each.source.file.name}: {failure(each, error).failed_because}")
             continue
         by_length[signal_mv.shape[1]].append((each, signal_mv))
         digests.append((each.patient_id, signal_digest(recording)))

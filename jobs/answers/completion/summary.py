@@ -38,7 +38,7 @@ COLUMNS = (
     *_AMPLITUDE_COLUMNS,
     *("notice", "origin"),
 )
-SIGNATURES = {".csv": ",".join(COLUMNS[:4]).encode()}  # How an earlier table starts.
+SIGNATURE = ",".join(COLUMNS[:4]).encode()  # How an earlier table starts.
 
 
 @dataclass(frozen=True, kw_only=True)

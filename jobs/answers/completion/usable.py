@@ -20,7 +20,7 @@ from leadwise.tasks.signal.filtering import band_pass, resample
 from leadwise.tasks.signal.gaps import NO_GAPS, as_mask, bridge, runs, shared_by, without_brief_ends
 from leadwise.tasks.signal.median import BeatSettings, MedianBeat
 from leadwise.tasks.signal.quality import about_gaps, dead_leads
-from leadwise.tasks.signal.survey import Survey, survey, survey_recording, usable_threads
+from leadwise.tasks.signal.survey import Survey, survey, survey_recording
 from leadwise.tasks.signal.tracing import Tracing
 
 
@@ -90,9 +90,11 @@ def usable_leads(recording: Recording, leads: Sequence[str] | None) -> Usable:
     )
 
 
-def choose_in_pieces(source: RecordingSource, leads: Sequence[str] | None) -> ChosenLeads:
+def choose_in_pieces(
+    source: RecordingSource, leads: Sequence[str] | None, n_threads: int
+) -> ChosenLeads:
     """Choose and raise as `usable_leads` does, without holding the recording."""
-    return _choose(partial(_survey_pieces, source), leads)
+    return _choose(partial(_survey_pieces, source, n_threads), leads)
 
 
 _Surveyed = tuple[Survey, Floats]  # With its `_limb_errors_mv`.
@@ -104,14 +106,16 @@ def _survey_whole(recording: Recording, leads: Sequence[str] | None) -> _Surveye
     return found, np.empty(0) if leads else _limb_errors_mv(kept)
 
 
-def _survey_pieces(source: RecordingSource, leads: Sequence[str] | None) -> _Surveyed:
+def _survey_pieces(
+    source: RecordingSource, n_threads: int, leads: Sequence[str] | None
+) -> _Surveyed:
     errors_mv: list[Floats] = []
     found = survey(
         source,
         BeatSettings(),
         leads,
         visit=lambda piece: errors_mv.append(_limb_errors_mv(piece)),
-        n_threads=usable_threads(),
+        n_threads=n_threads,
     )
     return found, np.fmax.reduce(errors_mv)
 

@@ -122,9 +122,8 @@ def validate(
     """
     refuse_urls(reference, out, store, model)
     file, folder = Path(reference).expanduser(), None if out is None else Path(out).expanduser()
-    outputs = [folder / name for name in _SIGNATURES] if folder else []
-    for output in outputs:
-        refuse_losing([output], {output.suffix: _SIGNATURES[output.name]}, "validation")
+    outputs = {folder / name: mark for name, mark in _SIGNATURES.items()} if folder else {}
+    refuse_losing(outputs, "validation")
     refuse_overwriting(outputs, [file])
     choice = choose_leads(leads, device, store=store, run=run, model=model)
     options = choice.options(reading)

@@ -1,35 +1,35 @@
-import os
+import joblib
+import pytest
 
-from leadwise.jobs.answers.batches import BATCH_SIZE, FAN_OUT_SECONDS, fans_out, in_batches
+from leadwise.jobs.answers import batches
+from leadwise.jobs.answers.batches import BATCH_SIZE, Batches
 from leadwise.tasks.io.cohorts.open import find_recordings
 from leadwise.tasks.io.recording import ReadOptions
 
 
-def read_each(batch, *, suffix):
-    return os.getpid(), [each.source.files[0].read_text() + suffix for each in batch]
-
-
-def test_many_recordings_fan_out_and_get_the_same_answers(tmp_path):
-    for number in range(2 * BATCH_SIZE + 1):
-        (tmp_path / f"{number:03}.csv").write_text(str(number))
-    inputs = find_recordings(tmp_path, ReadOptions())
-
-    def answer(seconds_each):
-        return zip(
-            *in_batches(read_each, inputs, seconds_each=seconds_each, suffix="!"), strict=True
-        )
-
-    (here, direct), (there, fanned_out) = answer(0), answer(FAN_OUT_SECONDS)
-    assert set(here) == {os.getpid()}
-    assert os.getpid() not in there
-    assert fanned_out == direct
-    assert direct[-1] == [f"{2 * BATCH_SIZE}!"]
-
-
-def test_ten_holters_fan_out_unless_a_short_stretch_is_chosen(tmp_path):
-    for number in range(10):
+@pytest.fixture
+def holters(tmp_path, monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    for number in range(12):
         with (tmp_path / f"{number}.edf").open("wb") as file:
-            file.truncate(10**8)
+            file.truncate(43 * 10**6)
+    return tmp_path
 
-    assert fans_out(find_recordings(tmp_path, ReadOptions()), 0.02)
-    assert not fans_out(find_recordings(tmp_path, ReadOptions(duration_s=60)), 0.02)
+
+def test_twelve_hours_run_side_by_side_unless_a_short_stretch_is_chosen(holters):
+    whole = Batches(find_recordings(holters, ReadOptions()), 0.01)
+    assert (whole.fan_out, whole.n_threads) == (True, 1)
+    assert not Batches(find_recordings(holters, ReadOptions(duration_s=60)), 0.01).fan_out
+
+
+@pytest.mark.parametrize("quiet_s", [0, 100])
+def test_only_a_long_wait_shows_progress(tmp_path, monkeypatch, capsys, quiet_s):
+    monkeypatch.setattr(batches, "_QUIET_SECONDS", quiet_s)
+    for number in range(BATCH_SIZE + 1):
+        (tmp_path / f"{number:03}.csv").touch()
+
+    found = Batches(find_recordings(tmp_path, ReadOptions()), 0).map(len, "Counting")
+
+    assert [n for _, n in found] == [BATCH_SIZE, 1]
+    told = ["Counting: 64 of 65 files", "Counting: 65 of 65 files"]
+    assert capsys.readouterr().err.splitlines() == ([] if quiet_s else told)

@@ -1,29 +1,21 @@
-import csv
-import errno
 import json
 import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import wfdb
 from scipy import signal
-from typer.testing import CliRunner
 
 import leadwise
-from leadwise.cli import app
-from leadwise.jobs.answers.completion import long, spool
-from leadwise.jobs.answers.completion.compute import complete_leads
 from leadwise.jobs.answers.output import RESEARCH_ONLY
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io import pieces
 from leadwise.tasks.io.formats.wfdb_writer import write_wfdb
 from leadwise.tasks.io.observe import observe
 from leadwise.tasks.leads.sets import LIMB, THREE_SPANNING
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.signal.filtering import band_pass
-from tests.support.completer import small_pack
+from tests.support.completions import arrays, folder_of, table
 from tests.support.ecgs import (
     ecg,
     ecg_with_times,
@@ -32,34 +24,8 @@ from tests.support.ecgs import (
     with_signal,
     write_ecg,
 )
-from tests.support.model_files import write_model
 
 REBUILT = [6, 8, 9, 10, 11]
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    """A completer that has learnt something of these hearts. Amplitudes are the shipped model's."""
-    packed = small_pack(THREE_SPANNING, LIMB)
-    return write_model(tmp_path_factory.mktemp("model") / "models", "pack_completer", packed)
-
-
-@pytest.fixture
-def complete(model, tmp_path):
-    """Run the command, by default into `out`, and return what it prints."""
-
-    def run(path, *options, out=tmp_path / "out"):
-        arguments = ["complete", path, "--out", out, "--model", model, *options]
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
-
-    return run
-
-
-def folder_of(folder, **recordings):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, recording in recordings.items():
-        write_wfdb(folder / f"{name}.hea", recording)
-    return folder
 
 
 def write_csv(path, rate_hz, **leads_mv):
@@ -67,16 +33,6 @@ def write_csv(path, rate_hz, **leads_mv):
     header = ",".join(["time (s)", *(f"{lead} (mV)" for lead in leads_mv)])
     columns = np.column_stack([time_s, *leads_mv.values()])
     np.savetxt(path, columns, "%.6f", ",", header=header, comments="")
-
-
-def table(folder):
-    with (folder / "completion.csv").open(encoding="utf-8", newline="") as file:
-        return {row["record_id"]: row for row in csv.DictReader(file)}
-
-
-def arrays(folder, record_id):
-    with np.load(folder / f"{record_id}.npz") as file:
-        return dict(file)
 
 
 def filtered_mv(recording):
@@ -249,118 +205,6 @@ def test_nothing_is_reconstructed_in_a_gap(complete, tmp_path, value):
     assert "7 s of 10 s were used" in table(out)["a"]["warnings"]
 
 
-def cut_small(monkeypatch, part_s=3_600):
-    monkeypatch.setattr(pieces, "_PIECE_S", (10,))
-    monkeypatch.setattr(pieces, "_WHOLE_S", 20)
-    monkeypatch.setattr(long, "_PART_S", part_s)
-    monkeypatch.setattr(spool, "_BLOCK_BYTES", 50_000)
-
-
-@pytest.mark.parametrize(
-    ("rate_hz", "options", "lost", "part_s"),
-    [
-        (500, ["--leads", "I,II,V2"], np.s_[:0], 3_600),
-        (257.3, ["--leads", "III,V2-V1"], np.s_[:0], 3_600),
-        (100, [], np.s_[:, 1_850:2_150], 3_600),
-        (100, ["--leads", "I,II,V2"], np.s_[7, :4_000], 3_600),
-        (100, ["--leads", "I,II,V2"], np.s_[7, :4_000], 20),
-    ],
-)
-def test_pieces_give_the_completion_of_the_whole(
-    complete, tmp_path, monkeypatch, rate_hz, options, lost, part_s
-):
-    recording = ecg(rate_hz=rate_hz, seconds=65.5)
-    signal_mv = recording.signal_mv.copy()
-    signal_mv[lost] = signal_mv[11] = np.nan
-    folder = folder_of(tmp_path / "in", a=with_signal(recording, signal_mv), short=ecg())
-    complete(folder, *options, out=(whole := tmp_path / "whole"))
-    cut_small(monkeypatch, part_s)
-
-    complete(folder, *options, out=(out := tmp_path / "out"))
-
-    assert {path.name for path in out.iterdir()} == {path.name for path in whole.iterdir()}
-    found, expected = arrays(out, "a"), arrays(whole, "a")
-    for name in ("signal_mv", "low_mv", "high_mv"):
-        np.testing.assert_allclose(found.pop(name), expected.pop(name), atol=1e-3, strict=True)
-    assert (found.pop("tier") != expected.pop("tier")).sum() <= 1  # It may lie at a step.
-    np.testing.assert_equal(found, expected)
-    stored = wfdb.rdrecord(out / "a", physical=False)
-    assert np.array_equal(np.int16(stored.d_signal.sum(axis=0)), stored.checksum)
-    np.testing.assert_allclose(stored.dac().T, arrays(out, "a")["signal_mv"], atol=5.01e-4)
-    row, expected_row = table(out)["a"], table(whole)["a"]
-    for name in ("band_width_mv", "off_dipole_mv"):
-        assert float(row.pop(name)) == pytest.approx(float(expected_row.pop(name)), rel=0.02)
-    for name in [name for name in row if name.endswith("_mv") and row[name]]:
-        assert float(row.pop(name)) == pytest.approx(float(expected_row.pop(name)), 0.02, 0.03)
-    assert all(row[name] == expected_row[name] for name in row if not name.startswith("tier_"))
-
-
-def test_parts_that_disagree_leave_no_step_at_their_cut(complete, tmp_path, monkeypatch):
-    def each_higher(*arguments):
-        [part] = complete_leads(*arguments)
-        return [replace(part, high_mv=np.full_like(part.high_mv, next(levels_mv)))]
-
-    levels_mv = iter(range(3))
-    cut_small(monkeypatch, part_s=10)
-    monkeypatch.setattr(long, "complete_leads", each_higher)
-
-    complete(folder_of(tmp_path / "in", a=ecg(rate_hz=100, seconds=30), b=ecg()))
-
-    high_mv = arrays(tmp_path / "out", "a")["high_mv"]
-    assert np.ptp(high_mv) == 2
-    assert np.abs(np.diff(high_mv)).max() < 0.01
-
-
-def test_a_long_recording_is_judged_and_drawn_as_a_short_one(complete, tmp_path, monkeypatch):
-    cut_small(monkeypatch)
-    recording = ecg(rate_hz=100, seconds=45)
-    signal_mv = recording.signal_mv.copy()
-    signal_mv[8] = np.random.default_rng(0).normal(0, 0.05, 4_500)
-    write_wfdb(path := tmp_path / "a.hea", with_signal(recording, signal_mv))
-
-    with pytest.raises(InputError, match="lead V3 is dead"):
-        complete(path, "--leads", "II,V3")
-    assert not (tmp_path / "out").exists()
-    complete(path)
-
-    assert table(tmp_path / "out")["a"]["rebuilt"] == "V3"
-    assert (tmp_path / "out" / "a.png").exists()
-
-
-@pytest.mark.parametrize(
-    "failing", ["completion.spool.Spool._seek", "completion.files.write_samples"]
-)
-def test_a_full_disk_leaves_the_earlier_completion_and_nothing_else(
-    complete, tmp_path, monkeypatch, failing
-):
-    def fill_disk(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    cut_small(monkeypatch)
-    folder = folder_of(tmp_path / "in", a=ecg(rate_hz=100, seconds=25), b=ecg())
-    complete(folder, "--leads", "I,II")
-    earlier = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
-    monkeypatch.setattr(f"leadwise.jobs.answers.{failing}", fill_disk)
-
-    with pytest.raises(InputError, match=r"Cannot write.*No space left"):
-        complete(folder, "--leads", "I,II,V2")
-
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == earlier
-
-
-def test_a_recording_of_over_an_hour_is_completed_whole_or_in_a_stretch(complete, tmp_path):
-    np.save(tmp_path / "a.npy", np.tile(ecg(rate_hz=100).signal_mv[1], 361).astype(np.float32))
-    options = ["--rate", 100, "--units-per-mv", 1, "--channel", "II"]
-
-    complete(tmp_path / "a.npy", *options)
-    complete(tmp_path / "a.npy", *options, "--start", 3600, "--duration", 5, out=tmp_path / "part")
-
-    # The signal repeats every 10 s, so its completion must, also across every cut.
-    repeats_mv = arrays(tmp_path / "out", "a")["high_mv"].reshape(12, 361, 1000)[:, 2:-2]
-    assert np.ptp(repeats_mv, axis=1).max() < 1e-3
-    assert arrays(tmp_path / "part", "a")["signal_mv"].shape == (12, 500)
-
-
 def test_leads_name_the_rows_of_a_short_array(complete, tmp_path):
     recording = ecg(rate_hz=250)
     np.save(tmp_path / "few.npy", recording.signal_mv[[7, 0, 1]])
@@ -384,6 +228,9 @@ def test_a_recording_that_now_fails_keeps_no_earlier_completion(complete, tmp_pa
     complete(folder, "--leads", "I,II")
     complete(folder, "--leads", "I,II,V2")
     assert {path.stem for path in (tmp_path / "out").iterdir()} == {"a", "completion"}
+    with pytest.raises(InputError, match="No recording could be completed"):
+        complete(folder_of(folder, a=only_leads(ecg(), ["I", "II"])), "--leads", "V2")
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == {"completion"}
 
 
 def test_faulty_files_get_their_reasons_and_the_rest_go_on(complete, tmp_path):
@@ -571,3 +418,8 @@ def test_an_array_gives_what_its_file_does_and_nothing_is_written(model, tmp_pat
         )
     assert list(kept.to_pandas().rebuilt) == list(written.to_pandas().rebuilt)
     assert sorted(path.name for path in folder.iterdir()) == ["a.dat", "a.hea"]
+
+
+def test_signals_are_let_go_on_request(model):
+    found = leadwise.complete(ecg(), leads="II", model=model, keep_signals=False)
+    assert (found.signals, found.rows[0]["leads"]) == ({}, "II")
