@@ -85,6 +85,11 @@ def tabulate(sets: Bools, logits: Floats, truth: Floats, names: Sequence[str]) -
     )
 
 
+def join_tables(tables: Sequence[LeadSetTable]) -> LeadSetTable:
+    each = [vars(table) for table in tables]
+    return LeadSetTable(**{name: np.concatenate([own[name] for own in each]) for name in each[0]})
+
+
 def fit_platt(logits: Floats, truth: Floats) -> Floats:
     """Return (n_findings, 2): the logistic regression of each column's labels on its logits."""
     scores, known = np.ascontiguousarray(logits.T), np.isfinite(truth.T)

@@ -12,6 +12,7 @@ from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.findings.names import FINDINGS, NORMAL, SUPERCLASS_OF
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.cohorts.cohort import Record
+from leadwise.tasks.seeding import stream_seed
 
 LEAST_CASES = 10  # A finding is learnt from so many records with it, and as many without.
 
@@ -85,6 +86,14 @@ class Labels:
         return replace(
             self, record_id=tuple(record_id), patient_id=patients, truth=self.truth[rows]
         )
+
+    def sample(self, n_records: int) -> Self:
+        """Return at most so many labelled records, in order. Their patients' ids choose them."""
+        rows = np.flatnonzero(self.is_labelled)
+        if len(rows) > n_records:
+            draws = [stream_seed(0, "findings sample", self.patient_id[row]) for row in rows]
+            rows = np.sort(rows[np.argsort(draws, kind="stable")[:n_records]])
+        return self.of([self.record_id[row] for row in rows])
 
     def columns(self, names: Sequence[str]) -> Floats:
         """Return (n_records, n_names), unknown throughout for a name that is not here."""

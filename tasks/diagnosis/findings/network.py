@@ -46,12 +46,15 @@ class RhythmScale:
 
 def rhythm_scale(values: Floats) -> RhythmScale:
     """Return the scale of (..., n_statistics) values, of which any may be unknown."""
-    known = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]).astype(float))
-    sizes = (np.abs(column.compressed()) for column in known.T)
-    typical = np.array([np.median(own) if len(own) else 0 for own in sizes]).clip(0.01)
-    compressed = np.ma.arcsinh(known / typical)
-    sd = np.maximum(compressed.std(axis=0).filled(1), 0.1)
-    return RhythmScale(typical=typical, centre=compressed.mean(axis=0).filled(0), sd=sd)
+    scales = []
+    for column in values.reshape(-1, values.shape[-1]).T:
+        known = column[np.isfinite(column)].astype(float)
+        size = max(np.median(np.abs(known)) if len(known) else 0, 0.01)
+        compressed = np.arcsinh(known / size)
+        spread = (compressed.mean(), max(compressed.std(), 0.1)) if len(known) else (0, 1)
+        scales.append((size, *spread))
+    typical, centre, sd = np.array(scales).T.copy()
+    return RhythmScale(typical=typical, centre=centre, sd=sd)
 
 
 class LeadSetNetwork(nn.Module):
@@ -86,8 +89,8 @@ class LeadSetNetwork(nn.Module):
         """
         codes = self.own_codes[leads] + self.sides[leads] @ self.shared_codes
         shift, gain, late_shift = codes.chunk(3, dim=-1)
-        early = functional.gelu(self.first(waves) + shift)
-        late = self.second(early * (1 + gain)) + late_shift
+        early = functional.gelu(_by_lead(self.first, waves) + shift)
+        late = _by_lead(self.second, early * (1 + gain)) + late_shift
         return torch.cat([late, self.rhythm(rhythm)], dim=-1).relu_()
 
     def decide(self, pooled: Tensor) -> Tensor:
@@ -97,18 +100,33 @@ class LeadSetNetwork(nn.Module):
         return torch.as_tensor(self.last(functional.gelu(hidden)))
 
 
-def pool(encoded: Tensor, read: Tensor | None = None) -> Tensor:
-    """Return (n_records, 2, n_features): the greatest over the leads, and their scaled sum.
+def _by_lead(layer: nn.Linear, features: Tensor) -> Tensor:
+    """Apply a layer to (n_records, n_leads, n) as a convolution: oneDNN's is quicker than MKL."""
+    kernel = layer.weight[:, None, None].permute(0, 3, 1, 2)
+    applied = functional.conv2d(features[:, None].permute(0, 3, 1, 2), kernel, layer.bias)
+    return applied.permute(0, 2, 3, 1).squeeze(1)
+
+
+def pool(encoded: Tensor) -> Tensor:
+    """Return (n_records, 2, n_features): the greatest over the leads, and their scaled sum."""
+    return torch.stack([encoded.amax(1), encoded.sum(1) / (2 * encoded.shape[1] ** 0.5)], 1)
+
+
+def pool_views(encoded: Tensor, views: Tensor) -> Tensor:
+    """Return (n_records, n_views, 2, n_features): `pool` over each view's own leads.
 
     Args:
-        read: (n_records, n_leads): 1 for each lead that counts, if not all do.
+        views: (n_records, n_views, n_leads): 1 for each lead that counts, and 0 for the others.
     """
-    if read is None:
-        return torch.stack([encoded.amax(1), encoded.sum(1) / (2 * encoded.shape[1] ** 0.5)], 1)
-    encoded = encoded * read[..., None]
-    # The same as `amax`, whose gradient takes several times as long.
-    greatest = functional.max_pool2d(encoded[:, :, None].permute(0, 3, 1, 2), (read.shape[1], 1))
-    return torch.stack([greatest.flatten(1), encoded.sum(1) / (2 * read.sum(1, True).sqrt())], 1)
+    with torch.no_grad():
+        # The same as `argmax`, which takes ten times as long.
+        images = (encoded + hiding[..., None] for hiding in views.log().unbind(1))
+        places = [
+            functional.max_pool2d_with_indices(each[:, None].permute(0, 3, 1, 2), (1, len(each[0])))
+            for each in images
+        ]
+    greatest = encoded.gather(1, torch.stack([place.flatten(1) for _, place in places], 1))
+    return torch.stack([greatest, views / (2 * views.sum(2, True).sqrt()) @ encoded], 2)
 
 
 def lead_features(beat_mv: Tensor, atrial: Tensor, rr: Tensor) -> tuple[Tensor, Tensor]:
@@ -126,13 +144,13 @@ def lead_features(beat_mv: Tensor, atrial: Tensor, rr: Tensor) -> tuple[Tensor, 
     t_mv = beat_mv[..., _T_WAVE].amax(-1, True), beat_mv[..., _T_WAVE].amin(-1, True)
     peaks = [2 * r_mv, 2 * s_mv, 4 * t_mv[0], 4 * t_mv[1]]
     peaks += [_compressed(r_mv / _LEVEL_MV), _compressed(s_mv / _LEVEL_MV)]
-    waves = torch.cat([0.8 * levels, 0.8 * steps, *peaks, rr[..., _RR, None]], dim=-1)
+    waves = torch.cat([levels.mul_(0.8), steps.mul_(0.8), *peaks, rr[..., _RR, None]], dim=-1)
     return waves, torch.cat([atrial, rr], dim=-1)
 
 
 def _compressed(values: Tensor) -> Tensor:
     """The inverse hyperbolic sine, which torch's own kernel takes ten times as long for."""
-    return torch.log(values.abs() + torch.sqrt(values * values + 1)).copysign(values)
+    return (values * values).add_(1).sqrt_().add_(values.abs()).log_().copysign_(values)
 
 
 @dataclass(frozen=True, kw_only=True)

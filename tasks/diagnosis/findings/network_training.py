@@ -23,7 +23,7 @@ from leadwise.tasks.diagnosis.findings.network import (
     LeadSetNetwork,
     Networks,
     lead_features,
-    pool,
+    pool_views,
 )
 from leadwise.tasks.errors import require_positive
 from leadwise.tasks.leads.standard import LEADS
@@ -55,6 +55,7 @@ _LEAD_I_SHARE = 0.4  # Of the single leads. It is what watches and handheld devi
 _DISTILLED_SHARE = 0.65
 _VIEW_WEIGHTS = (1.0, 1.0, 0.5)  # Of all the leads, of one, and of some.
 
+_VECTORS, _ATRIAL_ROWS = torch.from_numpy(VECTORS).float(), torch.from_numpy(ATRIAL_ROWS)
 _NEIGHBOURS = torch.block_diag(1 - torch.eye(2), torch.ones(6, 6).triu(-1).tril(1) - torch.eye(6))
 
 
@@ -101,43 +102,41 @@ class _FindingsTrainer(Trainer):
     ) -> None:
         super().__init__(module)
         self.network, self.recipe, self.seed = module, recipe, seed
-        self.beat_mv = torch.tensor(inputs.beat_mv).float()
-        self.rr = networks.rr_scale(inputs.rr_statistics)
-        self.atrial = networks.atrial_scale(inputs.atrial_activity)
         sets, place = distinct(inputs.held)
         self.read = torch.from_numpy(np.array([leads_to_read(each) for each in sets])[place])
         self.has_twelve = torch.from_numpy(inputs.has_twelve)
         importance = np.where(np.arange(truth.shape[1]) < n_findings, 1, _AUXILIARY_WEIGHT)
-        self.truth = torch.tensor(np.nan_to_num(truth)).float()
-        self.importance = torch.tensor(np.isfinite(truth) * importance).float()
+        self.by_record = (
+            torch.from_numpy(inputs.beat_mv.astype(np.float32)),
+            networks.atrial_scale(inputs.atrial_activity),
+            networks.rr_scale(inputs.rr_statistics),
+            torch.tensor(np.nan_to_num(truth)).float(),
+            torch.tensor(np.isfinite(truth) * importance).float(),
+        )
         self.n_batches = max(len(inputs) // _BATCH_SIZE, min(_LEAST_BATCHES, len(inputs)))
         self.n_epochs = min(recipe.epochs, max(1, recipe.most_steps // self.n_batches))
         self.optimiser = self.adamw(module.parameters(), weight_decay=_WEIGHT_DECAY)
 
     def draw_epoch(self, epoch: int) -> Iterator[Draws]:
         generator = torch_stream(self.seed, "findings", epoch)
-        order = torch.randperm(len(self.truth), generator=generator)
+        order = torch.randperm(len(self.read), generator=generator)
         for batch, rows in enumerate(order.tensor_split(self.n_batches)):
             progress = (epoch + (batch + 0.5) / self.n_batches) / self.n_epochs
             rate = torch.tensor([self.recipe.rate * one_cycle(progress, 0.1)], dtype=torch.float64)
             leads, views = self._draw_views(rows, generator)
-            beat_mv = torch.from_numpy(VECTORS).float()[leads] @ _varied(
-                self.beat_mv[rows], generator
+            beat_mv, atrial, rr, truth, importance = (
+                each.index_select(0, rows) for each in self.by_record
             )
-            atrial, rr = (
-                each + _RHYTHM_SD * torch.randn(len(rows), *shape, generator=generator)
-                for each, shape in (
-                    (self.atrial[rows], (1, self.atrial.shape[2])),
-                    (self.rr[rows], self.rr.shape[1:]),
-                )
-            )
-            features = lead_features(beat_mv, atrial[:, torch.from_numpy(ATRIAL_ROWS)[leads]], rr)
+            beat_mv = _VECTORS[leads] @ _varied(beat_mv, generator)
+            atrial += _RHYTHM_SD * torch.randn(len(rows), 1, atrial.shape[2], generator=generator)
+            rr += _RHYTHM_SD * torch.randn(rr.shape, generator=generator)
+            features = lead_features(beat_mv, atrial.index_select(1, _ATRIAL_ROWS[leads]), rr)
             kept = torch.rand(len(rows), 2, sum(self.network.widths), generator=generator)
             dropout = (kept > _DROPOUT) / (1 - _DROPOUT)
-            yield *features, leads, views, dropout, self.truth[rows], self.importance[rows], rate
+            yield *features, leads, views, dropout, truth, importance, rate
 
     def _draw_views(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Return a batch's leads, and (3, n_records, n_leads): all of a record's, one, and some."""
+        """Return a batch's leads, and (n_records, 3, n_leads): all of a record's, one, and some."""
         own = self.read[rows]
         usable = own.clone()
         pairs = torch.randint(len(LEADS), len(KNOWN_LEADS), (_N_PAIRS,), generator=generator)
@@ -151,17 +150,16 @@ class _FindingsTrainer(Trainer):
         some = first | (usable & (chance[2] < 0.5 * share))
         is_limb = leads < LEADS.index("V1")
         some |= usable & is_limb & ((some & is_limb).sum(1, True) > 1)
-        return leads, torch.stack([own, one, some]).float()
+        return leads, torch.stack([own, one, some], 1).float()
 
     def step(self, draws: Draws) -> None:
         waves, rhythm, leads, views, dropout, truth, importance, rate = draws
         encoded = self.network.encode(waves, rhythm, leads)
-        pooled = torch.stack([pool(encoded, view) for view in views])
-        logits = self.network.decide(pooled * dropout)
-        softened = torch.lerp(truth, logits[0].detach().sigmoid(), _DISTILLED_SHARE)
-        weights = logits.new_tensor(_VIEW_WEIGHTS)[:, None, None] * importance / len(truth)
+        logits = self.network.decide(pool_views(encoded, views) * dropout[:, None])
+        softened = torch.lerp(truth, logits[:, 0].detach().sigmoid(), _DISTILLED_SHARE)
+        weights = logits.new_tensor(_VIEW_WEIGHTS)[:, None] * importance[:, None] / len(truth)
         loss = functional.binary_cross_entropy_with_logits(
-            logits, torch.stack([truth, softened, softened]), weights, reduction="sum"
+            logits, torch.stack([truth, softened, softened], 1), weights, reduction="sum"
         )
         set_rates(self.optimiser, rate)
         descend(self.optimiser, loss)
@@ -178,7 +176,7 @@ def _varied(beat_mv: Tensor, generator: torch.Generator) -> Tensor:
     moved_ms = time_ms * (1 + normal(_STRETCH, 1, 1)) + normal(_SHIFT_MS, 1, 1)
     place = ((moved_ms - BEAT_TIME_MS[0]) / STEP_MS).clamp(0, n_times - 1.001)
     before = place.long().expand(-1, n_leads, -1)
-    read_mv = torch.lerp(beat_mv.gather(2, before), beat_mv.gather(2, before + 1), place.frac())
+    read_mv = beat_mv.gather(2, before).lerp_(beat_mv[..., 1:].gather(2, before), place.frac())
     gains = 1 + normal(_GAIN, 1) + normal(_LEAD_GAIN, n_leads)
     mixing = gains.diag_embed() + normal(_NEIGHBOUR_SHARE, n_leads, n_leads) * _NEIGHBOURS
     drift_mv = normal(_DRIFT_MV, n_leads, 1) + normal(_DRIFT_MV, n_leads, 1) * time_ms / 300

@@ -16,6 +16,7 @@ from leadwise.tasks.diagnosis.findings.calibration import (
     LeadSetTable,
     NormalCall,
     calibrated,
+    join_tables,
     set_normal_call,
     tabulate,
 )
@@ -38,7 +39,8 @@ from leadwise.tasks.seeding import random_stream, stream_seed
 from leadwise.tasks.terms import Size
 from leadwise.tasks.training import seeded
 
-_MOST_CALIBRATION_RECORDS = 20_000  # Their logits for every set of leads are held at once.
+_MOST_CALIBRATION_RECORDS = 20_000
+_MOST_LOGITS = 2**26  # Held at once, over sets of leads, records and findings.
 _ADAPTING = NetworkRecipe(epochs=8, most_steps=400, rate=1.5e-3)
 
 
@@ -203,16 +205,22 @@ def _cross_validate(
         usual = sets[lacks_leads(inputs, sets).mean(axis=1) <= 0.75]
         sets = distinct(np.vstack([usual, own[np.bincount(place).argmax()]]))[0]
     fold_of = data.folds(seed, len(networks.weights))[rows]
-    logits = np.empty((len(sets), *truth.shape), np.float16)
-    for fold in range(len(networks.weights)):
-        held_out = inputs.take(fold_of == fold)
-        logits[:, fold_of == fold] = mean_logits(
-            networks, trees, [fold], held_out, sets, data.n_findings
-        )
-    logits[lacks_leads(inputs, sets)] = np.nan
-    table = tabulate(sets, logits, truth, data.names)
+
+    def out_of_fold(some: Bools) -> Floats:
+        logits = np.empty((len(some), *truth.shape), np.float16)
+        for fold in range(len(networks.weights)):
+            held_out = inputs.take(fold_of == fold)
+            logits[:, fold_of == fold] = mean_logits(
+                networks, trees, [fold], held_out, some, data.n_findings
+            )
+        logits[lacks_leads(inputs, some)] = np.nan
+        return logits
+
+    parts = np.array_split(sets, 1 + len(sets) * truth.size // _MOST_LOGITS)
+    table = join_tables([tabulate(some, out_of_fold(some), truth, data.names) for some in parts])
     widest, twelve = sets.sum(axis=1).argmax(), inputs.has_twelve
-    scores = calibrated(logits[widest, twelve].astype(np.float32), table.platt[widest], data.names)
+    logits = out_of_fold(sets[[widest]])[0, twelve].astype(np.float32)
+    scores = calibrated(logits, table.platt[widest], data.names)
     is_open = (inputs.may_be_normal & _meets_no_criterion(inputs))[twelve]
     return table, set_normal_call(scores, truth[twelve], data.names, is_open)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from leadwise.jobs.reporting.blocks import Blocks, Cover, Figure, Finding, KeyResult, Note
 from leadwise.jobs.reporting.estimates import Estimates
 from leadwise.jobs.reporting.plots import dot_plot
@@ -26,6 +28,7 @@ from leadwise.jobs.studies.core.findings.scores import (
 )
 from leadwise.jobs.studies.core.parts import Core
 from leadwise.jobs.studies.experiment import Experiment
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, Skipped, step
 from leadwise.tasks.diagnosis.findings.names import FINDINGS, TITLES
 from leadwise.tasks.io.source import RecordingSource
@@ -37,8 +40,7 @@ NAME = "findings"
 LEAD_SETS = {ALL_LEADS: None, "I": ("I",), "I+II+V2": ("I", "II", "V2")}
 N_DRAWS = {"full": 1000, "quick": 50}
 
-_BLOCK_SIZE = 256
-_QUICK_RECORDS = 200
+_MOST_TEST_RECORDS = {"full": 10_000, "quick": 200}
 _ON_COVER = ("MI", "STTC", "CD", "HYP", "AF", "NORM")
 
 
@@ -48,8 +50,7 @@ def answer_blocks(
     sources: Mapping[str, RecordingSource],
     leads: tuple[str, ...] | None,
 ) -> list[Call[list[HeldOutAnswers]]]:
-    pairs = list(sources.items())
-    blocks = (dict(pairs[at : at + _BLOCK_SIZE]) for at in range(0, len(pairs), _BLOCK_SIZE))
+    blocks = in_blocks(sources)
     return [step(answer_sources)(core.measurement_model, predictors, own, leads) for own in blocks]
 
 
@@ -66,9 +67,9 @@ def _calls(core: Core) -> Iterator[object]:
         return
     yield core.findings
     records = [record for record in core.cohort.records if record.split == "test"]
-    if core.size == "quick":
-        records = records[:: 1 + len(records) // _QUICK_RECORDS]
     truth = held_out_truth(records, training.plan.findings, N_DRAWS[core.size])
+    places = np.arange(len(truth.subgroups))
+    truth = truth.among(places % (1 + len(places) // _MOST_TEST_RECORDS[core.size]) == 0)
     if not truth.labels.record_id:
         yield Skipped(NAME, "no test record has a label, so the predictor is not scored")
         return

@@ -16,8 +16,14 @@ from leadwise.tasks.measurements.examination import MeasurementModel, examine
 from leadwise.tasks.signal.tracing import Tracings
 
 
-def read_finding_inputs(model: MeasurementModel, tracings: Tracings) -> FindingInputs:
-    return finding_inputs(examine(model, tracings.record_id, tracings))
+def read_finding_inputs(
+    model: MeasurementModel, tracings: Tracings, record_ids: Sequence[str]
+) -> FindingInputs:
+    """Return the inputs of those of these records that the shard has."""
+    wanted = set(record_ids)
+    rows = [row for row, name in enumerate(tracings.record_id) if name in wanted]
+    names = [tracings.record_id[row] for row in rows]
+    return finding_inputs(examine(model, names, (tracings[row] for row in rows)))
 
 
 def gather_training_set(

@@ -12,8 +12,7 @@ from leadwise.jobs.studies.core.findings.packing import (
 )
 from leadwise.jobs.studies.core.shards import ShardedCohort
 from leadwise.orchestrator.task import Call, step
-from leadwise.tasks.diagnosis.findings.inputs import FindingInputs
-from leadwise.tasks.diagnosis.findings.labels import LabelPlan, Labels, label_records
+from leadwise.tasks.diagnosis.findings.labels import LabelPlan, label_records
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
 from leadwise.tasks.diagnosis.findings.training import (
     FindingsRecipe,
@@ -23,6 +22,9 @@ from leadwise.tasks.diagnosis.findings.training import (
     train_fold_trees,
 )
 from leadwise.tasks.measurements.examination import MeasurementModel
+
+# A larger cohort gives a sample, as every training task holds them all.
+_MOST_RECORDS = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,20 +43,18 @@ class FindingsTraining:
     recipe: FindingsRecipe
 
     @cached_property
-    def inputs(self) -> list[Call[FindingInputs]]:
-        shards = (shard for shard in self.sharded.shards if shard.split != "test")
-        return [step(read_finding_inputs)(self.model, shard.tracings) for shard in shards]
-
-    @cached_property
-    def labels(self) -> Labels:
-        shards = (shard for shard in self.sharded.shards if shard.split != "test")
-        records = [record for shard in shards for record in shard.records]
-        return label_records(records, self.plan.findings + self.plan.auxiliary)
-
-    @cached_property
     def data(self) -> Call[TrainingSet]:
-        gather = step(gather_training_set, is_copy=True)
-        return gather(self.inputs, self.labels, len(self.plan.findings))
+        shards = [shard for shard in self.sharded.shards if shard.split != "test"]
+        names = self.plan.findings + self.plan.auxiliary
+        labels = label_records([record for shard in shards for record in shard.records], names)
+        labels = labels.sample(_MOST_RECORDS)
+        taken = set(labels.record_id)
+        inputs = [
+            step(read_finding_inputs)(self.model, shard.tracings, record_ids)
+            for shard in shards
+            if (record_ids := [r.record_id for r in shard.records if r.record_id in taken])
+        ]
+        return step(gather_training_set, is_copy=True)(inputs, labels, len(self.plan.findings))
 
     def predictor(
         self,
