@@ -1,41 +1,30 @@
 """The public cohorts on which the shipped model is trained and scored."""
 
+import csv
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leadwise.jobs.studies.core.parts import Core
+from leadwise.jobs.studies.core.shards import Shard, shard_cohort
+from leadwise.jobs.studies.core.tracings import Traced, trace_sources, unpack_tracings
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.cohorts.cohort import Cohort, CohortSettings
+from leadwise.tasks.io.cohorts.cohort import Cohort, CohortSettings, Record
 from leadwise.tasks.io.cohorts.open import open_cohort
 from leadwise.tasks.io.source import RecordingSource
-from leadwise.tasks.signal.tracing import Tracing, trace_recording
+from leadwise.tasks.terms import Split
+
+# The cohorts' subfolders.
+PTBXL, CHAPMAN, RDB, LUDB, HANDHELDS = "ptbxl-large", "chapman-large", "rdb", "ludb", "cinc2017"
 
 _READING = {
     # Its headers scale each lead to 1 mV, and its counts are µV.
-    "ludb": CohortSettings(override_units_per_mv=1000),
-    "cinc2017": CohortSettings(channels=("I",)),
+    LUDB: CohortSettings(override_units_per_mv=1000),
+    HANDHELDS: CohortSettings(channels=("I",)),
 }
-_BLOCK_SIZE = 256
 _QUICK_RECORDS = 60
-
-Traced = dict[str, Tracing | None]  # By record id; None for a recording that is refused.
-
-
-def trace_sources(sources: dict[str, RecordingSource]) -> Traced:
-    traced: Traced = {}
-    for record_id, source in sources.items():
-        try:
-            traced[record_id] = trace_recording(source.read())
-        except InputError:
-            traced[record_id] = None
-    return traced
-
-
-def joined(blocks: Sequence[Traced]) -> Traced:
-    return {record_id: tracing for block in blocks for record_id, tracing in block.items()}
 
 
 @dataclass(frozen=True)
@@ -45,23 +34,43 @@ class PublicData:
     folder: Path
     core: Core  # On PTB-XL. It holds the size and the seeds.
 
+    def cohort(self, name: str) -> Cohort:
+        return _open(self._existing(name))
+
     def sources(self, name: str) -> dict[str, RecordingSource]:
         """Return a cohort's recordings by id. At the quick size there are only a few."""
         sources = list(self.cohort(name).sources.items())
         every = max(1, len(sources) // _QUICK_RECORDS) if self.core.size == "quick" else 1
         return dict(sources[::every])
 
-    def tracings(self, name: str) -> list[Call[Traced]]:
-        """Return the tracings of those recordings, in blocks."""
-        sources = list(self.sources(name).items())
-        starts = range(0, len(sources), _BLOCK_SIZE)
-        return [step(trace_sources)(dict(sources[at : at + _BLOCK_SIZE])) for at in starts]
+    def records(self, name: str) -> list[Record]:
+        """Return the records of those recordings."""
+        sources = self.sources(name)
+        return [record for record in self.cohort(name).records if record.record_id in sources]
 
-    def cohort(self, name: str) -> Cohort:
-        return _open(self._existing(name))
+    def tracings(self, name: str, leads: tuple[str, ...] | None = None) -> list[Call[Traced]]:
+        """Return their tracings, in blocks."""
+        return [step(trace_sources)(block, leads) for block in in_blocks(self.sources(name))]
 
-    def reference(self, name: str) -> Path:
-        return self._existing(f"reference/{name}.csv")
+    def ptbxl_tracings(self, *splits: Split) -> list[Call[Traced]]:
+        """Return those of some of PTB-XL's splits, from the calls that `core` makes anyway."""
+        unpack = step(unpack_tracings, is_copy=True)
+        shards = (shard for shard in self._ptbxl_shards if shard.split in splits)
+        return [unpack(s.tracings, [record.record_id for record in s.records]) for s in shards]
+
+    def reference(self, name: str) -> list[dict[str, str]]:
+        """Return a table's rows."""
+        return _read_table(self._existing(f"reference/{name}.csv"))
+
+    def reference_column(self, name: str, column: str) -> dict[str, str]:
+        """Return one of a table's columns, by record."""
+        return {row["record"]: row[column] for row in self.reference(name)}
+
+    @functools.cached_property
+    def _ptbxl_shards(self) -> tuple[Shard, ...]:
+        """These are not `core.shards`, which need the checks that are yet to be trained."""
+        cohort = replace(self.cohort(PTBXL), records=tuple(self.records(PTBXL)))
+        return shard_cohort(cohort, self.core.settings.beats).shards
 
     def _existing(self, name: str) -> Path:
         if not (path := self.folder / name).exists():
@@ -72,3 +81,9 @@ class PublicData:
 @functools.cache
 def _open(folder: Path) -> Cohort:
     return open_cohort(folder, _READING.get(folder.name, CohortSettings()))
+
+
+@functools.cache
+def _read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from leadwise.jobs.studies.core.findings.scores import ALL_LEADS, EVERYONE, MEAN, ONLY_NORMAL
 from leadwise.jobs.studies.shipped.completion.experiment import HOME
+from leadwise.jobs.studies.shipped.data import RDB
 from leadwise.jobs.studies.shipped.delineation import scores as delineation
-from leadwise.jobs.studies.shipped.delineation.experiment import RDB
 from leadwise.jobs.studies.shipped.dipole import scores as dipole
 from leadwise.jobs.studies.shipped.findings.experiment import ON_HANDHELDS, ON_PTBXL
 from leadwise.jobs.studies.shipped.findings.handheld import METHODS

@@ -1,21 +1,18 @@
 """Recordings that training never saw, read from some leads as `leadwise analyze` reads them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import accepted, trace_sources
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.findings.inputs import finding_inputs
 from leadwise.tasks.diagnosis.findings.interpretation import interpret
 from leadwise.tasks.diagnosis.findings.names import NORMAL
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.measurements.examination import Examination, MeasurementModel, examine
-from leadwise.tasks.signal.median import BeatSettings
-from leadwise.tasks.signal.survey import survey
 from leadwise.tasks.terms import RULES
 
 
@@ -39,12 +36,7 @@ def answer_sources(
     leads: tuple[str, ...] | None,
 ) -> list[HeldOutAnswers]:
     """Return each predictor's answers, from these leads or from all. Age and sex are not given."""
-    tracings = {}
-    for record_id, source in sources.items():
-        with suppress(InputError):
-            found = survey(source, BeatSettings(), leads)
-            if found.tracing and not found.faults:
-                tracings[record_id] = found.tracing
+    tracings = accepted(trace_sources(sources, leads))
     examinations = examine(model, tracings.keys(), tracings.values())
     return [_answers(each, tuple(sources), examinations, leads is None) for each in predictors]
 

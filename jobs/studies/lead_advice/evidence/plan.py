@@ -16,7 +16,6 @@ from leadwise.jobs.studies.lead_advice.evidence.trials import (
     examine_twelve,
 )
 from leadwise.jobs.studies.lead_advice.settings import SearchSettings
-from leadwise.jobs.studies.shipped.model import shipped_part
 from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.devices.sets import RECONSTRUCTED_SETS, SINGLE_LEADS
@@ -45,8 +44,9 @@ class TrialPlan:
     @cached_property
     def groups(self) -> tuple[PatientGroup, PatientGroup]:
         """The records that choose, and those that score."""
-        shipped = shipped_part("pack_findings").names
-        names = tuple(dict.fromkeys([*self.core.finding_names, *shipped]))
+        shipped = self.core.part("pack_findings")  # The study `model` trains that one too.
+        others = () if isinstance(shipped, Call) else shipped.names
+        names = tuple(dict.fromkeys([*self.core.finding_names, *others]))
         at_most = self.search.n_train_records, self.search.n_held_out_records
         return draw_groups(self.core.cohort.records, names, at_most, self.noise.seed)
 

@@ -16,7 +16,8 @@ from leadwise.jobs.studies.shipped.data import PublicData
 from leadwise.orchestrator.task import step
 
 
-def advice_checks(plan: AdvicePlan) -> Iterator[object]:
+def _calls(data: PublicData) -> Iterator[object]:
+    plan = AdvicePlan(data.core, default_settings(data.core.protocol, data.core.size))
     yield step(headline_scores)(plan.advice)
     examination = plan.examination
     _, scoring = examination.trials
@@ -25,11 +26,6 @@ def advice_checks(plan: AdvicePlan) -> Iterator[object]:
     yield step(compare_with_analyze)(
         plan.advice, examination.predictor, trials, examination.rosters
     )
-
-
-def _calls(data: PublicData) -> Iterator[object]:
-    core = data.core
-    return advice_checks(AdvicePlan(core, default_settings(core.protocol, core.size)))
 
 
 LEAD_ADVICE = Experiment[PublicData](

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import try_tracing
 from leadwise.jobs.studies.shipped.amplitudes.plain import RATE_HZ, plain_median_mv, plain_values
-from leadwise.jobs.studies.shipped.delineation.references import (
-    Waves,
-    annotated,
-    read_ludb_waves,
-    read_rdb_waves,
-)
+from leadwise.jobs.studies.shipped.delineation.references import Annotations, annotated
 from leadwise.tasks.arrays import Floats
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.amplitudes import AMPLITUDES
@@ -23,7 +17,7 @@ from leadwise.tasks.measurements.examination import Examination, MeasurementMode
 from leadwise.tasks.measurements.traces import lead_columns
 from leadwise.tasks.measurements.uncertainty import SDS_IN_95, difference
 from leadwise.tasks.signal.kinds import measured_beats
-from leadwise.tasks.signal.tracing import Tracing, trace_recording
+from leadwise.tasks.signal.tracing import Tracing
 from leadwise.tasks.statistics.bootstrap import mean_over
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.results import ResultKey
@@ -60,16 +54,11 @@ class Agreement:
 
 
 def compare_records(
-    model: MeasurementModel, pairs: dict[str, Pair], annotations: Path | str | None
+    model: MeasurementModel, pairs: dict[str, Pair], annotations: Annotations | None
 ) -> Agreement:
-    """Measure each record both ways. A refused one agrees in nothing, and states no interval.
-
-    Args:
-        annotations: RDB's table of waves, or ``ludb`` for those beside each file.
-    """
-    traced = dict(_traced(pairs))
+    """Measure each record both ways. A refused one agrees in nothing, and states no interval."""
+    traced = {i: both for i, pair in pairs.items() if (both := _tracing_and_plain_median(pair))}
     found = examine(model, traced, [tracing for tracing, _ in traced.values()])
-    table = read_rdb_waves(annotations) if isinstance(annotations, Path) else {}
     conditions = (OUR_POINTS, ANNOTATED_POINTS) if annotations else (OUR_POINTS,)
     close: dict[str, Floats] = {name: np.zeros((len(pairs), len(KINDS))) for name in conditions}
     held = {name: np.full((len(pairs), len(KINDS)), np.nan) for name in conditions}
@@ -77,8 +66,8 @@ def compare_records(
         record_id = ours.measurement.record_id
         points = {OUR_POINTS: np.array([ours.measurement.values[p] for p in POINTS], dtype=float)}
         if annotations:
-            waves = [table[record_id]] if table else _beside(pairs[record_id].reference)
-            points[ANNOTATED_POINTS] = annotated(waves, ours.tracing.complexes, "").times_ms
+            marked = annotated(annotations[record_id], ours.tracing.complexes, "")
+            points[ANNOTATED_POINTS] = marked.times_ms
         row = list(pairs).index(record_id)
         for name, points_ms in points.items():
             reference = plain_values(traced[record_id][1], points_ms[: len(POINTS)])
@@ -91,22 +80,13 @@ def compare_records(
     )
 
 
-def _beside(source: RecordingSource) -> list[Waves]:
-    return read_ludb_waves([source.paths[0].with_suffix(f".{lead.lower()}") for lead in LEADS])
-
-
-def _traced(pairs: dict[str, Pair]) -> Iterator[tuple[str, tuple[Tracing, Floats]]]:
-    for record_id, pair in pairs.items():
-        try:
-            recording = pair.measured.read()
-            tracing = trace_recording(recording)
-            recording = recording if pair.measured == pair.reference else pair.reference.read()
-        except InputError:
-            continue
-        time_s = tracing.complexes.time_s[measured_beats(tracing.complexes.kind)]
-        median_mv = plain_median_mv(recording, time_s) if recording.rate_hz == RATE_HZ else None
-        if median_mv is not None:
-            yield record_id, (tracing, median_mv)
+def _tracing_and_plain_median(pair: Pair) -> tuple[Tracing, Floats] | None:
+    if not (tracing := try_tracing(pair.measured)):
+        return None
+    recording = pair.reference.read()
+    time_s = tracing.complexes.time_s[measured_beats(tracing.complexes.kind)]
+    median_mv = plain_median_mv(recording, time_s) if recording.rate_hz == RATE_HZ else None
+    return None if median_mv is None else (tracing, median_mv)
 
 
 def _shares(ours: Examination, reference: dict[str, Floats]) -> Iterator[tuple[float, float]]:

@@ -1,7 +1,6 @@
 """Which records' amplitudes are set beside the reference's."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from leadwise.jobs.studies.experiment import Experiment
 from leadwise.jobs.studies.shipped.amplitudes.agreement import (
@@ -10,15 +9,16 @@ from leadwise.jobs.studies.shipped.amplitudes.agreement import (
     compare_records,
     score_agreement,
 )
-from leadwise.jobs.studies.shipped.amplitudes.machine import score_axes
+from leadwise.jobs.studies.shipped.amplitudes.machine import MACHINE_COLUMNS, score_axes
 from leadwise.jobs.studies.shipped.data import PublicData
+from leadwise.jobs.studies.shipped.delineation.experiment import annotated_waves, ludb_ids
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import step
 from leadwise.tasks.io.cohorts.cohort import CohortSettings
 from leadwise.tasks.io.cohorts.open import open_cohort
 
 RDB, LUDB, GEORGIA, PTBXL, PTBXL_AT_100 = "RDB", "LUDB", "Georgia", "PTB-XL", "PTB-XL at 100 Hz"
 
-_BLOCK_SIZE = 256
 _MOST_RECORDS = {"full": 600, "quick": 12}
 
 
@@ -44,24 +44,21 @@ def _ptbxl(data: PublicData, rate_hz: int) -> dict[str, Pair]:
 def _calls(data: PublicData) -> Iterator[object]:
     # RDB's even records set the constants of the intervals.
     odd = {i: pair for i, pair in _own(data, "rdb").items() if int(i[-1]) % 2}
-    cohorts: dict[str, tuple[dict[str, Pair], Path | str | None]] = {
-        RDB: (odd, data.reference("rdb_waves")),
-        LUDB: (_own(data, "ludb"), "ludb"),
+    ludb = {i: pair for i, pair in _own(data, "ludb").items() if i in ludb_ids(data)}
+    cohorts = {
+        RDB: (odd, annotated_waves(data, "rdb")),
+        LUDB: (ludb, annotated_waves(data, "ludb")),
         GEORGIA: (_own(data, "georgia"), None),
         PTBXL: (_ptbxl(data, 500), None),
         PTBXL_AT_100: (_ptbxl(data, 100), None),
     }
+    model = data.core.measurement_model
     for name, (pairs, annotations) in cohorts.items():
-        taken = list(pairs.items())[:: 1 + len(pairs) // _MOST_RECORDS[data.core.size]]
-        blocks = [
-            step(compare_records)(
-                data.core.measurement_model, dict(taken[at : at + _BLOCK_SIZE]), annotations
-            )
-            for at in range(0, len(taken), _BLOCK_SIZE)
-        ]
+        taken = dict(list(pairs.items())[:: 1 + len(pairs) // _MOST_RECORDS[data.core.size]])
+        blocks = [step(compare_records)(model, block, annotations) for block in in_blocks(taken)]
         yield step(score_agreement)(name, blocks)
-    chapman, table = data.tracings("chapman-large"), data.reference("chapman_ge")
-    yield step(score_axes)(data.core.measurement_model, chapman, table)
+    by_ge = {kind: data.reference_column("chapman_ge", at) for kind, at in MACHINE_COLUMNS.items()}
+    yield step(score_axes)(model, data.tracings("chapman-large"), by_ge)
 
 
 AMPLITUDE_ACCURACY = Experiment[PublicData](

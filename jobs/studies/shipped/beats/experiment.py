@@ -1,21 +1,20 @@
 """Which cohorts and leads the detector is scored on."""
 
-import csv
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import trace_sources
 from leadwise.jobs.studies.experiment import Experiment
 from leadwise.jobs.studies.shipped.beats.annotations import AnnotatedBeats, read_beats
 from leadwise.jobs.studies.shipped.beats.scoring import (
     KEY,
     score_detection,
     score_rate,
-    trace_leads,
 )
 from leadwise.jobs.studies.shipped.data import PublicData
-from leadwise.jobs.studies.shipped.delineation.references import read_rdb_waves
+from leadwise.jobs.studies.shipped.delineation.references import rdb_waves
 from leadwise.orchestrator.task import step
 from leadwise.tasks.io.read import source_at
 from leadwise.tasks.io.recording import ReadOptions
@@ -39,7 +38,7 @@ def _mitdb(data: PublicData) -> Iterator[object]:
         sources = {i: replace(source, options=options) for i, source in sources.items()}
         annotated = {i: _before(own, _QUICK_S) for i, own in annotated.items()}
     for name, leads in MITDB_LEADS.items():
-        blocks = [step(trace_leads)({i: source}, leads) for i, source in sources.items()]
+        blocks = [step(trace_sources)({i: source}, leads) for i, source in sources.items()]
         yield step(score_detection)(KEY.under(subset=MITDB, leads=name), blocks, annotated)
 
 
@@ -51,23 +50,19 @@ def _before(beats: AnnotatedBeats, stop_s: float) -> AnnotatedBeats:
 def _resting(data: PublicData) -> Iterator[object]:
     rdb = {
         i: AnnotatedBeats(time_s=own["QRS"].mean(1) / 1000, class_=np.zeros(len(own["QRS"]), int))
-        for i, own in read_rdb_waves(data.reference("rdb_waves")).items()
+        for i, own in rdb_waves(data.reference("rdb_waves")).items()
     }
     ludb = {i: read_beats(source.paths[0], "ii") for i, source in data.sources("ludb").items()}
-    with data.reference("chapman_ge").open(newline="") as file:
-        rate_bpm = {row["record"]: float(row["VentricularRate"]) for row in csv.DictReader(file)}
-    for name, folder, reference in (RDB, "rdb", rdb), (LUDB, "ludb", ludb):
-        for leads, blocks in _from_all_and_one(data, folder).items():
-            yield step(score_detection)(KEY.under(subset=name, leads=leads), blocks, reference)
-    for leads, blocks in _from_all_and_one(data, "chapman-large").items():
-        yield step(score_rate)(KEY.under(subset=CHAPMAN, leads=leads), blocks, rate_bpm)
-
-
-def _from_all_and_one(data: PublicData, folder: str) -> Mapping[str, object]:
-    return {
-        ALL: data.tracings(folder),
-        LEAD_I: [step(trace_leads)(data.sources(folder), [LEAD_I])],
-    }
+    rates = data.reference_column("chapman_ge", "VentricularRate")
+    rate_bpm = {record_id: float(rate) for record_id, rate in rates.items()}
+    for name, folder, score, reference in (
+        (RDB, "rdb", score_detection, rdb),
+        (LUDB, "ludb", score_detection, ludb),
+        (CHAPMAN, "chapman-large", score_rate, rate_bpm),
+    ):
+        for title, leads in (ALL, None), (LEAD_I, (LEAD_I,)):
+            key = KEY.under(subset=name, leads=title)
+            yield step(score)(key, data.tracings(folder, leads), reference)
 
 
 BEAT_DETECTION = Experiment[PublicData](

@@ -4,19 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import Traced, joined
 from leadwise.jobs.studies.shipped.beats.annotations import (
     CLASSES,
     TOLERANCE_S,
     AnnotatedBeats,
     pair_up,
 )
-from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.signal.kinds import QRS_KINDS
-from leadwise.tasks.signal.median import BeatSettings
 from leadwise.tasks.signal.rhythm import QrsComplexes
-from leadwise.tasks.signal.survey import survey
-from leadwise.tasks.signal.tracing import Tracing
 from leadwise.tasks.statistics.bootstrap import mean_over, ratio
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.results import ResultKey
@@ -27,29 +23,16 @@ OUTCOMES = (*QRS_KINDS, "missed")
 _SAME_RATE_BPM = 3
 _REFUSED = QrsComplexes(time_s=np.empty(0), kind=np.empty(0, dtype=int))
 
-Tracings = Mapping[str, Tracing | None]
-
-
-def trace_leads(sources: Mapping[str, RecordingSource], leads: Sequence[str]) -> Tracings:
-    """Return what `analyze --leads` finds in each recording, or None where it is refused."""
-    traced: dict[str, Tracing | None] = {}
-    for record_id, source in sources.items():
-        try:
-            traced[record_id] = survey(source, BeatSettings(), leads).tracing
-        except InputError:
-            traced[record_id] = None
-    return traced
-
 
 def score_detection(
-    key: ResultKey, blocks: Sequence[Tracings], annotated: Mapping[str, AnnotatedBeats]
+    key: ResultKey, blocks: Sequence[Traced], annotated: Mapping[str, AnnotatedBeats]
 ) -> list[Estimate]:
     """Pool the beats of all records. Those of a refused record are all missed.
 
     Annotators leave out the beats at a record's ends, so a detection beyond theirs is not judged.
     """
     outcomes, n_false = np.zeros((len(CLASSES), len(OUTCOMES)), dtype=int), 0
-    tracings = {i: tracing for block in blocks for i, tracing in block.items()}
+    tracings = joined(blocks)
     for record_id, tracing in tracings.items():
         found, truth = tracing.complexes if tracing else _REFUSED, annotated[record_id]
         theirs, ours = pair_up(truth.time_s, found.time_s)
@@ -75,14 +58,10 @@ def score_detection(
 
 
 def score_rate(
-    key: ResultKey, blocks: Sequence[Tracings], rate_bpm: Mapping[str, float]
+    key: ResultKey, blocks: Sequence[Traced], rate_bpm: Mapping[str, float]
 ) -> list[Estimate]:
     """Return the share of rates within 3 a minute of a machine's. A refusal is a miss."""
-    ours = {
-        record_id: tracing and tracing.rhythm.heart_rate_bpm
-        for block in blocks
-        for record_id, tracing in block.items()
-    }
+    ours = {i: tracing and tracing.rhythm.heart_rate_bpm for i, tracing in joined(blocks).items()}
     errors_bpm = np.array([(own or np.inf) - rate_bpm[i] for i, own in ours.items()])
     counts = {"n_records": len(ours), "n_refused": int(np.isinf(errors_bpm).sum())}
     agrees = mean_over(np.abs(errors_bpm) <= _SAME_RATE_BPM, list(ours))

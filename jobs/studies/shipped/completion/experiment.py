@@ -12,13 +12,13 @@ from leadwise.jobs.studies.recoverability.completion.evaluation import fit_ols
 from leadwise.jobs.studies.recoverability.completion.experiment import findings_of
 from leadwise.jobs.studies.recoverability.samples import ROLES, TRAINING, open_sampler
 from leadwise.jobs.studies.shipped.completion.scores import score_accuracy, score_bands
-from leadwise.jobs.studies.shipped.data import PublicData
+from leadwise.jobs.studies.shipped.data import CHAPMAN, LUDB, PublicData
 from leadwise.orchestrator.task import step
 from leadwise.tasks.io.cohorts.cohort import Cohort
 from leadwise.tasks.leads.sets import LEAD_II, LIMB, THREE_SPANNING
 
 HOME = "PTB-XL"
-ABROAD = {"Chapman": "chapman-large", "Georgia": "georgia", "CPSC": "cpsc2018", "LUDB": "ludb"}
+ABROAD = {"Chapman": CHAPMAN, "Georgia": "georgia", "CPSC": "cpsc2018", "LUDB": LUDB}
 MAIN_SETS = (THREE_SPANNING, LIMB)
 # Fewer records score these. The last has no calibration of its own.
 OTHER_SETS = (LEAD_II, ("II", "V1", "V5"), ("aVL", "V3", "V6"))
@@ -29,14 +29,10 @@ _MOST_RECORDS = {"full": (2000, 250), "quick": (16, 12)}
 
 def _left_out(data: PublicData, folder: str) -> Cohort:
     """A quarter of Chapman set the bands' margin for other hospitals, and does not score it."""
-    cohort, sources = data.cohort(folder), data.sources(folder)
-    records = (
-        each
-        for each in cohort.records
-        if each.record_id in sources
-        and (folder != ABROAD["Chapman"] or zlib.crc32(each.record_id.encode()) % 4)
-    )
-    return replace(cohort, records=tuple(records))
+    records = data.records(folder)
+    if folder == CHAPMAN:
+        records = [each for each in records if zlib.crc32(each.record_id.encode()) % 4]
+    return replace(data.cohort(folder), records=tuple(records))
 
 
 def _calls(data: PublicData) -> Iterator[object]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from leadwise.jobs.studies.shipped.data import CHAPMAN, LUDB, PTBXL, RDB
 from leadwise.jobs.studies.shipped.delineation import extremes
-from leadwise.jobs.studies.shipped.delineation.experiment import CHAPMAN, LUDB, PTBXL, RDB
 from leadwise.jobs.studies.shipped.delineation.references import FIBRILLATION, FLUTTER, RHYTHMS
 from leadwise.jobs.studies.shipped.delineation.scores import (
     ALL,

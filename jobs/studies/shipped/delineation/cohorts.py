@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import Traced, accepted, joined
 from leadwise.jobs.studies.shipped.delineation.references import (
-    RHYTHMS,
+    Annotations,
     Reference,
     ReferenceBeats,
     Waves,
@@ -14,33 +15,26 @@ from leadwise.jobs.studies.shipped.delineation.references import (
     gather,
     join,
     read_ludb_waves,
-    read_rdb_waves,
 )
-from leadwise.jobs.studies.shipped.delineation.splits import is_among, rdb_rhythm
+from leadwise.jobs.studies.shipped.delineation.splits import is_among
 from leadwise.tasks.signal.kinds import DOMINANT
 from leadwise.tasks.signal.rhythm import QrsComplexes
 from leadwise.tasks.signal.tracing import Tracing
 
-Blocks = Sequence[Mapping[str, Tracing | None]]
 
-
-def rdb_references(blocks: Blocks, table: Path) -> dict[str, Reference]:
-    waves = read_rdb_waves(table)
+def annotated_references(
+    blocks: Sequence[Traced], waves: Annotations, rhythms: Mapping[str, str]
+) -> dict[str, Reference]:
+    """Return the reference of each record that has waves."""
     return {
-        record_id: _reference([waves[record_id]], tracing, RHYTHMS[rdb_rhythm(record_id)])
-        for block in blocks
-        for record_id, tracing in block.items()
+        record_id: _reference(waves[record_id], tracing, rhythms.get(record_id, "any"))
+        for record_id, tracing in joined(blocks).items()
+        if record_id in waves
     }
 
 
-def ludb_references(blocks: Blocks, files: Mapping[str, Sequence[Path]]) -> dict[str, Reference]:
-    """Take each record's annotation files, one for each lead."""
-    return {
-        record_id: _reference(read_ludb_waves(files[record_id]), tracing, "any")
-        for block in blocks
-        for record_id, tracing in block.items()
-        if record_id in files
-    }
+def read_ludb(files: Mapping[str, Sequence[Path]]) -> Annotations:
+    return {record_id: read_ludb_waves(own) for record_id, own in files.items()}
 
 
 def _reference(by_lead: Sequence[Waves], tracing: Tracing | None, rhythm: str) -> Reference:
@@ -51,18 +45,12 @@ def _reference(by_lead: Sequence[Waves], tracing: Tracing | None, rhythm: str) -
 
 
 def reference_beats(
-    blocks: Blocks, references: Mapping[str, Reference], record_ids: Sequence[str]
+    blocks: Sequence[Traced], references: Mapping[str, Reference], record_ids: Sequence[str]
 ) -> ReferenceBeats:
     """Return those of the records that have a reference and a beat."""
     wanted = references.keys() & record_ids
-    return gather(
-        [
-            (record_id, tracing, references[record_id])
-            for block in blocks
-            for record_id, tracing in block.items()
-            if tracing and record_id in wanted
-        ]
-    )
+    tracings = accepted(joined(blocks)).items()
+    return gather([(i, tracing, references[i]) for i, tracing in tracings if i in wanted])
 
 
 def without_patients(beats: ReferenceBeats, others: Sequence[ReferenceBeats]) -> ReferenceBeats:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from leadwise.jobs.studies.experiment import Experiment
-from leadwise.jobs.studies.shipped.data import PublicData
+from leadwise.jobs.studies.shipped.data import CHAPMAN, LUDB, PTBXL, RDB, PublicData
 from leadwise.jobs.studies.shipped.delineation import cohorts, scores
 from leadwise.jobs.studies.shipped.delineation.calibration import (
     calibrate,
@@ -18,23 +18,30 @@ from leadwise.jobs.studies.shipped.delineation.calibration import (
     timing_errors,
 )
 from leadwise.jobs.studies.shipped.delineation.references import (
+    RHYTHMS,
+    Annotations,
     ReferenceBeats,
     from_statements,
-    read_machine_values,
+    ludb_files,
+    machine_values,
+    rdb_waves,
 )
-from leadwise.jobs.studies.shipped.delineation.splits import ludb_fold, split_chapman, split_rdb
+from leadwise.jobs.studies.shipped.delineation.splits import (
+    ludb_fold,
+    rdb_rhythm,
+    split_chapman,
+    split_rdb,
+)
 from leadwise.jobs.studies.shipped.delineation.training import (
     Schedule,
     label_by_network,
     train_network,
 )
 from leadwise.orchestrator.task import Call, step
-from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.delineation import Delineator
 from leadwise.tasks.terms import Split
 from leadwise.tasks.training import Weights
 
-RDB, LUDB, CHAPMAN, PTBXL = "rdb", "ludb", "chapman-large", "ptbxl-large"
 N_FOLDS = {"full": 5, "quick": 2}
 # Of the first network, of its training on all cohorts, and of fine-tuning.
 _N_STEPS = {"full": (1_200, 8_000, 300), "quick": (24, 4, 4)}
@@ -42,12 +49,25 @@ _LUDB_EVERY = {"full": 1, "quick": 4}  # Its annotation files are slow to read.
 _LEARNING_RATES = (6e-3, 5e-3, 1.2e-3)
 
 
+def annotated_waves(data: PublicData, cohort: str) -> Call[Annotations] | Annotations:
+    """Return the waves of RDB's or LUDB's records, as a task's argument."""
+    if cohort == RDB:
+        return {i: [own] for i, own in rdb_waves(data.reference("rdb_waves")).items()}
+    headers = {record_id: each.paths[0] for record_id, each in data.sources(LUDB).items()}
+    return step(cohorts.read_ludb)({i: ludb_files(headers[i]) for i in ludb_ids(data)})
+
+
+def ludb_ids(data: PublicData) -> list[str]:
+    return list(data.sources(LUDB))[:: _LUDB_EVERY[data.core.size]]
+
+
 class DelineationPlan:
     """The calls that train the delineator, and the records that each may see."""
 
     def __init__(self, data: PublicData) -> None:
         self.data, self.n_folds = data, N_FOLDS[data.core.size]
-        self.blocks = {name: data.tracings(name) for name in (RDB, LUDB, CHAPMAN, PTBXL)}
+        self.blocks = {name: data.tracings(name) for name in (RDB, LUDB, CHAPMAN)}
+        self.blocks[PTBXL] = data.ptbxl_tracings("train")
         self.schedules = [
             Schedule(n_steps=n_steps, learning_rate=rate)
             for n_steps, rate in zip(_N_STEPS[data.core.size], _LEARNING_RATES, strict=True)
@@ -60,25 +80,21 @@ class DelineationPlan:
 
     @cached_property
     def references(self) -> dict[str, Any]:
-        data, blocks = self.data, self.blocks
-        files = {
-            record_id: [data.folder / LUDB / f"{record_id}.{lead.lower()}" for lead in LEADS]
-            for record_id in self.ludb_ids(range(self.n_folds))
-        }
-        statements = {e.record_id: str(e.details["scp_codes"]) for e in data.cohort(PTBXL).records}
+        data, blocks, annotated = self.data, self.blocks, step(cohorts.annotated_references)
+        rhythms = {record_id: RHYTHMS[rdb_rhythm(record_id)] for record_id in data.sources(RDB)}
+        statements = {e.record_id: str(e.details["scp_codes"]) for e in data.records(PTBXL)}
         return {
-            RDB: step(cohorts.rdb_references)(blocks[RDB], data.reference("rdb_waves")),
-            LUDB: step(cohorts.ludb_references)(blocks[LUDB], files),
-            CHAPMAN: step(read_machine_values)(data.reference("chapman_ge")),
+            RDB: annotated(blocks[RDB], annotated_waves(data, RDB), rhythms),
+            LUDB: annotated(blocks[LUDB], annotated_waves(data, LUDB), {}),
+            CHAPMAN: step(machine_values)(data.reference("chapman_ge")),
             PTBXL: step(from_statements)(statements),
         }
 
     def ids(self, cohort: str, split: Split) -> list[str]:
         return [each for each in self.data.sources(cohort) if self.splits[cohort][each] == split]
 
-    def ludb_ids(self, folds: Sequence[int]) -> list[str]:
-        record_ids = list(self.data.sources(LUDB))[:: _LUDB_EVERY[self.data.core.size]]
-        return [each for each in record_ids if ludb_fold(each, self.n_folds) in folds]
+    def ludb_folds(self, folds: Sequence[int]) -> list[str]:
+        return [each for each in ludb_ids(self.data) if ludb_fold(each, self.n_folds) in folds]
 
     def beats(self, cohort: str, record_ids: Sequence[str]) -> Call[ReferenceBeats]:
         return step(cohorts.reference_beats)(
@@ -103,7 +119,7 @@ class DelineationPlan:
 
     def _fine_tuned(self, held_out: int | None) -> Call[Weights]:
         weights, beats = self._pretrained
-        ludb = self.beats(LUDB, self.ludb_ids([k for k in range(self.n_folds) if k != held_out]))
+        ludb = self.beats(LUDB, self.ludb_folds([k for k in range(self.n_folds) if k != held_out]))
         return step(train_network)(
             weights, [*beats, ludb], [0.45, 0.15, 0.1, 0.3], self.schedules[2]
         )
@@ -116,7 +132,7 @@ class DelineationPlan:
             step(machine_qt_errors)(weights, self.apart(CHAPMAN, "validation", "test")),
         ]
         trials += [
-            step(timing_errors)(self._fine_tuned(fold), self.beats(LUDB, self.ludb_ids([fold])))
+            step(timing_errors)(self._fine_tuned(fold), self.beats(LUDB, self.ludb_folds([fold])))
             for fold in range(self.n_folds)
             if fold != held_out
         ]
@@ -137,14 +153,14 @@ def _calls(data: PublicData) -> Iterator[object]:
 
     read, score = step(scores.read_sources), step(scores.score_cohort)
     folds = [
-        read(plan.delineator(fold), sources(LUDB, plan.ludb_ids([fold])))
+        read(plan.delineator(fold), sources(LUDB, plan.ludb_folds([fold])))
         for fold in range(plan.n_folds)
     ]
     yield score(LUDB, folds, plan.references[LUDB])
     for name in (RDB, CHAPMAN):
         readings = read(shipped, sources(name, plan.ids(name, "test")))
         yield score(name, [readings], plan.references[name])
-    readings = step(scores.read_tracings)(shipped, plan.blocks[PTBXL], plan.ids(PTBXL, "test"))
+    readings = step(scores.read_tracings)(shipped, data.ptbxl_tracings("test"))
     yield score(PTBXL, [readings], plan.references[PTBXL])
     yield step(scores.compare_conventions)(
         *(plan.beats(name, list(data.sources(name))) for name in (RDB, CHAPMAN))

@@ -1,6 +1,5 @@
 """Median beats with the times that annotators or a machine gave their recordings."""
 
-import csv
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,6 +20,8 @@ from leadwise.tasks.signal.tracing import Tracing
 
 # Each of P, QRS and T: (n_waves, 2), onsets and offsets in ms from the recording's start.
 Waves = dict[str, Floats]
+Annotations = Mapping[str, Sequence[Waves]]  # By record, for each annotated lead.
+Table = Sequence[Mapping[str, str]]
 
 FIBRILLATION, FLUTTER = "fibrillation", "flutter"
 # By the letters that start an RDB record's name, and by GE's label of a Chapman record.
@@ -103,17 +104,21 @@ def gather(records: Sequence[tuple[str, Tracing, Reference]]) -> ReferenceBeats:
     )
 
 
-def read_rdb_waves(table: Path) -> dict[str, Waves]:
+def rdb_waves(table: Table) -> dict[str, Waves]:
     found: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
-    with table.open(newline="") as file:
-        for row in csv.DictReader(file):
-            found[row["record"]][row["wave"]].append((float(row["onset"]), float(row["offset"])))
+    for row in table:
+        found[row["record"]][row["wave"]].append((float(row["onset"]), float(row["offset"])))
     return {
         record: {
             wave: _RDB_MS_PER_SAMPLE * np.reshape(own[wave], (-1, 2)) for wave in ("P", "QRS", "T")
         }
         for record, own in found.items()
     }
+
+
+def ludb_files(header: Path) -> list[Path]:
+    """Return a record's annotation files, one for each lead."""
+    return [header.with_suffix(f".{lead.lower()}") for lead in LEADS]
 
 
 def read_ludb_waves(files: Sequence[Path]) -> list[Waves]:
@@ -169,18 +174,17 @@ def _points_by_beat(waves: Waves, r_ms: Floats) -> Floats:
     return np.delete(np.hstack(ends_ms), -2, axis=1)  # We give no T onset.
 
 
-def read_machine_values(table: Path) -> dict[str, Reference]:
+def machine_values(table: Table) -> dict[str, Reference]:
     """Return the GE machine's QRS and QT for Chapman's records. It gives no PR."""
     references = {}
-    with table.open(newline="") as file:
-        for row in csv.DictReader(file):
-            known = {"qrs_ms": float(row["QRSDuration"]), "qt_ms": float(row["QTInterval"])}
-            rhythm = RHYTHMS.get(row["Rhythm"], row["Rhythm"])
-            references[row["record"]] = Reference(
-                rhythm=rhythm,
-                times_ms=np.array([known.get(name, np.nan) for name in TIMES]),
-                has_p=rhythm.startswith("sinus"),
-            )
+    for row in table:
+        known = {"qrs_ms": float(row["QRSDuration"]), "qt_ms": float(row["QTInterval"])}
+        rhythm = RHYTHMS.get(row["Rhythm"], row["Rhythm"])
+        references[row["record"]] = Reference(
+            rhythm=rhythm,
+            times_ms=np.array([known.get(name, np.nan) for name in TIMES]),
+            has_p=rhythm.startswith("sinus"),
+        )
     return references
 
 

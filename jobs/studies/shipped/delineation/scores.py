@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import scipy
 
+from leadwise.jobs.studies.core.tracings import Traced, joined, trace_lead_sets, try_tracing
 from leadwise.jobs.studies.shipped.delineation.extremes import Stretcher
 from leadwise.jobs.studies.shipped.delineation.references import (
     FIBRILLATION,
@@ -15,10 +15,8 @@ from leadwise.jobs.studies.shipped.delineation.references import (
 )
 from leadwise.jobs.studies.shipped.delineation.splits import qrs_correlation
 from leadwise.jobs.studies.shipped.delineation.waveforms import is_separable
-from leadwise.tasks.arrays import Bools, Floats
-from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.observe import keep_leads
-from leadwise.tasks.io.recording import Recording
+from leadwise.jobs.studies.shipped.scores import wilson_shares
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import LEADS, lead_set_name
 from leadwise.tasks.measurements.delineation import INTERVALS, TIMES, Delineator, delineate
@@ -47,35 +45,18 @@ def read_sources(
     delineator: Delineator, sources: Mapping[str, RecordingSource]
 ) -> dict[str, Readings]:
     """Return the readings from each of `LEAD_SETS`. The other leads help in no stage."""
-    tracings = defaultdict(list)
-    for source in sources.values():
-        recording = source.read()
-        for leads in LEAD_SETS:
-            tracings[name_of(leads)].append(_traced(recording, leads))
+    lead_sets = [None if leads == LEADS else leads for leads in LEAD_SETS]
+    by_record = [trace_lead_sets(source, lead_sets) for source in sources.values()]
     return {
-        name: dict(zip(sources, _read(delineator, own), strict=True))
-        for name, own in tracings.items()
+        name_of(leads): dict(zip(sources, _read(delineator, own), strict=True))
+        for leads, *own in zip(LEAD_SETS, *by_record, strict=True)
     }
 
 
-def read_tracings(
-    delineator: Delineator,
-    blocks: Sequence[Mapping[str, Tracing | None]],
-    record_ids: Sequence[str],
-) -> dict[str, Readings]:
+def read_tracings(delineator: Delineator, blocks: Sequence[Traced]) -> dict[str, Readings]:
     """Return the readings from twelve leads alone."""
-    traced = {record_id: each for block in blocks for record_id, each in block.items()}
-    readings = _read(delineator, [traced[record_id] for record_id in record_ids])
-    return {TWELVE: dict(zip(record_ids, readings, strict=True))}
-
-
-def _traced(recording: Recording, leads: Sequence[str]) -> Tracing | None:
-    try:
-        return trace_recording(
-            recording if name_of(leads) == TWELVE else keep_leads(recording, leads)
-        )
-    except InputError:
-        return None
+    traced = joined(blocks)
+    return {TWELVE: dict(zip(traced, _read(delineator, [*traced.values()]), strict=True))}
 
 
 def _read(delineator: Delineator, tracings: Sequence[Tracing | None]) -> Floats:
@@ -120,31 +101,24 @@ def score_cohort(
 
 def _p_wave_rows(key: ResultKey, ours_ms: Floats, has_p: Floats) -> list[Estimate]:
     is_given = np.isfinite(ours_ms[:, TIMES.index("pr_ms")])
-    with_p = _share(key, "pr_given_with_p", is_given[has_p == 1])
-    return with_p + _share(key, "pr_given_without_p", is_given[has_p == 0])
+    return wilson_shares(
+        key, pr_given_with_p=is_given[has_p == 1], pr_given_without_p=is_given[has_p == 0]
+    )
 
 
 def _error_rows(key: ResultKey, value_ms: Floats, sd_ms: Floats, true_ms: Floats) -> list[Estimate]:
     both = np.isfinite(value_ms - true_ms)
     error_ms, reach_ms = (value_ms - true_ms)[both], SDS_IN_95 * sd_ms[both]
-    rows = _share(key, "answered", both[np.isfinite(true_ms)])
+    rows = wilson_shares(key, answered=both[np.isfinite(true_ms)])
     if len(error_ms) > 1:
         rows += _mean_and_sd(key, error_ms)
         rows += key.estimates({"median_reach_ms": float(np.median(reach_ms))}, len(error_ms))
-    return rows + _share(key, "covered", np.abs(error_ms) <= reach_ms)
+    return rows + wilson_shares(key, covered=np.abs(error_ms) <= reach_ms)
 
 
 def _mean_and_sd(key: ResultKey, error_ms: Floats) -> list[Estimate]:
     values = {"mean_ms": float(error_ms.mean()), "sd_ms": float(error_ms.std(ddof=1))}
     return key.estimates(values, len(error_ms))
-
-
-def _share(key: ResultKey, metric: str, holds: Bools) -> list[Estimate]:
-    """Return a row with Wilson's interval, unless there is no record."""
-    if not holds.size:
-        return []
-    low, high = scipy.stats.binomtest(int(holds.sum()), holds.size).proportion_ci(method="wilson")
-    return key.estimates({metric: (float(holds.mean()), float(low), float(high))}, holds.size)
 
 
 def compare_conventions(annotated: ReferenceBeats, machine: ReferenceBeats) -> list[Estimate]:
@@ -171,7 +145,8 @@ def score_extremes(
         stretcher = Stretcher(recording, trace_recording(recording), times_ms)
         extremes = list(stretcher.extremes(random_stream(0, "extremes", record_id)))
         for leads in EXTREME_LEAD_SETS:
-            tracings = [_traced(each.recording, leads) for each in extremes]
+            kept = None if leads == LEADS else leads
+            tracings = [try_tracing(each.recording, kept) for each in extremes]
             for extreme, tracing, ours in zip(
                 extremes, tracings, _read(delineator, tracings), strict=True
             ):

@@ -1,9 +1,5 @@
 """The AUROC for fibrillation on a simulated handheld, beside that on the real one."""
 
-import csv
-from collections.abc import Sequence
-from pathlib import Path
-
 import numpy as np
 
 from leadwise.jobs.studies.devices.readouts import Readout
@@ -17,16 +13,6 @@ EXPERIMENT = "simulated_handheld"
 SIMULATED, REAL, DIFFERENCE = "simulated", "real", "simulated less real"
 
 _AF = "AF"
-
-
-def label_handheld(reference: Path, record_id: Sequence[str], names: Sequence[str]) -> Labels:
-    """Only fibrillation is known. Other rhythms and noisy recordings count as being without it."""
-    with reference.open(encoding="utf-8", newline="") as file:
-        rhythm_of = {row[0]: row[1] for row in csv.reader(file)}
-    truth = np.full((len(record_id), len(names)), np.nan)
-    truth[:, np.equal(names, _AF)] = np.c_[[rhythm_of[each] == "A" for each in record_id]]
-    ids = tuple(record_id)
-    return Labels(names=tuple(names), record_id=ids, patient_id=ids, truth=truth)
 
 
 def compare_handhelds(

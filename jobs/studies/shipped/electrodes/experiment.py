@@ -1,10 +1,10 @@
 """Train the electrode checks, and score them on patients and hospitals that they never saw."""
 
-import csv
 from collections.abc import Iterator
 
+from leadwise.jobs.studies.core.tracings import Traced
 from leadwise.jobs.studies.experiment import Experiment
-from leadwise.jobs.studies.shipped.data import PublicData, Traced, joined
+from leadwise.jobs.studies.shipped.data import CHAPMAN, HANDHELDS, LUDB, PTBXL, RDB, PublicData
 from leadwise.jobs.studies.shipped.electrodes import scoring
 from leadwise.jobs.studies.shipped.electrodes.noise_limit import fit_noise_limit
 from leadwise.jobs.studies.shipped.electrodes.wiring import sound_beats, train_wiring
@@ -14,29 +14,23 @@ from leadwise.tasks.io.cohorts.cohort import Record
 from leadwise.tasks.measurements.electrodes import ElectrodeChecks, pack_electrode_checks
 from leadwise.tasks.seeding import stream_seed
 
-PTBXL, CHAPMAN = "ptbxl-large", "chapman-large"
 HELD_OUT, LEFT_OUT, OTHERS = "PTB-XL fold 10", "Chapman, left out", "Three other cohorts"
-_TRAINING = (PTBXL, CHAPMAN, "rdb")
-_OTHER_COHORTS = ("georgia", "cpsc2018", "ludb")
+_OTHER_COHORTS = ("georgia", "cpsc2018", LUDB)
 _EPOCHS = {"full": 40, "quick": 2}
 _HANDHELD_TEST_TENTHS = 3
 _SEED = 0
 
 
 def electrode_checks(data: PublicData) -> Call[ElectrodeChecks]:
-    return step(pack_electrode_checks)(*_trained_on(data, _TRAINING))
+    return step(pack_electrode_checks)(*_trained_on(data, CHAPMAN, RDB))
 
 
-def _trained_on(data: PublicData, cohorts: tuple[str, ...]) -> tuple[object, object]:
-    """Return the calls that train the checks. All of a cohort trains, but PTB-XL's fold 10."""
-    test_ids = {PTBXL: list(_diagnoses(data, PTBXL))}
-    beats = [
-        step(sound_beats)(block, test_ids.get(name, []))
-        for name in cohorts
-        for block in data.tracings(name)
-    ]
+def _trained_on(data: PublicData, *others: str) -> tuple[object, object]:
+    """Return the calls that train the checks on PTB-XL's folds 1 to 9, and on all of the others."""
+    blocks = [*data.ptbxl_tracings("train", "validation"), *_tracings(data, *others)]
+    beats = [step(sound_beats)(block) for block in blocks]
     weights = step(train_wiring)(beats, _EPOCHS[data.core.size], _SEED)
-    noise = step(fit_noise_limit)(_traced(data, "cinc2017"), _handheld_labels(data, is_test=False))
+    noise = step(fit_noise_limit)(data.tracings(HANDHELDS), _handheld_labels(data, is_test=False))
     return weights, noise
 
 
@@ -48,33 +42,29 @@ def trial_checks(weights: dict[str, Floats], noise: tuple[Floats, float]) -> Ele
 def _calls(data: PublicData) -> Iterator[object]:
     checks, held_out = data.core.part("pack_electrode_checks"), _diagnoses(data, PTBXL)
     score = step(scoring.score_cables)
-    yield score(checks, _traced(data, PTBXL), held_out, HELD_OUT)
-    without_chapman = step(trial_checks)(*_trained_on(data, (PTBXL,)))
-    yield score(without_chapman, _traced(data, CHAPMAN), _diagnoses(data, CHAPMAN), LEFT_OUT)
+    yield score(checks, data.ptbxl_tracings("test"), held_out, HELD_OUT)
+    without_chapman = step(trial_checks)(*_trained_on(data))
+    yield score(without_chapman, data.tracings(CHAPMAN), _diagnoses(data, CHAPMAN), LEFT_OUT)
     others = {key: kind for name in _OTHER_COHORTS for key, kind in _diagnoses(data, name).items()}
-    yield score(checks, _traced(data, *_OTHER_COHORTS), others, OTHERS)
+    yield score(checks, _tracings(data, *_OTHER_COHORTS), others, OTHERS)
     some, sources = dict(list(held_out.items())[::3]), data.sources(PTBXL)
     yield step(scoring.score_few_leads)(checks, {key: sources[key] for key in some}, some, HELD_OUT)
     yield step(scoring.score_acceptability)(
-        checks, _traced(data, "cinc2011"), _reference(data, "cinc2011")
+        checks, data.tracings("cinc2011"), data.reference_column("cinc2011", "quality")
     )
     yield step(scoring.score_handheld)(
-        checks, _traced(data, "cinc2017"), _handheld_labels(data, is_test=True)
+        checks, data.tracings(HANDHELDS), _handheld_labels(data, is_test=True)
     )
 
 
-def _traced(data: PublicData, *cohorts: str) -> Call[Traced]:
-    return step(joined)([block for name in cohorts for block in data.tracings(name)])
+def _tracings(data: PublicData, *cohorts: str) -> list[Call[Traced]]:
+    return [block for name in cohorts for block in data.tracings(name)]
 
 
 def _diagnoses(data: PublicData, cohort: str) -> dict[str, bool | None]:
     """Tell of each test record whether it is normal."""
-    sources = data.sources(cohort)
-    return {
-        record.record_id: _is_normal(record, cohort)
-        for record in data.cohort(cohort).records
-        if record.record_id in sources and (cohort != PTBXL or record.split == "test")
-    }
+    records = (each for each in data.records(cohort) if cohort != PTBXL or each.split == "test")
+    return {record.record_id: _is_normal(record, cohort) for record in records}
 
 
 def _is_normal(record: Record, cohort: str) -> bool | None:
@@ -83,17 +73,12 @@ def _is_normal(record: Record, cohort: str) -> bool | None:
 
 
 def _handheld_labels(data: PublicData, *, is_test: bool) -> dict[str, str]:
-    labels = _reference(data, "cinc2017")
+    labels = data.reference_column(HANDHELDS, "label")
     return {
         name: labels[name]
-        for name in data.sources("cinc2017")
+        for name in data.sources(HANDHELDS)
         if (stream_seed(_SEED, "electrodes", name) % 10 < _HANDHELD_TEST_TENTHS) == is_test
     }
-
-
-def _reference(data: PublicData, name: str) -> dict[str, str]:
-    with data.reference(name).open(encoding="utf-8") as file:
-        return {row[0]: row[1] for row in csv.reader(file)}
 
 
 ELECTRODES: Experiment[PublicData] = Experiment(

@@ -1,27 +1,24 @@
 """Learn which leads are too noisy to trust, from the handheld recordings of `cinc2017`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import Traced, accepted, joined
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.signal.noise import noise_features
-from leadwise.tasks.signal.tracing import Tracing
 
 TOO_NOISY = "~"
 _FALSE_ALARM_SHARE = 0.02
 
 
-def fit_noise_limit(
-    tracings: Mapping[str, Tracing | None], labels: Mapping[str, str]
-) -> tuple[Floats, float]:
+def fit_noise_limit(blocks: Sequence[Traced], labels: Mapping[str, str]) -> tuple[Floats, float]:
     """Return a logistic regression's weights, and the sum that 2% of readable recordings pass."""
     from sklearn.linear_model import LogisticRegression
 
     rows = [
-        (lead, label == TOO_NOISY)
-        for record_id, label in labels.items()
-        if (tracing := tracings[record_id])
+        (lead, labels[record_id] == TOO_NOISY)
+        for record_id, tracing in accepted(joined(blocks, only=labels)).items()
         for lead in noise_features(tracing.quality)
         if np.isfinite(lead).all()
     ]

@@ -6,21 +6,19 @@ recording counts as a false alarm when it is sound, and as a miss when it has a 
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
+from leadwise.jobs.studies.core.tracings import Traced, accepted, joined, trace_lead_sets
 from leadwise.jobs.studies.shipped.electrodes.noise_limit import TOO_NOISY
-from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.observe import keep_leads
+from leadwise.jobs.studies.shipped.scores import wilson_shares
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.electrodes import INVERTED, ElectrodeChecks, check_electrodes
 from leadwise.tasks.measurements.faults import ALL_INVERTED, FAULTS, ElectrodeFault
 from leadwise.tasks.signal.kinds import FEW_BEATS
-from leadwise.tasks.signal.tracing import Tracing, trace_recording
+from leadwise.tasks.signal.tracing import Tracing
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.statistics.results import ResultKey
 
@@ -34,15 +32,14 @@ SCORED_FAULTS = tuple(
     or fault.name in ("V1 with V3", "chest reversed", *(f"V{n} with V{n + 1}" for n in range(1, 6)))
 )
 _CABLE_FLAGS = {fault.flag for fault in FAULTS} | {"right_leg_swapped"}
-_Tracings = Mapping[str, Tracing | None]
 _Flags = dict[str, str]
 
 
 def _flags(
-    checks: ElectrodeChecks, tracings: _Tracings, fault: ElectrodeFault | None = None
+    checks: ElectrodeChecks, tracings: Traced, fault: ElectrodeFault | None = None
 ) -> dict[str, _Flags]:
     """Return each record's flags, among them its refusal or its few beats."""
-    traced = {name: each for name, each in tracings.items() if each}
+    traced = accepted(tracings)
     shown = [_with_fault(each, fault) if fault else each for each in traced.values()]
     flags = dict(zip(traced, check_electrodes(checks, shown), strict=True))
     for name, each in traced.items():
@@ -56,25 +53,15 @@ def _with_fault(tracing: Tracing, fault: ElectrodeFault) -> Tracing:
     )
 
 
-def _shares(key: ResultKey, **outcomes: Sequence[bool]) -> list[Estimate]:
-    """Return each metric's share of true outcomes, with Wilson's interval."""
-    rows = []
-    for metric, each in outcomes.items():
-        if each:
-            low, high = scipy.stats.binomtest(sum(each), len(each)).proportion_ci(method="wilson")
-            rows += key.estimates({metric: (sum(each) / len(each), low, high)}, len(each))
-    return rows
-
-
 def score_cables(
     checks: ElectrodeChecks,
-    tracings: _Tracings,
+    blocks: Sequence[Traced],
     is_normal: Mapping[str, bool | None],
     test_set: str,
     leads: str = "twelve",
 ) -> list[Estimate]:
     """Score the records in `is_normal`, where None is a record without a diagnosis."""
-    tracings = {name: tracings[name] for name in is_normal}
+    tracings = joined(blocks, only=is_normal)
     key, sound = KEY.under(subset=test_set, leads=leads), _flags(checks, tracings)
     rows = []
     groups = {"all": (True, False, None), "normal": (True,), "abnormal": (False,)}
@@ -82,7 +69,7 @@ def score_cables(
         own = [flags for name, flags in sound.items() if is_normal[name] in kinds]
         own_key = key.under(condition=group)
         rows += own_key.exact({"n_records": len(own)})
-        rows += _shares(
+        rows += wilson_shares(
             own_key,
             flagged=[bool(each) for each in own],
             refused=["refused" in each for each in own],
@@ -92,7 +79,7 @@ def score_cables(
     for fault in SCORED_FAULTS:
         if fault.shows_in(held):
             found = _flags(checks, tracings, fault).values()
-            rows += _shares(
+            rows += wilson_shares(
                 key.under(condition=fault.name),
                 flagged=[bool(each.keys() & _CABLE_FLAGS) for each in found],
                 named=[each.get(fault.flag) == fault.sentence for each in found],
@@ -109,41 +96,33 @@ def score_few_leads(
     """Score small sets and lone leads. Each finds its own beats, as a device's leads would."""
     few: dict[str, dict[str, Tracing | None]] = defaultdict(dict)
     turned: dict[tuple[str, bool], list[bool]] = defaultdict(list)
+    lead_sets = (*FEW_LEADS, *LEADS)
     for name in is_normal:
-        traced = _trace_each(sources[name], (*FEW_LEADS, *LEADS))
+        each = trace_lead_sets(sources[name], [leads.split("+") for leads in lead_sets])
+        traced = dict(zip(lead_sets, each, strict=True))
         for leads in FEW_LEADS:
             few[leads][name] = traced.pop(leads)
         for fault in (None, ALL_INVERTED):
             for lead, flags in _flags(checks, traced, fault).items():
                 turned[lead, fault is not None].append(INVERTED in flags)
-    rows = [
-        row for leads in few for row in score_cables(checks, few[leads], is_normal, test_set, leads)
-    ]
+    rows = []
+    for leads, own in few.items():
+        rows += score_cables(checks, [own], is_normal, test_set, leads)
     for lead in LEADS:
         key = KEY.under(subset=test_set, lead=lead)
-        rows += _shares(key, turned=turned[lead, True], wrongly_turned=turned[lead, False])
+        rows += wilson_shares(key, turned=turned[lead, True], wrongly_turned=turned[lead, False])
     return rows
 
 
-def _trace_each(source: RecordingSource, lead_sets: Sequence[str]) -> dict[str, Tracing | None]:
-    traced: dict[str, Tracing | None] = dict.fromkeys(lead_sets)
-    with suppress(InputError):
-        recording = source.read()
-        for leads in lead_sets:
-            with suppress(InputError):
-                traced[leads] = trace_recording(keep_leads(recording, leads.split("+")))
-    return traced
-
-
 def score_acceptability(
-    checks: ElectrodeChecks, tracings: _Tracings, quality: Mapping[str, str]
+    checks: ElectrodeChecks, blocks: Sequence[Traced], quality: Mapping[str, str]
 ) -> list[Estimate]:
     """Score `cinc2011`, where a refusal counts as a flag."""
-    flags, rows = _flags(checks, tracings), []
+    flags, rows = _flags(checks, joined(blocks)), []
     for grade in ("unacceptable", "acceptable"):
         own = [each for name, each in flags.items() if quality.get(name) == grade]
         key = KEY.under(subset="cinc2011", condition=grade)
-        rows += key.exact({"n_records": len(own)}) + _shares(
+        rows += key.exact({"n_records": len(own)}) + wilson_shares(
             key,
             flagged=[bool(each) for each in own],
             refused=["refused" in each for each in own],
@@ -153,15 +132,15 @@ def score_acceptability(
 
 
 def score_handheld(
-    checks: ElectrodeChecks, tracings: _Tracings, labels: Mapping[str, str]
+    checks: ElectrodeChecks, blocks: Sequence[Traced], labels: Mapping[str, str]
 ) -> list[Estimate]:
     """Score the records of `cinc2017` in `labels`. Nobody has labelled their polarity."""
-    tracings = {name: tracings[name] for name in labels}
+    tracings = joined(blocks, only=labels)
     flags, mirrored, rows = _flags(checks, tracings), _flags(checks, tracings, ALL_INVERTED), []
     for grade in ("too noisy", "readable"):
         own = [name for name in labels if (labels[name] == TOO_NOISY) == (grade == "too noisy")]
         key = KEY.under(subset="cinc2017", condition=grade)
-        rows += key.exact({"n_records": len(own)}) + _shares(
+        rows += key.exact({"n_records": len(own)}) + wilson_shares(
             key,
             flagged=[bool(flags[name].keys() - {INVERTED}) for name in own],
             refused=["refused" in flags[name] for name in own],

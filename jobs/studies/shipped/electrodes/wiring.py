@@ -1,12 +1,13 @@
 """Train the network that tells misplaced cables, on faults simulated from sound records."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy
 import torch
 from torch import Tensor, nn
 
+from leadwise.jobs.studies.core.tracings import Traced, accepted
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.leads.standard import DOWER, LEADS, TWELVE_FROM_EIGHT
 from leadwise.tasks.measurements.faults import FAULTS
@@ -23,7 +24,6 @@ from leadwise.tasks.measurements.plausibility import (
     wave_sampler,
 )
 from leadwise.tasks.seeding import random_stream
-from leadwise.tasks.signal.tracing import Tracing
 from leadwise.tasks.training import (
     Checkpoint,
     Draws,
@@ -149,10 +149,10 @@ def _surprise(log_odds: Tensor) -> Tensor:
     return -(_MISWIRED_SHARE + (1 - 2 * _MISWIRED_SHARE) * torch.sigmoid(-log_odds)).log()
 
 
-def sound_beats(tracings: Mapping[str, Tracing | None], test_ids: Collection[str]) -> CoarseBeats:
-    """Return the beats of the training records that hold all twelve leads."""
-    training = (each for name, each in tracings.items() if each and name not in test_ids)
-    return coarse_beats([each for each in training if np.isfinite(each.beat.beat_mv).any(1).all()])
+def sound_beats(traced: Traced) -> CoarseBeats:
+    """Return the beats of the records that hold all twelve leads."""
+    tracings = accepted(traced).values()
+    return coarse_beats([each for each in tracings if np.isfinite(each.beat.beat_mv).any(1).all()])
 
 
 def train_wiring(blocks: Sequence[CoarseBeats], n_epochs: int, seed: int) -> Weights:

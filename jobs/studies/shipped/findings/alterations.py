@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import try_tracing
 from leadwise.jobs.studies.shipped.delineation.extremes import PR_WAYS, QT_WAYS, Stretcher
 from leadwise.tasks.diagnosis.findings.interpretation import interpret
 from leadwise.tasks.diagnosis.findings.names import NORMAL
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
-from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.recording import Recording
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS, TWELVE_FROM_EIGHT
@@ -49,8 +48,8 @@ def score_alterations(
         kinds, tracings = [], []
         for kind, altered in _alterations(recording, own):
             counts[kind]["n_trials"] += 1
-            with suppress(InputError):
-                tracings.append(trace_recording(altered))
+            if tracing := try_tracing(altered):
+                tracings.append(tracing)
                 kinds.append(kind)
         found = interpret(predictor, examine(model, kinds, tracings))
         for kind, each in zip(kinds, found, strict=True):

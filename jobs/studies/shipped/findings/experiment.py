@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import compress
 
+import numpy as np
+
 from leadwise.jobs.studies.core.findings.experiment import LEAD_SETS, N_DRAWS, answer_blocks
 from leadwise.jobs.studies.core.findings.scores import (
     ALL_LEADS,
@@ -11,11 +13,13 @@ from leadwise.jobs.studies.core.findings.scores import (
     score_findings,
 )
 from leadwise.jobs.studies.experiment import Experiment
-from leadwise.jobs.studies.shipped.data import PublicData
-from leadwise.jobs.studies.shipped.devices.handheld import label_handheld
+from leadwise.jobs.studies.shipped.data import CHAPMAN, HANDHELDS, PTBXL, PublicData
 from leadwise.jobs.studies.shipped.findings import handheld
 from leadwise.jobs.studies.shipped.findings.alterations import score_alterations
-from leadwise.jobs.studies.shipped.findings.published import compare_with_network
+from leadwise.jobs.studies.shipped.findings.published import (
+    compare_with_network,
+    network_probabilities,
+)
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
@@ -25,19 +29,22 @@ from leadwise.tasks.statistics.results import ResultKey
 ON_PTBXL, ON_CHAPMAN, ON_HANDHELDS, ALTERED = (
     f"findings_{name}" for name in ("ptbxl", "chapman", "handheld", "altered")
 )
-_HANDHELDS = "cinc2017"
 _N_ALTERED = {"full": 110, "quick": 4}  # About three in four are called normal as they are.
 
 
-def _handheld_labels(data: PublicData) -> Call[Labels]:
-    names = data.core.findings_training.plan.findings
-    return step(label_handheld)(data.reference(_HANDHELDS), [*data.sources(_HANDHELDS)], names)
+def handheld_labels(data: PublicData) -> Labels:
+    """Only fibrillation is known. Other rhythms and noisy recordings count as being without it."""
+    names, ids = data.core.findings_training.plan.findings, tuple(data.sources(HANDHELDS))
+    rhythm_of = data.reference_column(HANDHELDS, "label")
+    truth = np.full((len(ids), len(names)), np.nan)
+    truth[:, np.equal(names, handheld.AF)] = np.c_[[rhythm_of[each] == "A" for each in ids]]
+    return Labels(names=names, record_id=ids, patient_id=ids, truth=truth)
 
 
 def findings_predictor(data: PublicData) -> Call[FindingsPredictor]:
     training, model = data.core.findings_training, data.core.measurement_model
-    blocks = [step(handheld.read_training_half)(model, each) for each in data.tracings(_HANDHELDS)]
-    both = step(handheld.add_handhelds)(training.data, blocks, _handheld_labels(data))
+    blocks = [step(handheld.read_training_half)(model, each) for each in data.tracings(HANDHELDS)]
+    both = step(handheld.add_handhelds)(training.data, blocks, handheld_labels(data))
     return training.predictor(data.core.settings.seeds[0], data=both)
 
 
@@ -56,8 +63,9 @@ def _on_cohort(data: PublicData, experiment: str, name: str) -> Iterator[object]
     key = ResultKey(experiment)
     yield step(score_findings)(key, truth, answers, 0)
     if is_ptbxl:
-        key, table = key.under(leads=ALL_LEADS, subset=EVERYONE), "xresnet1d101_fold10"
-        yield step(compare_with_network)(key, truth, answers[ALL_LEADS], data.reference(table))
+        key = key.under(leads=ALL_LEADS, subset=EVERYONE)
+        theirs = network_probabilities(data.reference("xresnet1d101_fold10"), truth.labels.names)
+        yield step(compare_with_network)(key, truth, answers[ALL_LEADS], theirs)
         normal = list(compress(truth.labels.record_id, truth.is_only_normal))
         chosen = {i: sources[i] for i in normal[: _N_ALTERED[core.size]]}
         model = core.measurement_model
@@ -66,12 +74,12 @@ def _on_cohort(data: PublicData, experiment: str, name: str) -> Iterator[object]
 
 def _calls(data: PublicData) -> Iterator[object]:
     core = data.core
-    yield from _on_cohort(data, ON_PTBXL, "ptbxl-large")
-    yield from _on_cohort(data, ON_CHAPMAN, "chapman-large")
+    yield from _on_cohort(data, ON_PTBXL, PTBXL)
+    yield from _on_cohort(data, ON_CHAPMAN, CHAPMAN)
     alone = core.findings_training.predictor(core.settings.seeds[0], lead_sets=[("I",)])
-    sources = {i: each for i, each in data.sources(_HANDHELDS).items() if handheld.is_test(i)}
+    sources = {i: each for i, each in data.sources(HANDHELDS).items() if handheld.is_test(i)}
     answers = answer_blocks(core, [core.findings, alone], sources, ("I",))
-    labels, n_draws = _handheld_labels(data), N_DRAWS[core.size]
+    labels, n_draws = handheld_labels(data), N_DRAWS[core.size]
     yield step(handheld.score_handhelds)(ResultKey(ON_HANDHELDS), answers, labels, n_draws)
 
 

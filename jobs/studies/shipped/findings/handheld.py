@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadwise.jobs.studies.core.findings.held_out import HeldOutAnswers, join_answers
-from leadwise.jobs.studies.shipped.data import Traced
+from leadwise.jobs.studies.core.tracings import Traced
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.findings.inputs import FindingInputs, finding_inputs, join_inputs
 from leadwise.tasks.diagnosis.findings.labels import Labels, join_labels

@@ -1,8 +1,6 @@
 """The predictor beside a published network's own predictions for the same records."""
 
-import csv
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -19,18 +17,24 @@ from leadwise.tasks.statistics.results import ResultKey
 NETWORK = "published network"
 
 
+def network_probabilities(
+    table: Sequence[Mapping[str, str]], names: Sequence[str]
+) -> dict[str, list[float]]:
+    """Return each record's, as 1 − Π(1 − p) over the network's statements of each finding."""
+    _, *statements = table[0]
+    absent = 1 - np.array([[row[code] for code in statements] for row in table], dtype=float)
+    implies = [[name in implied_by({code}) for code in statements] for name in names]
+    probabilities = np.column_stack([1 - absent[:, own].prod(axis=1) for own in implies])
+    return dict(zip((row["ecg_id"] for row in table), probabilities.tolist(), strict=True))
+
+
 def compare_with_network(
-    key: ResultKey, truth: HeldOutTruth, blocks: Sequence[Sequence[HeldOutAnswers]], table: Path
+    key: ResultKey,
+    truth: HeldOutTruth,
+    blocks: Sequence[Sequence[HeldOutAnswers]],
+    theirs: Mapping[str, Sequence[float]],
 ) -> list[Estimate]:
-    """A finding's probability is taken as 1 − Π(1 − p) over the network's statements of it."""
-    with table.open(encoding="utf-8", newline="") as file:
-        (_, *statements), *lines = csv.reader(file)
-    by_record = {line[0]: line[1:] for line in lines}
-    truth = truth.among(np.isin(truth.labels.record_id, list(by_record)))
-    absent = 1 - np.array([by_record[name] for name in truth.labels.record_id], dtype=float)
-    theirs = [
-        1 - absent[:, [name in implied_by({code}) for code in statements]].prod(axis=1)
-        for name in truth.labels.names
-    ]
-    ours = resampled_aurocs(join_answers(blocks, 0, truth.labels.record_id).probabilities, truth)
-    return compare_aurocs(key, NETWORK, ours, np.column_stack(theirs), truth)
+    truth = truth.among(np.isin(truth.labels.record_id, list(theirs)))
+    record_id = truth.labels.record_id
+    ours = resampled_aurocs(join_answers(blocks, 0, record_id).probabilities, truth)
+    return compare_aurocs(key, NETWORK, ours, np.array([theirs[i] for i in record_id]), truth)

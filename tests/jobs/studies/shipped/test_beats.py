@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from leadwise.jobs.studies.core.tracings import trace_sources
 from leadwise.jobs.studies.shipped.beats.annotations import AnnotatedBeats, pair_up, read_beats
 from leadwise.jobs.studies.shipped.beats.card import card
 from leadwise.jobs.studies.shipped.beats.experiment import BEAT_DETECTION
@@ -9,7 +10,6 @@ from leadwise.jobs.studies.shipped.beats.scoring import (
     KEY,
     score_detection,
     score_rate,
-    trace_leads,
 )
 from leadwise.jobs.studies.shipped.data import PublicData
 from leadwise.tasks.io.read import source_at
@@ -53,7 +53,7 @@ def test_the_hardest_of_mit_bihs_records_are_read_from_both_leads(real_data):
     }
     annotated = {i: read_beats(path, "atr") for i, path in headers.items()}
 
-    rows = score_detection(KEY, [trace_leads(sources, ["II", "V1"])], annotated)
+    rows = score_detection(KEY, [trace_sources(sources, ["II", "V1"])], annotated)
 
     assert min(by_metric(rows)["sensitivity"], by_metric(rows)["precision"]) >= 0.993
     kinds = {(row.class_, row.metric): row.value for row in rows}

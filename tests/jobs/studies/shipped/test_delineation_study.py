@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from leadwise.jobs.studies.core.parts import Core, core_settings
-from leadwise.jobs.studies.shipped.data import PublicData
+from leadwise.jobs.studies.shipped.data import LUDB, RDB, PublicData
 from leadwise.jobs.studies.shipped.delineation import scores
 from leadwise.jobs.studies.shipped.delineation.calibration import TimingErrors, calibrate
 from leadwise.jobs.studies.shipped.delineation.card import card
 from leadwise.jobs.studies.shipped.delineation.cohorts import without_patients
-from leadwise.jobs.studies.shipped.delineation.experiment import DELINEATION, LUDB, RDB
+from leadwise.jobs.studies.shipped.delineation.experiment import DELINEATION
 from leadwise.jobs.studies.shipped.delineation.extremes import Stretcher
 from leadwise.jobs.studies.shipped.delineation.references import Reference, annotated, gather
 from leadwise.jobs.studies.shipped.delineation.splits import split_rdb

@@ -1,9 +1,10 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from leadwise.jobs.studies.core.parts import Core, core_settings
+from leadwise.jobs.studies.core.tracings import try_tracing
 from leadwise.jobs.studies.shipped.data import PublicData
 from leadwise.jobs.studies.shipped.electrodes import scoring
 from leadwise.jobs.studies.shipped.electrodes.card import card
@@ -14,7 +15,7 @@ from leadwise.tasks.io.observe import keep_leads
 from leadwise.tasks.measurements.faults import FAULTS
 from leadwise.tasks.measurements.plausibility import log_odds
 from leadwise.tasks.signal.tracing import trace_recording
-from tests.support.ecgs import ecg
+from tests.support.ecgs import ecg, with_signal
 from tests.support.estimates import values
 from tests.support.evaluate import evaluate
 
@@ -24,17 +25,17 @@ def tracings():
     return {str(seed): trace_recording(ecg(seed, 100, 5)) for seed in range(40)}
 
 
-def test_test_patients_and_partial_records_do_not_train(tracings):
+def test_refused_and_partial_records_do_not_train(tracings):
     partial = trace_recording(keep_leads(ecg(), ["I", "II"]))
-    beats = sound_beats(tracings | {"partial": partial, "refused": None}, ["0", "1"])
+    beats = sound_beats(tracings | {"partial": partial, "refused": None})
 
-    assert len(beats.beat_mv) == len(tracings) - 2
+    assert len(beats.beat_mv) == len(tracings)
 
 
 def test_training_learns_to_tell_a_fault_in_other_hearts(tracings):
-    unseen = dict(list(tracings.items())[:8])
-    weights = train_wiring([sound_beats(tracings, unseen)], n_epochs=60, seed=0)
-    beats, arms = sound_beats(unseen, []), FAULTS[0]
+    unseen, seen = dict(list(tracings.items())[:8]), dict(list(tracings.items())[8:])
+    weights = train_wiring([sound_beats(seen)], n_epochs=60, seed=0)
+    beats, arms = sound_beats(unseen), FAULTS[0]
 
     sound, lone = log_odds(weights, beats)
     swapped, _ = log_odds(weights, replace(beats, beat_mv=arms.applied_to(beats.beat_mv)))
@@ -48,15 +49,23 @@ def test_a_refusal_is_a_false_alarm_and_a_missed_fault(tracings):
     some = dict(list(tracings.items())[:9]) | {"refused": None}
     checks = shipped_part("pack_electrode_checks")
 
-    found = values(scoring.score_cables(checks, some, dict.fromkeys(some, True), "made up"))
+    found = values(scoring.score_cables(checks, [some], dict.fromkeys(some, True), "made up"))
 
     assert found["made up / twelve / normal", "flagged"] == pytest.approx(0.1)
     assert found["made up / twelve / all inverted", "flagged"] == pytest.approx(0.9)
 
 
+def test_a_recording_that_analyze_refuses_has_no_tracing():
+    in_microvolts = with_signal(ecg(), 1000 * ecg().signal_mv)
+
+    assert try_tracing(in_microvolts) is None
+    assert try_tracing(ecg(), ["II"]).beat.leads == ("II",)
+
+
 def test_the_study_trains_the_checks_and_fills_the_card(real_data):
     parts = {}
-    data = PublicData(real_data, SimpleNamespace(size="quick", part=parts.get))
+    core = Core(None, core_settings("default", "quick"), "default", "quick", own_parts=parts)
+    data = PublicData(real_data, core)
     parts["pack_electrode_checks"] = electrode_checks(data)
 
     rows = [row for each in evaluate(ELECTRODES.lay_out(data)) for row in each]

@@ -2,16 +2,21 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from leadwise.jobs.answers.models import outdated_outputs
 from leadwise.jobs.model_file import read_model_file
 from leadwise.jobs.studies.core.parts import Core, core_settings
+from leadwise.jobs.studies.core.tracings import joined, try_tracing
+from leadwise.jobs.studies.shipped import model
+from leadwise.jobs.studies.shipped.data import PTBXL, PublicData
 from leadwise.jobs.studies.shipped.model import SHIPPED_FILE, shipped_part
 from leadwise.jobs.studies.shipped.study import ModelSettings, study
 from leadwise.orchestrator.graph import Graph
 from leadwise.tasks.io.cohorts.cohort import CohortSettings
 from leadwise.tasks.io.cohorts.open import open_cohort
+from tests.support.evaluate import evaluate
 
 TRAINED = [
     "pack_advice",
@@ -33,7 +38,9 @@ def test_todays_code_computes_what_each_part_was_trained_for(step):
     assert outdated_outputs(shipped_part(step)) == [], "Run `make model`."
 
 
-def test_its_study_packs_each_part_once_so_that_export_finds_them_all(real_data):
+def test_its_study_needs_no_model_file_and_packs_each_part_once(real_data, monkeypatch):
+    shipped_part.cache_clear()
+    monkeypatch.setattr(model, "_packed", dict)
     cohort = open_cohort(real_data / "ptbxl-large", CohortSettings())
     core = Core(cohort, core_settings("default", "quick"), "default", "quick")
 
@@ -43,3 +50,16 @@ def test_its_study_packs_each_part_once_so_that_export_finds_them_all(real_data)
     assert {step: names[step] for step in read_model_file(SHIPPED_FILE)} == dict.fromkeys(
         [*TRAINED, "pack_model_card"], 1
     )
+
+
+def test_the_shards_give_ptbxls_own_tracings_of_the_wanted_split_alone(real_data):
+    core = Core(None, core_settings("default", "quick"), "default", "quick")
+    data = PublicData(real_data, core)
+    splits = {record.record_id: record.split for record in data.records(PTBXL)}
+
+    traced = joined(evaluate(data.ptbxl_tracings("validation")))
+
+    assert traced.keys() == {name for name, split in splits.items() if split == "validation"}
+    for name, tracing in traced.items():
+        alone = try_tracing(data.sources(PTBXL)[name])
+        np.testing.assert_array_equal(tracing.beat.beat_mv, alone.beat.beat_mv)

@@ -2,13 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 import xgboost
 
 from leadwise.jobs.studies.shipped.model import shipped_part
 from leadwise.storage import codec
+from leadwise.tasks.diagnosis.findings import training
 from leadwise.tasks.diagnosis.findings.inputs import finding_inputs, hide_leads, join_inputs
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.diagnosis.findings.lead_sets import lead_set, read_as, usual_sets
+from leadwise.tasks.diagnosis.findings.network import pool, pool_views
 from leadwise.tasks.diagnosis.findings.predictor import join_predictors, predict, predict_lead_sets
 from leadwise.tasks.diagnosis.findings.training import (
     FindingsRecipe,
@@ -103,6 +106,42 @@ def test_a_patients_records_share_a_fold(hearts):
 
     assert (folds[::2] == folds[1::2]).all()
     assert set(folds) == set(range(5))
+
+
+def test_a_sample_keeps_labelled_records_in_order_and_patients_whole(hearts):
+    _, labels = planted(hearts, 0)
+    labels.truth[:40] = np.nan
+    paired = replace(labels, patient_id=tuple(str(n // 2) for n in range(N_RECORDS)))
+
+    taken = paired.sample(50)
+
+    rows = [int(name) for name in taken.record_id]
+    assert (len(rows), len(set(taken.patient_id))) == (50, 25)
+    assert rows == sorted(rows)
+    assert taken.is_labelled.all()
+    assert paired.sample(N_RECORDS).record_id == labels.record_id[40:]
+
+
+def test_training_pools_each_view_as_prediction_pools_its_leads():
+    encoded = torch.randn(5, 4, 6, generator=torch.Generator().manual_seed(0)).relu()
+    views = torch.tensor([[1, 1, 1, 1], [0, 0, 1, 0], [0, 1, 0, 1]])
+
+    pooled = pool_views(encoded, views.float().expand(5, -1, -1))
+
+    expected = [pool(encoded[:, view == 1]) for view in views]
+    torch.testing.assert_close(pooled, torch.stack(expected, 1))
+
+
+def test_calibrating_a_few_sets_at_a_time_gives_the_same_table(hearts, predictor, monkeypatch):
+    (whole,) = predictor.ensembles
+    data = training_set(*planted(hearts, 0), 1)
+    networks = [replace(whole.networks, weights=(each,)) for each in whole.networks.weights]
+    monkeypatch.setattr(training, "_MOST_LOGITS", 2 * N_RECORDS)
+
+    (parted,) = assemble_predictor(data, networks, whole.trees, 0, LEAD_SETS).ensembles
+
+    for name, values in vars(whole.table).items():
+        np.testing.assert_allclose(getattr(parted.table, name), values, atol=0.01)
 
 
 def test_training_again_gives_the_same_bytes(hearts, predictor):
