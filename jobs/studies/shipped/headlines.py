@@ -1,7 +1,6 @@
 """The README's table: a few of the model card's figures, each beside its peer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from leadwise.jobs.studies.core.findings.scores import ALL_LEADS, EVERYONE, MEAN, ONLY_NORMAL
 from leadwise.jobs.studies.shipped.completion.experiment import HOME
@@ -11,30 +10,30 @@ from leadwise.jobs.studies.shipped.dipole import scores as dipole
 from leadwise.jobs.studies.shipped.findings.experiment import ON_HANDHELDS, ON_PTBXL
 from leadwise.jobs.studies.shipped.findings.handheld import METHODS
 from leadwise.jobs.studies.shipped.findings.published import NETWORK
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import bare, markdown_table, where
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.terms import MOST_PROBABLE
 
 
 def headlines(estimates: Sequence[Estimate]) -> str:
     """The confidence intervals are left to the model card."""
-    bare = [replace(each, low=None, high=None) for each in estimates]
-    rows = [*_findings(bare), _handhelds(bare), _intervals(bare), _completion(bare), _fit(bare)]
+    others = (row(estimates) for row in (_handhelds, _intervals, _completion, _fit))
+    rows = [*_findings(estimates), *others]
     return markdown_table(["Task", "Leadwise", "For comparison"], rows)
 
 
 def _findings(estimates: Sequence[Estimate]) -> list[list[str]]:
-    own = [each for each in estimates if (each.experiment, each.subset) == (ON_PTBXL, EVERYONE)]
+    own = where(estimates, experiment=ON_PTBXL, subset=EVERYONE)
 
     def auroc(leads: str, name: str, method: str | None = None) -> str:
-        return cell(own, leads=leads, class_=name, metric="auroc", method=method)
+        return bare(own, leads=leads, class_=name, metric="auroc", method=method)
 
     def called_normal(name: str) -> str:
-        return cell(own, ".1%", leads=ALL_LEADS, class_=name, metric="called_normal")
+        return bare(own, ".1%", leads=ALL_LEADS, class_=name, metric="called_normal")
 
     def infarction(leads: str) -> str:
         sensitivity, specificity = (
-            cell(own, ".0%", leads=leads, class_="MI", metric=metric, method=MOST_PROBABLE)
+            bare(own, ".0%", leads=leads, class_="MI", metric=metric, method=MOST_PROBABLE)
             for metric in ("sensitivity", "specificity")
         )
         return f"AUROC {auroc(leads, 'MI')}; sensitivity {sensitivity} at {specificity} specificity"
@@ -64,24 +63,21 @@ def _findings(estimates: Sequence[Estimate]) -> list[list[str]]:
 
 
 def _handhelds(estimates: Sequence[Estimate]) -> list[str]:
-    shipped, without = (
-        [each for each in estimates if (each.experiment, each.method) == (ON_HANDHELDS, method)]
-        for method in METHODS
-    )
-    auroc = cell(shipped, metric="auroc")
-    sensitivity, precision = (cell(shipped, ".0%", metric=m) for m in ("sensitivity", "precision"))
+    shipped, without = (where(estimates, experiment=ON_HANDHELDS, method=m) for m in METHODS)
+    auroc = bare(shipped, metric="auroc")
+    sensitivity, precision = (bare(shipped, ".0%", metric=m) for m in ("sensitivity", "precision"))
     return [
         "Atrial fibrillation, in real handheld recordings of lead I",
         f"AUROC {auroc}; sensitivity {sensitivity} at {precision} precision",
-        f"AUROC {cell(without, metric='auroc')} if it trains on no handheld recording",
+        f"AUROC {bare(without, metric='auroc')} if it trains on no handheld recording",
     ]
 
 
 def _intervals(estimates: Sequence[Estimate]) -> list[str]:
-    own = [each for each in estimates if each.experiment == delineation.KEY.experiment]
+    own = where(estimates, experiment=delineation.KEY.experiment)
 
     def sds_ms(**wanted: str) -> str:
-        sds = (cell(own, ".0f", metric="sd_ms", feature=f, **wanted) for f in ("qrs_ms", "qt_ms"))
+        sds = (bare(own, ".0f", metric="sd_ms", feature=f, **wanted) for f in ("qrs_ms", "qt_ms"))
         return f"{' and '.join(sds)} ms"
 
     ours = sds_ms(subset=RDB, leads=delineation.TWELVE, condition=delineation.ALL)
@@ -96,7 +92,7 @@ def _intervals(estimates: Sequence[Estimate]) -> list[str]:
 def _completion(estimates: Sequence[Estimate]) -> list[str]:
     wanted = {"experiment": "completion_accuracy", "leads": "I+II+V2", "subset": HOME}
     ours, theirs = (
-        cell(estimates, model=model, metric="median_rmse_mv", **wanted) for model in ("ours", "ols")
+        bare(estimates, model=model, metric="median_rmse_mv", **wanted) for model in ("ours", "ols")
     )
     return [
         "[Five chest leads reconstructed](docs/model-card.md#completing-missing-leads) from I, II "
@@ -108,7 +104,7 @@ def _completion(estimates: Sequence[Estimate]) -> list[str]:
 
 def _fit(estimates: Sequence[Estimate]) -> list[str]:
     ours, theirs = (
-        cell(estimates, experiment=dipole.EXPERIMENT, method=method)
+        bare(estimates, experiment=dipole.EXPERIMENT, method=method)
         for method in (dipole.DIPOLE, dipole.COMPONENTS)
     )
     return [

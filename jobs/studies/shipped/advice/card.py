@@ -15,14 +15,14 @@ from leadwise.jobs.studies.shipped.advice.scores import (
     INFARCTIONS,
     KEY,
 )
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.devices.goals import FINDINGS, RECONSTRUCTION
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS, lead_set_name
 from leadwise.tasks.statistics.estimate import Estimate
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [_in_uv(each) for each in estimates if each.experiment == KEY.experiment]
+    own = [_in_uv(each) for each in where(estimates, experiment=KEY.experiment)]
     n_records = next((each.n_records for each in own if each.metric == "mean_auroc"), None) or 0
     return (
         "## Advice on leads\n\n"
@@ -74,9 +74,7 @@ def _cells(own: Sequence[Estimate], **wanted: str) -> list[str]:
     """Return the first set and its score, for findings and then for reconstruction."""
     cells = []
     for goal, form in ((FINDINGS, ".3f"), (RECONSTRUCTION, ".0f")):
-        rows = [
-            e for e in own if e.method == goal and all(getattr(e, k) == wanted[k] for k in wanted)
-        ]
+        rows = where(own, method=goal, **wanted)
         tied, n_sets = (cell(rows, ".0f", metric=name) for name in ("n_tied", "n_sets"))
         leads, finding = (rows[0].leads, rows[0].class_) if rows else (None, None)
         cells.append(f"{leads} (of {n_sets} sets, {tied} others tie)" if leads else "")

@@ -16,7 +16,7 @@ from leadwise.jobs.studies.shipped.amplitudes.experiment import (
     RDB,
 )
 from leadwise.jobs.studies.shipped.amplitudes.machine import MACHINE, MACHINE_COLUMNS
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import bare, cell, markdown_table, where
 from leadwise.tasks.statistics.estimate import Estimate
 
 _TITLES = (
@@ -31,7 +31,7 @@ _HEADER = [name if at == OUR_POINTS else f"{name}, annotated" for name, at in _C
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == KEY.experiment]
+    own = where(estimates, experiment=KEY.experiment)
     counts = [
         [title, *(cell(own, ",.0f", subset=name, metric=metric) for name, _ in _COLUMNS)]
         for title, metric in (("Records", "n_records"), ("Refused", "n_refused"))
@@ -74,10 +74,8 @@ def _against_machine(own: Sequence[Estimate]) -> str:
 
 
 def _rows(own: Sequence[Estimate], metric: str) -> list[list[str]]:
-    """Twelve kinds by seven columns leave no room for confidence intervals."""
-    values = {(e.feature, e.subset, e.condition): e.value for e in own if e.metric == metric}
-    shares = ([values.get((kind, *column)) for column in _COLUMNS] for kind in KINDS)
+    rows = (where(own, metric=metric, feature=kind) for kind in KINDS)
     return [
-        [title, *("—" if share is None else f"{share:.1%}" for share in row)]
-        for title, row in zip(_TITLES, shares, strict=True)
+        [title, *(bare(row, ".1%", subset=name, condition=at) for name, at in _COLUMNS)]
+        for title, row in zip(_TITLES, rows, strict=True)
     ]

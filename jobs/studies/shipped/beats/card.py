@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from leadwise.jobs.studies.shipped.beats.annotations import CLASSES
 from leadwise.jobs.studies.shipped.beats.experiment import ALL, CHAPMAN, LEAD_I, LUDB, MITDB, RDB
 from leadwise.jobs.studies.shipped.beats.scoring import KEY, OUTCOMES
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.statistics.estimate import Estimate
 
 _DETECTION = (
@@ -19,7 +19,7 @@ _COLUMNS = {**_COUNTS, "Beats": "n_beats", "Sensitivity": "sensitivity", "Precis
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == KEY.experiment]
+    own = where(estimates, experiment=KEY.experiment)
 
     def cells(metrics: Sequence[str], form: str, **wanted: object) -> list[str]:
         return [cell(own, ",.0f" if m[:2] == "n_" else form, metric=m, **wanted) for m in metrics]

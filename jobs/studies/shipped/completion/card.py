@@ -1,7 +1,6 @@
 """The model card's section on completing missing leads."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from leadwise.jobs.studies.recoverability.completion.findings import ALL_FINDINGS
 from leadwise.jobs.studies.shipped.completion.experiment import (
@@ -12,7 +11,7 @@ from leadwise.jobs.studies.shipped.completion.experiment import (
     OTHER_SETS,
     UNTOLD,
 )
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import bare, cell, markdown_table, where
 from leadwise.tasks.diagnosis.criteria import CRITERIA
 from leadwise.tasks.leads.sets import LIMB, THREE_SPANNING, Leads
 from leadwise.tasks.leads.standard import lead_set_name
@@ -61,28 +60,21 @@ def _name(leads: Leads) -> str:
 
 
 def _of(own: Sequence[Estimate], leads: Leads, cohort: str) -> list[Estimate]:
-    return [each for each in own if (each.leads, each.subset) == (lead_set_name(leads), cohort)]
-
-
-def _values(rows: Sequence[Estimate], **wanted: object) -> dict[str, float]:
-    """Return plain values by metric, where a table has no room for confidence intervals."""
-    chosen = (e for e in rows if all(getattr(e, key) == value for key, value in wanted.items()))
-    return {each.metric: each.value for each in chosen if each.value is not None}
+    return where(own, leads=lead_set_name(leads), subset=cohort)
 
 
 def _signals(own: Sequence[Estimate]) -> str:
     lines = []
     for leads in (*MAIN_SETS, *OTHER_SETS):
         for cohort in _COHORTS:
-            rows = [each for each in _of(own, leads, cohort) if each.model == "ours"]
-            plain = _values(rows)
+            rows = where(_of(own, leads, cohort), model="ours")
             lines.append(
                 [
                     *(_name(leads), cohort, f"{rows[0].n_records:,}" if rows else "—"),
-                    _shown(plain, "median_rmse_mv", ".3f"),
+                    bare(rows, metric="median_rmse_mv"),
                     *(cell(rows, ".1%", metric=metric) for metric in ("rmse_gain", "coverage")),
-                    _shown(plain, "width_mv", ".2f"),
-                    _shown(plain, "width_over_ols", ".0%"),
+                    bare(rows, ".2f", metric="width_mv"),
+                    bare(rows, ".0%", metric="width_over_ols"),
                 ]
             )
     header = [
@@ -105,14 +97,11 @@ def _findings(own: Sequence[Estimate]) -> str:
         if leads == THREE_SPANNING:
             shown[-len(ABROAD) : -len(ABROAD)] = [("Chapman", name) for name in FINDINGS]
         for cohort, name in shown:
-            one = partial(cell, _of(own, leads, cohort), class_=name)
-            plain = _values(_of(own, leads, cohort), class_=name)
+            rows = where(_of(own, leads, cohort), class_=name)
             title = CRITERIA[name].title if name in CRITERIA else "All four"
-            rates = [_shown(plain, metric, ".0%") for metric in list(_RATES)[1:]]
-            missed = one(".1%", metric="called_absent")
-            lines.append(
-                [_name(leads), cohort, title, one(",.0f", metric="n_true"), missed, *rates]
-            )
+            rates = [bare(rows, ".0%", metric=metric) for metric in list(_RATES)[1:]]
+            counted = cell(rows, ",.0f", metric="n_true"), cell(rows, ".1%", metric="called_absent")
+            lines.append([_name(leads), cohort, title, *counted, *rates])
     return markdown_table(["From", "Cohort", "Finding", "True", *_RATES.values()], lines)
 
 
@@ -122,13 +111,9 @@ def _intervals(own: Sequence[Estimate]) -> str:
         for cohort in _COHORTS:
             rows = _of(own, leads, cohort)
             counts = [cell(rows, ",.0f", metric=metric) for metric in ("n_records", "n_refused")]
-            kinds = (_values(rows, feature=kind) for kind in REPORTED)
             cells = [
-                f"{_shown(e, 'coverage', '.1%')}, {_shown(e, 'width_mv', '.2f')}" for e in kinds
+                f"{bare(each, '.1%', metric='coverage')}, {bare(each, '.2f', metric='width_mv')}"
+                for each in (where(rows, feature=kind) for kind in REPORTED)
             ]
             lines.append([_name(leads), cohort, *counts, *cells])
     return markdown_table(["From", "Cohort", "Records", "Refused", *_AMPLITUDES.values()], lines)
-
-
-def _shown(values: dict[str, float], metric: str, form: str) -> str:
-    return format(values[metric], form) if metric in values else "—"

@@ -15,7 +15,7 @@ from leadwise.jobs.studies.shipped.delineation.scores import (
     TWELVE,
     name_of,
 )
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.measurements.delineation import TIMES
 from leadwise.tasks.statistics.estimate import Estimate
 
@@ -37,16 +37,15 @@ _LEADS = [name_of(leads) for leads in LEAD_SETS]
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == KEY.experiment]
+    own = where(estimates, experiment=KEY.experiment)
     parts = (_errors, _coverage, _p_waves, _long_and_short, _rates)
     return "\n".join(["## PR, QRS and QT\n", *(part(own) for part in parts)])
 
 
 def _count(own: Sequence[Estimate], metric: str, **wanted: object) -> str:
     """Return a share as so many of so many."""
-    for each in own:
-        is_wanted = each.metric == metric and wanted.items() <= vars(each).items()
-        if is_wanted and each.value is not None and each.n_records:
+    for each in where(own, metric=metric, **wanted):
+        if each.value is not None and each.n_records:
             return f"{round(each.value * each.n_records):,} of {each.n_records:,}"
     return "—"
 

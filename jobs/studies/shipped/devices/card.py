@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from leadwise.jobs.studies.shipped.devices.handheld import DIFFERENCE, EXPERIMENT, REAL, SIMULATED
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.statistics.estimate import Estimate
 
 _TITLES = {SIMULATED: "PTB-XL fold 10, simulated", REAL: "Challenge 2017, real"}
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == EXPERIMENT]
+    own = where(estimates, experiment=EXPERIMENT)
     n_records = {each.subset: each.n_records for each in own if each.metric == "n_cases"}
     rows = [
         [

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from leadwise.jobs.studies.shipped.dipole.scores import COMPONENTS, DIPOLE, EXPERIMENT
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.surrogate.dipole import Dipole
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == EXPERIMENT]
+    own = where(estimates, experiment=EXPERIMENT)
     n_records = next((each.n_records for each in own), None) or 0
     size = len(Dipole.parameters)
     titles = {DIPOLE: f"The dipole model's {size} parameters", COMPONENTS: f"{size} {COMPONENTS}"}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leadwise.jobs.studies.shipped.electrodes.experiment import HELD_OUT, LEFT_OUT, OTHERS
 from leadwise.jobs.studies.shipped.electrodes.scoring import FEW_LEADS, KEY, SCORED_FAULTS
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import cell, markdown_table, where
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.statistics.estimate import Estimate
 
@@ -21,7 +21,7 @@ _TARGETS = {
 
 
 def card(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == KEY.experiment]
+    own = where(estimates, experiment=KEY.experiment)
     return "\n".join(["## Quality flags\n", _cables(own), _polarity(own), _signal(own)])
 
 

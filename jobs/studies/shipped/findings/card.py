@@ -22,7 +22,7 @@ from leadwise.jobs.studies.shipped.findings.experiment import (
 )
 from leadwise.jobs.studies.shipped.findings.handheld import METHODS
 from leadwise.jobs.studies.shipped.findings.published import NETWORK
-from leadwise.jobs.studies.shipped.markdown import cell, markdown_table
+from leadwise.jobs.studies.shipped.markdown import bare, cell, markdown_table, where
 from leadwise.tasks.diagnosis.findings.names import FINDINGS
 from leadwise.tasks.statistics.estimate import Estimate
 from leadwise.tasks.terms import RULES
@@ -45,17 +45,21 @@ class _Scores:
     """One experiment's estimates."""
 
     def __init__(self, estimates: Sequence[Estimate], experiment: str) -> None:
-        self.rows = [each for each in estimates if each.experiment == experiment]
+        self.rows = where(estimates, experiment=experiment)
 
     def __call__(
         self, leads: str, name: str | None, metric: str, form: str = ".3f", **others: str
     ) -> str:
-        wanted = {"subset": EVERYONE, "method": None} | others
-        return cell(self.rows, form, leads=leads, class_=name, metric=metric, **wanted)
+        return cell(self._of(leads, name, metric, others), form)
 
     def bare(self, leads: str, name: str, metric: str, form: str = ".3f", **others: str) -> str:
-        """Return the value alone, for a table with no room for confidence intervals."""
-        return self(leads, name, metric, form, **others).partition(" (")[0]
+        return bare(self._of(leads, name, metric, others), form)
+
+    def _of(
+        self, leads: str, name: str | None, metric: str, others: dict[str, str]
+    ) -> list[Estimate]:
+        wanted = {"subset": EVERYONE, "method": None} | others
+        return where(self.rows, leads=leads, class_=name, metric=metric, **wanted)
 
 
 def card(estimates: Sequence[Estimate]) -> str:
@@ -152,7 +156,7 @@ def _rules(home: _Scores) -> str:
 
 
 def _handhelds(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == ON_HANDHELDS]
+    own = where(estimates, experiment=ON_HANDHELDS)
     n_records, n_cases, n_refused = (
         cell(own, ",.0f", method=METHODS[0], metric=f"n_{name}")
         for name in ("records", "cases", "refused")
@@ -170,7 +174,7 @@ def _handhelds(estimates: Sequence[Estimate]) -> str:
 
 
 def _alterations(estimates: Sequence[Estimate]) -> str:
-    own = [each for each in estimates if each.experiment == ALTERED]
+    own = where(estimates, experiment=ALTERED)
     metrics = {
         "Trials": "n_trials",
         "Called NORM": "n_called_normal",
