@@ -105,9 +105,11 @@ class Table:
             yield line, cells[:width] + [""] * (width - len(cells))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row that is not empty, with the number of its first line."""
+        """Yield each row that is neither empty nor a comment, with its first line's number."""
         body, at, next_line = self.body, 0, self.first_line
-        empty = re.compile(rf'(?:[ \t\n{re.escape(self.delimiter)}]++|"")*+')
+        mark, has_comments = re.escape(self.delimiter), len(self.columns) > 1
+        comment = rf"|(?<=\n)# [^\n{mark}]*+(?=\n)" * has_comments
+        skipped = re.compile(rf'(?:[ \t\n{mark}]++|""{comment})*+')
 
         def lines() -> Iterator[str]:
             nonlocal at, next_line
@@ -126,9 +128,10 @@ class Table:
                     return
                 if raw and raw[-1].endswith(_LAST_CELL):
                     break
-                if any(cells := list(map(str.strip, raw))):
+                is_comment = has_comments and len(raw) == 1 and raw[0].startswith("# ")
+                if not is_comment and any(cells := list(map(str.strip, raw))):
                     yield line, cells
-                elif run := empty.match(body, at):  # Millions may follow, so they go in one step.
+                elif run := skipped.match(body, at):  # Millions may follow, so they go in one step.
                     start, at = at, body.rfind("\n", at, run.end()) + 1 or at
                     next_line += body.count("\n", start, at)
                 line = next_line

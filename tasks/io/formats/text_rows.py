@@ -71,7 +71,7 @@ class TextFile:
         Args:
             is_timed: Whether one of them is of times. Those then show the gaps, not empty rows.
         """
-        if not any(table.rows()):
+        if table.body and not any(table.rows()):
             raise InputError(NO_SAMPLES)
         mark = _decimal_mark(table)
 

@@ -23,6 +23,12 @@ def test_runs_of_empty_rows_are_counted_but_not_within_quotes():
     assert list(table.rows()) == [(3002, ["", "7"]), (3005, ["a\n\n\nb", "8"])]
 
 
+def test_a_line_of_one_cell_that_starts_with_a_hash_is_a_comment():
+    table = table_of("path,id\n# Site A\n# in 2020\n# 1.hea,7\n# The end")
+
+    assert list(table.rows()) == [(4, ["# 1.hea", "7"])]
+
+
 def test_a_lone_column_is_not_split():
     assert list(table_of("path\na,b;c\n").rows()) == [(2, ["a,b;c"])]
 
