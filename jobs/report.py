@@ -4,6 +4,7 @@ import contextlib
 import gc
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from itertools import chain
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from leadwise.jobs.reporting.results import QUICK, SYNTHETIC, RunResults
 from leadwise.jobs.reporting.sections import Document, WrittenChapter, write_chapter
 from leadwise.jobs.reporting.shown_runs import describe_chosen, describe_run, report_runs
 from leadwise.jobs.reporting.side_by_side import marks_of, side_by_side
+from leadwise.jobs.reporting.style import house_style
 from leadwise.jobs.reporting.words import listed
 from leadwise.jobs.studies.best_leads import BEST_LEADS
 from leadwise.jobs.studies.comparison_report import PUBLISHED
@@ -52,12 +54,22 @@ _MEANINGS = {
 
 
 def write_report(
-    source: RowSource, out: Path, *, run: str | None = None, compare: Sequence[str] | None = None
+    source: RowSource,
+    out: Path,
+    *,
+    run: str | None = None,
+    compare: Sequence[str] | None = None,
+    workers: Executor | None = None,
 ) -> Path:
-    """Write the report into the folder `out`, say which runs it shows, and return its page."""
+    """Write the report into the folder `out`, say which runs it shows, and return its page.
+
+    Args:
+        workers: From `drawing_workers`. Without them this process draws every figure.
+    """
     if run and compare:
         raise UsageError("--compare names its own runs. Drop --run.")
-    with _imports_frozen(), contextlib.closing(Renderer()) as renderer:
+    renderer = Renderer(workers)
+    with _imports_frozen(), house_style():
         with read_results(source) as connection:
             left_out: list[str] = []
             if compare:
@@ -68,7 +80,7 @@ def write_report(
                 document = _report(connection, run_ids, renderer)
         document.warnings.extend(left_out)
         print(*document.runs, *left_out, sep="\n", file=sys.stderr)
-        page = write_folder(document, renderer.finish(), Glossary(glossary_terms()), out)
+        page = write_folder(document, renderer.finish, Glossary(glossary_terms()), out)
     if DEVICES_PAGE in document.pages:
         print(f"{out / DEVICES_PAGE} compares the devices on one page.", file=sys.stderr)
     return page

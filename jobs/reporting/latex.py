@@ -1,5 +1,6 @@
 """A table for LaTeX that fits the text's width. Its cells wrap; if need be, it comes in parts."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -29,6 +30,11 @@ _LATEX = {
     "\N{NO-BREAK SPACE}": "~",
     "\N{ZERO WIDTH SPACE}": _BREAK,
 }
+# pdfLaTeX has Greek letters only as commands, and only those unlike Latin ones.
+for _letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _LATEX[_letter] = f"$\\{_name.title() if _letter.isupper() else _name}$"
+_TRANSLATIONS = str.maketrans(_LATEX)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ def _breakable(text: str) -> str:
     return re.sub(rf"\S{{{_LONGEST_WORD},}}", broken, text)
 
 
+@functools.lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     return sum(
         0.72 if each in _NARROW else 1.7 if each in _WIDE else 1.55 if each.isupper() else 1.05
@@ -125,13 +132,5 @@ def _environment(columns: Sequence[_Column], caption: str) -> list[str]:
 
 
 def _escaped(text: str) -> str:
-    text = "".join(_LATEX.get(character) or _greek(character) or character for character in text)
+    text = text.translate(_TRANSLATIONS)
     return re.sub(r"\$(\\\w+)\$\N{COMBINING TILDE}", r"$\\tilde\1$", text)
-
-
-def _greek(character: str) -> str | None:
-    """pdfLaTeX has Greek letters only as commands, and only those unlike Latin ones."""
-    if character not in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":
-        return None
-    name = unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
-    return f"$\\{name.title() if character.isupper() else name}$"

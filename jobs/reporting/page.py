@@ -4,7 +4,7 @@ import base64
 import hashlib
 import itertools
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,18 +84,23 @@ def environment(*folders: Path) -> jinja2.Environment:
 
 
 def write_folder(
-    document: Document, drawn: Mapping[int, Files], glossary: Glossary, folder: Path
+    document: Document, draw: Callable[[], Mapping[int, Files]], glossary: Glossary, folder: Path
 ) -> Path:
-    """Write the report, given the figures' files by their canvas's id. Return the page's path."""
+    """Write the report, and return the page's path. `draw` gives the files by each canvas's id."""
+    # The tables come first, as other processes may be drawing meanwhile.
+    written = {
+        id(block): {s: write(block, chapter.stamp).encode() for s, write in FORMATS.items()}
+        for chapter in document.chapters
+        for block in chapter.blocks
+        if isinstance(block, ReportTable)
+    }
+    drawn = draw()
     files: dict[str, bytes] = {}
     exports, printed = {}, choose_printed(document)
     for chapter in document.chapters:
         for block in (each for each in chapter.blocks if isinstance(each, Exhibit)):
             stem = _free_stem(block, chapter.variant, files)
-            if isinstance(block, Figure):
-                own = drawn[id(block.canvas)]
-            else:
-                own = {s: write(block, chapter.stamp).encode() for s, write in FORMATS.items()}
+            own = drawn[id(block.canvas)] if isinstance(block, Figure) else written[id(block)]
             exports[id(block)] = Export(stem, own, id(block) in printed)
             files |= {f"{stem}.{suffix}": data for suffix, data in own.items() if suffix != "svg"}
     page = _page(document, glossary, exports)

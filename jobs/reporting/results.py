@@ -52,6 +52,7 @@ class RunResults:
     ) -> None:
         self.variant = variant
         self._experiments_read: set[str] = set()
+        self._fetched: dict[str, tuple[list[str], list[Any]]] = {}
         self._connection = connection.cursor()  # It has temporary views of its own.
         self._connection.execute(
             "CREATE TEMP TABLE used AS SELECT *, step LIKE 'leadwise.%' AS is_ours "
@@ -77,17 +78,16 @@ class RunResults:
 
     def rows(self, query: str, *parameters: object) -> list[Row]:
         """Return a query's rows, with its columns as attributes."""
-        result = self._connection.execute(query, parameters)
-        row_type = namedtuple("Row", [c[0] for c in result.description], rename=True)  # type: ignore[misc]
-        return [row_type(*values) for values in result.fetchall()]
+        columns, rows = self._fetch(query, parameters)
+        return [*map(namedtuple("Row", columns, rename=True)._make, rows)]
 
     def column(self, query: str, *parameters: object) -> list[Any]:
-        return [value for (value,) in self._connection.execute(query, parameters).fetchall()]
+        return [value for (value,) in self._fetch(query, parameters)[1]]
 
     def table(self, name: str, caption: str, query: str, *parameters: object) -> ReportTable:
         """Return a query's rows as a table, headed by the names of its columns."""
-        result = self._connection.execute(query, parameters)
-        return ReportTable(name, caption, [c[0] for c in result.description], result.fetchall())
+        columns, rows = self._fetch(query, parameters)
+        return ReportTable(name, caption, [*columns], [*rows])
 
     def estimates(self, *experiments: str, every_seed: bool = False) -> Estimates:
         """Return experiments' estimates: one seed's, with the others attached, or every row."""
@@ -184,6 +184,13 @@ class RunResults:
             [run.run_id for run in self.runs],
             self.variant,
         )
+
+    def _fetch(self, query: str, parameters: Sequence[object]) -> tuple[list[str], list[Any]]:
+        """Return the columns' names and the rows. Many sections ask the same."""
+        if (key := repr((query, parameters))) not in self._fetched:
+            result = self._connection.execute(query, parameters)
+            self._fetched[key] = [column[0] for column in result.description], result.fetchall()
+        return self._fetched[key]
 
     def _listed_setting(self, key: str) -> list[Any]:
         value = self.settings.get(key)

@@ -25,7 +25,7 @@ INK, GREY, FAINT = "#1c2430", "#667085", "#e4e7ec"
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999933")
 _MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _MOST_CHARACTERS = 44
-_fixed_series: ContextVar[Sequence[str]] = ContextVar("fixed_series", default=())
+_fixed_series: ContextVar[Sequence[str]] = ContextVar("fixed_series")  # Set within the style.
 
 _RC: dict[Any, Any] = {
     "text.parse_math": False,  # A class called "$x$" is text.
@@ -64,14 +64,14 @@ def house_style(fixed_series: Sequence[str] = ()) -> Iterator[None]:
     """
     import matplotlib.style
 
-    with matplotlib.style.context(["default", _RC]), warnings.catch_warnings():
-        # The page's browser has fonts for every script; the exports show a box.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font", UserWarning)
-        token = _fixed_series.set(fixed_series)
-        try:
-            yield
-        finally:
-            _fixed_series.reset(token)
+    with contextlib.ExitStack() as stack:
+        if _fixed_series.get(None) is None:
+            stack.enter_context(matplotlib.style.context(["default", _RC]))
+            stack.enter_context(warnings.catch_warnings())
+            # The page's browser has fonts for every script; the exports show a box.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font", UserWarning)
+        stack.callback(_fixed_series.reset, _fixed_series.set(fixed_series))
+        yield
 
 
 def panels(
@@ -96,8 +96,9 @@ def panels(
 
 def looks(names: Collection[str]) -> dict[str, dict[str, Any]]:
     """Give each series a `color` and a `marker`. A fixed series keeps its own throughout."""
-    fixed = {name: index for index, name in enumerate(_fixed_series.get()) if name in names}
-    free = itertools.count(len(_fixed_series.get()) if fixed else 0)
+    series = _fixed_series.get(())
+    fixed = {name: index for index, name in enumerate(series) if name in names}
+    free = itertools.count(len(series) if fixed else 0)
     indices = {name: fixed[name] if name in fixed else next(free) for name in names}
     return {
         name: {"color": _PALETTE[index % len(_PALETTE)], "marker": _MARKERS[index % len(_MARKERS)]}

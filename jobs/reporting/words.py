@@ -18,6 +18,7 @@ _SPELLINGS = {
 }
 
 
+@functools.lru_cache(maxsize=65_536)  # Each format writes each cell, and the page several times.
 def number(value: float | None, *, like: float | None = None) -> str:
     """Write a number to about three significant digits, or to the decimals that suit `like`."""
     if value is None or math.isnan(value):
@@ -30,7 +31,7 @@ def number(value: float | None, *, like: float | None = None) -> str:
     else:
         decimals = 3 + (0 < size < 0.01) - sum(size >= step for step in (1.0001, 10, 1000))
         text = f"{value:z,.{decimals}f}"
-    return re.sub("^-", "−", text)
+    return f"−{text[1:]}" if text.startswith("-") else text
 
 
 def percent(share: float | None) -> str:

@@ -37,10 +37,14 @@ def report(
     store: _StoreOrCopy = DEFAULT_STORE,
 ) -> None:
     """Write the results as one HTML page, with each table and figure in files for a paper."""
-    from leadwise.jobs.report import write_report
+    from leadwise.jobs.reporting.figure_files import drawing_workers
     from leadwise.storage.database import open_rows
 
-    print(write_report(open_rows(store), out, run=run, compare=compare))
+    rows = open_rows(store)
+    with drawing_workers() as workers:  # They start while this process imports the studies.
+        from leadwise.jobs.report import write_report
+
+        print(write_report(rows, out, run=run, compare=compare, workers=workers))
 
 
 def export(

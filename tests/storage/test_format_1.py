@@ -192,7 +192,6 @@ def test_the_report_has_every_table_and_figure_that_it_had(
     monkeypatch.setattr(
         figure_files, "render", lambda *_: dict.fromkeys(["svg", "pdf", "png"], b"")
     )
-    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
 
     write_report(open_rows(old_store), tmp_path / "report")
 

@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import io
 import math
@@ -7,14 +6,17 @@ import subprocess
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from leadwise.jobs.reporting.blocks import ReportTable
 from leadwise.jobs.reporting.estimates import ReportedEstimate
 from leadwise.jobs.reporting.exports import FORMATS, as_csv, as_latex, as_markdown
-from leadwise.jobs.reporting.figure_files import Renderer, render
+from leadwise.jobs.reporting.figure_files import Renderer, as_svg, drawing_workers, render
+from leadwise.jobs.reporting.painting import lay_out, paint
 from leadwise.jobs.reporting.plots import dot_plot, heat_map, line_plot
-from leadwise.jobs.reporting.style import house_style, looks
+from leadwise.jobs.reporting.style import house_style, looks, panels
 from leadwise.jobs.reporting.tables import OutOf, Share, Span
 from leadwise.jobs.reporting.text_tables import write_csv
 
@@ -70,21 +72,49 @@ def test_latex_tables_fit_the_text_width(tmp_path):
 
 def test_figures_are_the_same_whichever_process_draws_them(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    monkeypatch.setattr("leadwise.jobs.reporting.figure_files._WORTH_WORKERS", 1)
     with house_style():
         points = [SimpleNamespace(item="a", model="m", value=2.0)]
         here, there, unpicklable = (dot_plot(points, x_label="x", log=True) for _ in range(3))
     unpicklable.rows = (each for each in points)
 
-    with contextlib.closing(Renderer()) as renderer:
+    with drawing_workers() as workers:
+        renderer = Renderer(workers)
         renderer.add(there, "")
         renderer.add(unpicklable, "")
-        renderer._futures[0].result()
+        workers.submit(int).result()
         files = renderer.finish()
 
+    assert not there.texts  # This process wrote no stamp on it.
     expected = render(here, "")
     for canvas in (there, unpicklable):
         assert [files[id(canvas)][s] for s in ("pdf", "png")] == [expected["pdf"], expected["png"]]
+
+
+def test_one_painting_gives_what_savefig_gives_in_each_format():
+    def figure():
+        canvas, (first, second) = panels(2, height_in=1.5)
+        first.plot([0, 1, 2], [0, 3, 1], "o--")
+        first.fill_between([0, 2], 0, 9, alpha=0.3)
+        first.scatter([0.5, 1], [1, 1.5], s=200)
+        first.set(ylim=(0, 2), ylabel="Clipped")
+        canvas.colorbar(second.pcolormesh([[0, 1], [2, 3]]))
+        lay_out(canvas)
+        return canvas
+
+    with house_style():
+        files = paint(canvas := figure(), canvas.bbox_inches.frozen())
+        svg = as_svg(plain := figure())
+        plain.savefig(png := io.BytesIO(), dpi=300)
+
+    def shapes(drawing):
+        return [(each.tag, each.get("d")) for each in ElementTree.fromstring(drawing).iter()]
+
+    ours, theirs = (Image.open(each) for each in (io.BytesIO(files["png"]), png))
+    blurred = [np.array(each.convert("RGB").reduce(15), float) for each in (ours, theirs)]
+    assert shapes(files["svg"]) == shapes(svg)
+    assert (ours.size, ours.info["dpi"]) == (theirs.size, theirs.info["dpi"])
+    assert np.abs(np.subtract(*blurred)).mean() < 1
+    assert b"/Subtype /Image" in files["pdf"]
 
 
 def test_a_label_is_no_formula_in_a_spreadsheet():

@@ -23,7 +23,7 @@ def scores(name, n_columns, n_rows=10):
 def page_of(folder, sections):
     chapters = [WrittenChapter("Chapter", sections)]
     document = Document(title="Study", data=[], runs=[], marks=(), chapters=chapters)
-    return write_folder(document, {}, Glossary(glossary_terms()), folder)
+    return write_folder(document, dict, Glossary(glossary_terms()), folder)
 
 
 def text_of(folder, *blocks):
@@ -63,19 +63,23 @@ def test_the_first_screen_has_the_five_results_of_lowest_rank(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def long_page(tmp_path_factory):
+def browser():
+    with chromium() as started:
+        yield started
+
+
+def questions(folder, n_questions):
     sections = {
         f"Question {n}": [Finding(f"Answer {n}."), scores(f"a {n}", 4 + n % 4), scores(f"b {n}", 5)]
-        for n in range(70)
+        for n in range(n_questions)
     }
-    sections["Too wide"] = [scores("too wide", 12)]
-    path = page_of(tmp_path_factory.mktemp("page"), sections)
-    with chromium() as browser:
-        yield browser, path
+    return page_of(folder, sections | {"Too wide": [scores("too wide", 12)]})
 
 
-def test_a_long_report_prints_in_30_pages_and_says_where_the_rest_is(long_page):
-    with opened(*long_page, {"width": PRINTED_WIDTH_PX, "height": 900}) as page:
+def test_a_long_report_prints_in_30_pages_and_says_where_the_rest_is(browser, tmp_path):
+    with opened(
+        browser, questions(tmp_path, 70), {"width": PRINTED_WIDTH_PX, "height": 900}
+    ) as page:
         page.emulate_media(media="print")
         widths = page.locator("table").evaluate_all("all => all.map(t => t.offsetWidth)")
         text, pdf = page.inner_text("main"), page.pdf(format="Letter")
@@ -87,8 +91,8 @@ def test_a_long_report_prints_in_30_pages_and_says_where_the_rest_is(long_page):
     assert len(re.findall("tables/", text)) == widths.count(0)
 
 
-def test_row_labels_stay_in_view_on_a_phone(long_page):
-    with opened(*long_page, PHONE) as page:
+def test_row_labels_stay_in_view_on_a_phone(browser, tmp_path):
+    with opened(browser, questions(tmp_path, 4), PHONE) as page:
         frame = page.locator(".scroll").last
         assert frame.evaluate("frame => { frame.scrollLeft = 9999; return frame.scrollLeft }") > 300
         label = frame.locator("td").first

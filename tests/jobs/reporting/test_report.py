@@ -30,6 +30,12 @@ def store(tmp_path):
     return Store.create(tmp_path / "store")
 
 
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    """The command would start a process to draw."""
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+
+
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"

@@ -17,7 +17,7 @@ from leadwise.tasks.statistics.results import ResultKey
 
 _SD_MV = np.array([1.0, 0.7, 0.5])
 _DIRECTIONS = np.linalg.qr(TWELVE_FROM_EIGHT @ DOWER).Q
-_COMPLEMENT = scipy.linalg.null_space(_DIRECTIONS.T)
+_COMPLEMENT = np.linalg.svd(_DIRECTIONS.T).Vh[3:].T  # Its null space.
 _OBSERVED = rows_of(THREE_SPANNING)
 
 DOWER_BASIS = Basis(
