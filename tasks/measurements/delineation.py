@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 import torch
 
-from leadwise.tasks.arrays import Floats
+from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.fingerprints import Fingerprint, fingerprint_of, pattern, synthetic_weights
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.delineation_network import (
@@ -44,6 +46,7 @@ P_ON_T = "the P wave starts before the last T wave ends"
 T_UNCLEAR = "the T wave's end is not clear in these leads"
 T_IN_NEXT_BEAT = "the T wave may run into the next beat"
 
+_FIRSTS, _LASTS = np.array(list(INTERVALS.values())).T
 _MOST_SD_MS = 60
 _SHORTEST_WAVE_MS = 20
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -130,30 +133,49 @@ def run_network(weights: Weights, beat_mv: Floats, rr_contexts: Floats) -> Netwo
     context = with_views(rr_contexts, is_held[:, : len(LEADS)])
     quantiles = np.empty((len(beat_mv), len(POINTS), len(_QUANTILES)))
     p_probability = np.empty(len(beat_mv))
-    with seeded(0):  # New layers draw weights, which must not move anyone's generator.
-        network = DelineationNetwork().eval()
-    network.load_state_dict(to_tensors(weights))
+    network = _network(_Identity(weights))
     with torch.inference_mode():
         for start in range(0, len(beat_mv), _BATCH):
             some = slice(start, start + _BATCH)
             held_mv = beat_mv[some][:, is_held[some].any(axis=0)]
-            sizes = lead_sizes(torch.from_numpy(on_grid(held_mv)))
-            where, has_p = network(sizes, context[some])
+            where, has_p = network(lead_sizes(on_grid(held_mv)), context[some])
             quantiles[some], p_probability[some] = quantiles_ms(where, _QUANTILES), has_p.sigmoid()
-    low_ms, middle_ms, high_ms = np.moveaxis(quantiles, 2, 0)
+    low_ms, middle_ms, high_ms = quantiles.transpose(2, 0, 1)
     spread_ms = (high_ms - low_ms) / _SDS_BETWEEN_QUANTILES
-    of_intervals = [np.hypot(*spread_ms[:, ends].T) for ends in INTERVALS.values()]
+    of_intervals_ms = np.hypot(spread_ms[:, _FIRSTS], spread_ms[:, _LASTS])
     return NetworkOutput(
         points_ms=middle_ms,
-        spread_ms=np.column_stack([spread_ms, *of_intervals]),
+        spread_ms=np.concatenate([spread_ms, of_intervals_ms], axis=1),
         p_probability=p_probability,
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Identity:
+    """Weights that equal only themselves. Like every task's result, they are never changed."""
+
+    weights: Weights
+
+    def __hash__(self) -> int:
+        return id(self.weights)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.weights is self.weights
+
+
+@lru_cache(maxsize=2)
+def _network(trained: _Identity) -> DelineationNetwork:
+    """Building the network takes several times as long as reading a beat with it."""
+    with seeded(0):  # New layers draw weights, which must not move anyone's generator.
+        network = DelineationNetwork()
+    network.load_state_dict(to_tensors(trained.weights))
+    network.fold()
+    return network
+
+
 def with_intervals(points_ms: Floats) -> Floats:
     """Return (n_records, len(TIMES)) from (n_records, len(POINTS))."""
-    intervals_ms = [points_ms[:, last] - points_ms[:, first] for first, last in INTERVALS.values()]
-    return np.column_stack([points_ms, *intervals_ms])
+    return np.concatenate([points_ms, points_ms[:, _LASTS] - points_ms[:, _FIRSTS]], axis=1)
 
 
 def calibrated_points(
@@ -163,28 +185,32 @@ def calibrated_points(
     times_ms = with_intervals(_in_order(output.points_ms + delineator.shift_ms))
     sds_ms = np.hypot(delineator.sd_floor_ms, delineator.sd_scale * output.spread_ms)
     has_no_p = output.p_probability < delineator.least_p_probability
-    sds_ms[np.ix_(has_no_p, T_TIMES)] *= delineator.widening_without_p
+    sds_ms[has_no_p[:, None] & T_TIMES] *= delineator.widening_without_p
     time_ms, sd_ms = (dict(zip(TIMES, each.T, strict=True)) for each in (times_ms, sds_ms))
     t_reasons = {
         T_UNCLEAR: sd_ms["qt_ms"] > _MOST_SD_MS,
         T_IN_NEXT_BEAT: time_ms["qt_ms"] + 2 * sd_ms["qt_ms"] > rr_ms,
     }
-    t_because = np.select(list(t_reasons.values()), list(t_reasons), "")
     p_reasons = {
         NO_P_WAVE: has_no_p,
         P_UNCLEAR: sd_ms["pr_ms"] > _MOST_SD_MS,
-        P_ON_T: (t_because != T_UNCLEAR) & (time_ms["pr_ms"] + time_ms["qt_ms"] > rr_ms),
+        P_ON_T: ~t_reasons[T_UNCLEAR] & (time_ms["pr_ms"] + time_ms["qt_ms"] > rr_ms),
     }
-    p_because = np.select(list(p_reasons.values()), list(p_reasons), "")
     points_ms = times_ms[:, : len(POINTS)]
-    points_ms[p_because != "", :QRS_ONSET] = points_ms[t_because != "", T_OFFSET] = np.nan
+    points_ms[np.logical_or.reduce([*p_reasons.values()]), :QRS_ONSET] = np.nan
+    points_ms[np.logical_or.reduce([*t_reasons.values()]), T_OFFSET] = np.nan
     sds_ms[np.isnan(with_intervals(points_ms))] = np.nan
     return FiducialPoints(
         **{name: time_ms[name] for name in POINTS},
         sd_ms=sd_ms,
-        p_null_because=tuple(each or None for each in p_because.tolist()),
-        t_null_because=tuple(each or None for each in t_because.tolist()),
+        p_null_because=_first_reasons(p_reasons),
+        t_null_because=_first_reasons(t_reasons),
     )
+
+
+def _first_reasons(reasons: dict[str, Bools]) -> tuple[str | None, ...]:
+    by_record = zip(*(holds.tolist() for holds in reasons.values()), strict=True)
+    return tuple(next(compress(reasons, holds), None) for holds in by_record)
 
 
 def _in_order(points_ms: Floats) -> Floats:

@@ -20,6 +20,7 @@ from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.signal.diagnostic import DIAGNOSTIC_TIME_MS
 from leadwise.tasks.signal.kinds import measured_beats
 from leadwise.tasks.signal.rhythm import QrsComplexes
+from leadwise.tasks.signal.short_arrays import diff, lower_median, order_statistic
 
 POINTS = ("p_onset_ms", "p_offset_ms", "qrs_onset_ms", "qrs_offset_ms", "t_offset_ms")
 P_ONSET, P_OFFSET, QRS_ONSET, QRS_OFFSET, T_OFFSET = range(len(POINTS))
@@ -27,8 +28,12 @@ P_ONSET, P_OFFSET, QRS_ONSET, QRS_OFFSET, T_OFFSET = range(len(POINTS))
 STEP_MS = 4
 GRID_MS = np.arange(-604.0, 804, STEP_MS)  # From the R time. Its length halves five times.
 
+_ON_GRID = DIAGNOSTIC_TIME_MS.searchsorted(GRID_MS)
 _STRIDE = 2
 _REACH_MS = 80
+_BLOCK = 16  # Samples that are filtered at once. It divides the grid.
+_REACH = _REACH_MS // STEP_MS
+_BLOCKS = np.arange(0, len(GRID_MS), _BLOCK)[:, None] + np.arange(-_REACH, _BLOCK + _REACH)
 _SCALES_MS = (3, 6, 12, 24)
 _ORDERS = (1, 2, 3)
 _N_SIZES = 2 * (len(_SCALES_MS) * len(_ORDERS) + 1)
@@ -43,8 +48,11 @@ _FLOOR = 0.002  # Of a lead's swing. The logarithm flattens what is smaller.
 
 
 @cache
-def _filters() -> Tensor:
-    """Return (n_taps, n_filters): derivatives of Gaussians, and last a plain smoothing."""
+def _filters() -> Floats:
+    """Return the matrix from a block and its surroundings to each filter's output at each stride.
+
+    The filters are derivatives of Gaussians, and last a plain smoothing.
+    """
     time_ms = np.arange(-_REACH_MS, _REACH_MS + 1, STEP_MS)
     shapes = np.array(
         [
@@ -55,35 +63,38 @@ def _filters() -> Tensor:
     )
     shapes -= np.abs(shapes) * (shapes.sum(axis=1) / np.abs(shapes).sum(axis=1))[:, None]
     shapes = np.vstack([shapes, np.exp(-((time_ms / _SCALES_MS[1]) ** 2) / 2)])
-    return torch.tensor(2 * shapes.T / np.abs(shapes).sum(axis=1), dtype=torch.float32)
+    taps = 2 * shapes.T / np.abs(shapes).sum(axis=1)
+    shifted = [np.pad(taps, [(at, _BLOCK - 1 - at), (0, 0)]) for at in range(0, _BLOCK, _STRIDE)]
+    return np.hstack(shifted, dtype=np.float32)
 
 
 def on_grid(beat_mv: Floats) -> Floats:
     """Return diagnostic beats, (..., n_times), at `GRID_MS`. A missing lead becomes flat."""
-    places = np.searchsorted(DIAGNOSTIC_TIME_MS, GRID_MS)
-    before, at, after = (beat_mv.take(places + k, axis=-1, mode="clip") for k in (-1, 0, 1))
-    return np.nan_to_num((before + after) / 4 + at / 2, copy=False).astype(np.float32, copy=False)
+    before, at, after = (beat_mv.take(_ON_GRID + k, axis=-1, mode="clip") for k in (-1, 0, 1))
+    smooth_mv = ((before + after) / 4 + at / 2).astype(np.float32, copy=False)
+    smooth_mv[np.isnan(smooth_mv)] = 0
+    return np.asarray(smooth_mv)
 
 
-def lead_sizes(beat_mv: Tensor) -> Tensor:
+def lead_sizes(beat_mv: Floats) -> Tensor:
     """Return (n_records, n_times, n_sizes) from (n_records, n_leads, len(GRID_MS)).
 
     Each filter's output has its mean and its greatest size over the leads that are not flat.
     """
-    centred = beat_mv - beat_mv[..., :: 4 * _STRIDE].median(dim=2, keepdim=True).values
-    swing = centred.amax(dim=2, keepdim=True) - centred.amin(dim=2, keepdim=True)
-    n_leads = (swing > 0).sum(dim=1, keepdim=True).clamp(min=1)
+    swing_mv = beat_mv.max(axis=2, keepdims=True) - beat_mv.min(axis=2, keepdims=True)
+    n_leads = np.maximum((swing_mv > 0).sum(axis=1, keepdims=True, dtype=np.float32), 1)
     # Small leads are enlarged, but not all the way, since their noise grows with them.
-    scale = (swing + swing.sum(dim=1, keepdim=True) / n_leads) / 2
-    reach = _REACH_MS // STEP_MS
-    padded = functional.pad(centred / scale.clamp(min=1e-12), (reach, reach), mode="replicate")
-    sizes = []
-    for some in padded.split(8):  # So many stay in the processor's cache.
-        filtered = (some.unfold(2, 2 * reach + 1, _STRIDE).contiguous() @ _filters()).abs_()
-        sizes.append(torch.cat([filtered.sum(dim=1), filtered.amax(dim=1)], dim=2))
-    pooled = torch.cat(sizes)
-    pooled[..., : _N_SIZES // 2] /= n_leads
-    return pooled.div_(_FLOOR).add_(1).log_().sub_(1.5)
+    scale_mv = (swing_mv + swing_mv.sum(axis=1, keepdims=True) / n_leads) / 2
+    centred_mv = beat_mv - lower_median(beat_mv[..., :: 4 * _STRIDE])[..., None]
+    scaled = centred_mv / np.maximum(scale_mv, 1e-12)
+    pooled = np.empty((len(beat_mv), len(GRID_MS) // _STRIDE, 2, _N_SIZES // 2), np.float32)
+    for leads, own in zip(scaled, pooled, strict=True):  # One stays in the processor's cache.
+        blocks = leads.take(_BLOCKS, axis=1, mode="clip").reshape(-1, _BLOCKS.shape[1])
+        sizes = (blocks @ _filters()).reshape(len(leads), len(own), -1)
+        np.abs(sizes, out=sizes)
+        own[:, 0], own[:, 1] = sizes.sum(axis=0), sizes.max(axis=0)
+    pooled[:, :, 0] /= n_leads
+    return torch.from_numpy(np.log(pooled / _FLOOR + 1) - 1.5).flatten(2)
 
 
 class _Convolution(nn.Module):
@@ -99,10 +110,24 @@ class _Convolution(nn.Module):
         self.kernel = nn.Linear(taps * n_in, n_out, bias=False).weight
         self.norm = nn.BatchNorm2d(n_out)
         self.layout = (1, stride), (0, dilation * (taps - 1) // 2), (1, dilation)
+        self.taps = taps
+        self.folded: tuple[Tensor, Tensor] | None = None
+
+    def fold(self) -> None:
+        """Make the normalisation, as it stands, a part of the kernel."""
+        norm = self.norm
+        gain = norm.weight / (norm.get_buffer("running_var") + norm.eps).sqrt()
+        bias = norm.bias - gain * norm.get_buffer("running_mean")
+        self.folded = self._image(self.kernel * gain[:, None]), bias
 
     def forward(self, features: Tensor) -> Tensor:
-        kernel = self.kernel.view(len(self.kernel), 1, -1, features.shape[1]).permute(0, 3, 1, 2)
-        return torch.relu_(self.norm(functional.conv2d(features, kernel, None, *self.layout)))
+        if self.folded:
+            return functional.conv2d(features, *self.folded, *self.layout).relu_()
+        summed = functional.conv2d(features, self._image(self.kernel), None, *self.layout)
+        return torch.relu_(self.norm(summed))
+
+    def _image(self, kernel: Tensor) -> Tensor:
+        return kernel.view(len(kernel), 1, self.taps, -1).permute(0, 3, 1, 2)
 
 
 class DelineationNetwork(nn.Module):
@@ -122,6 +147,13 @@ class DelineationNetwork(nn.Module):
         self.where = nn.Linear(_WIDTHS[0], _STRIDE * len(POINTS))
         self.has_p = nn.Linear(deepest, 1)
 
+    def fold(self) -> None:
+        """Make it quicker to apply. It can then no longer be trained."""
+        self.eval().requires_grad_(False)
+        for module in self.modules():
+            if isinstance(module, _Convolution):
+                module.fold()
+
     def forward(self, sizes: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         """Return logits: (n_records, 5, len(GRID_MS)) for the points, and (n_records,) for P.
 
@@ -138,7 +170,7 @@ class DelineationNetwork(nn.Module):
             deep = deep + wide(deep)
         whole = self.whole(torch.cat([deep.mean(dim=(2, 3)), deep.amax(dim=(2, 3))], dim=1))
         deep = deep + whole[..., None, None]
-        for lift, up in zip(self.lift[::-1], self.up[::-1], strict=True):
+        for lift, up in zip(reversed(self.lift), reversed(self.up), strict=True):
             fine = levels.pop()
             lifted = lift(deep.permute(0, 2, 3, 1)).reshape(len(fine), 1, fine.shape[3], -1)
             deep = up(fine + lifted.permute(0, 3, 1, 2))
@@ -173,21 +205,17 @@ def rr_context(complexes: QrsComplexes) -> Floats:
 
     That is its median change from beat to beat, over its median, which a few ectopic beats leave.
     """
-    rr_ms = 1000 * np.diff(complexes.time_s)
+    rr_ms = 1000 * diff(complexes.time_s)
     if len(rr_ms) < 2:
         only_ms = rr_ms.min(initial=_LONGEST_RR_MS)
         return np.array([only_ms, only_ms, _USUAL_IRREGULARITY])
     measured = measured_beats(complexes.kind)
     before_ms, after_ms = (
-        _middle(rr_ms[own] if own.any() else rr_ms) for own in (measured[1:], measured[:-1])
+        order_statistic(rr_ms[own] if own.any() else rr_ms, 0.5)
+        for own in (measured[1:], measured[:-1])
     )
-    irregularity = _middle(np.abs(np.diff(rr_ms))) / _middle(rr_ms)
+    irregularity = order_statistic(np.abs(diff(rr_ms)), 0.5) / order_statistic(rr_ms, 0.5)
     return np.minimum([before_ms, after_ms, irregularity], [_LONGEST_RR_MS, _LONGEST_RR_MS, 1])
-
-
-def _middle(values: Floats) -> float:
-    """It is several times as quick as `np.median` on so few."""
-    return float(np.sort(values)[len(values) // 2])
 
 
 def quantiles_ms(logits: Tensor, shares: Sequence[float]) -> Floats:

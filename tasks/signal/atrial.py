@@ -5,7 +5,7 @@ subtracted. Flutter repeats at its own rate, and leaves the baseline no rest.
 """
 
 import statistics
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import scipy
@@ -21,6 +21,7 @@ from leadwise.tasks.signal.beats import (
     samples_between,
     samples_in,
 )
+from leadwise.tasks.signal.block_filters import FirFilter
 from leadwise.tasks.signal.gaps import draw_lines
 from leadwise.tasks.signal.short_arrays import (
     diff,
@@ -50,6 +51,7 @@ ATRIAL_MEASURES = (
 _TINY = np.float32(1e-12)
 _OFFSETS = np.arange(N_SAMPLES) - R_SAMPLE
 _BAND_HZ = (2.5, 20.0)
+_FILTER_REACH = sample_offsets(-470, 470)  # Beyond this, its response is under 1e-5.
 _FLUTTER_LAGS = sample_offsets(160, 340)
 _LONGEST_LAG = samples_in(1000)
 _QRS_SEARCH = sample_offsets(-130, 150)
@@ -95,7 +97,8 @@ def atrial_activity(
     mean_mv = beats_mv.sum(axis=1, keepdims=True) / np.maximum(count, 1)
     # A mean of few beats follows each of them, and would leave too small a residue.
     residue_mv = (beats_mv - mean_mv) * (weight * np.sqrt(count / np.maximum(count - 1, 1)))
-    in_time_mv = np.zeros((len(signal_mv), _transform_length(n_samples)), np.float32)
+    n_fft = scipy.fft.next_fast_len(n_samples + _LONGEST_LAG, real=True)
+    in_time_mv = np.zeros((len(signal_mv), n_fft), np.float32)
     in_time_mv[:, at[own]] = residue_mv[:, own]
 
     rr_samples = statistics.median(diff(r_samples).tolist())
@@ -124,15 +127,11 @@ def _qrs_reach(signal_mv: Floats, centres: Ints) -> tuple[int, int]:
 
 def _without_qrs(signal_mv: Floats, in_qrs: Bools) -> Floats:
     """Bridge the complexes, which would ring through the filter, and keep the atrial band."""
-    n_samples = len(in_qrs)
-    # Without a step at either end, the transform's padding does not ring.
-    n_fft, ramp = _transform_length(n_samples), np.arange(n_samples, dtype=np.float32)
-    first_mv, rise_mv = signal_mv[:, :1], (signal_mv[:, -1:] - signal_mv[:, :1]) / (n_samples - 1)
-    bridged_mv = np.zeros((len(signal_mv), n_fft), np.float32)
-    np.subtract(signal_mv, first_mv + rise_mv * ramp, out=bridged_mv[:, :n_samples])
+    # With both ends at 0, they do not ring either.
+    along = np.arange(len(in_qrs), dtype=np.float32) / (len(in_qrs) - 1)
+    bridged_mv = signal_mv - signal_mv[:, [0, -1]] @ np.array([1 - along, along])
     draw_lines(bridged_mv, np.concatenate([[False], in_qrs[1:-1], [False]]))
-    spectrum = scipy.fft.rfft(bridged_mv) * _band_gain(n_fft)
-    return np.ascontiguousarray(scipy.fft.irfft(spectrum, n_fft)[:, :n_samples])
+    return np.ascontiguousarray(_atrial_band().apply(bridged_mv))
 
 
 def _gradient(waves_mv: Floats) -> Floats:
@@ -141,15 +140,12 @@ def _gradient(waves_mv: Floats) -> Floats:
     return np.concatenate([first_mv, (waves_mv[:, 2:] - waves_mv[:, :-2]) / 2, last_mv], axis=1)
 
 
-def _transform_length(n_samples: int) -> int:
-    return int(scipy.fft.next_fast_len(n_samples + _LONGEST_LAG, real=True))
-
-
-@lru_cache(maxsize=16)
-def _band_gain(n_fft: int) -> Floats:
-    hz = scipy.fft.rfftfreq(n_fft, 1 / RATE_HZ)
+@cache
+def _atrial_band() -> FirFilter:
+    hz = np.linspace(0, RATE_HZ / 2, _LONGEST_LAG)
     low, high = (hz / _BAND_HZ[0]) ** 2, (hz / _BAND_HZ[1]) ** 4
-    return np.asarray(-np.expm1(-low) / (1 + high), np.float32)
+    response = np.fft.irfft(-np.expm1(-low) / (1 + high))
+    return FirFilter.of(response[_FILTER_REACH].astype(np.float32))
 
 
 def _own_samples(r_samples: Floats) -> Bools:
@@ -166,17 +162,16 @@ def _beat_measures(
     onset_ms, offset_ms = onset * SAMPLE_MS, offset * SAMPLE_MS
     p_wave = samples_between(max(TIME_MS[0], onset_ms - 250), onset_ms)
     spans = p_wave, samples_between(onset_ms - 130, onset_ms), samples_between(offset_ms, 350)
-    p_rms_mv = np.sqrt(
-        _power(mean_mv[..., p_wave] * weight[..., p_wave]).sum(axis=1)
-        / (weight[..., p_wave].sum(axis=(1, 2)) + _TINY)
-    )
-    (p_residue_mv,) = _rms_quantiles(residue_mv[..., p_wave], weight[..., p_wave], [0.5])
+    p_weight = weight[..., p_wave].sum(axis=1)
+    p_power = np.vecdot(np.square(mean_mv[:, 0, p_wave]), p_weight)
+    p_rms_mv = np.sqrt(p_power / (p_weight.sum(axis=1) + _TINY))
+    (p_residue_mv,) = _rms_quantiles(residue_mv[..., p_wave], weight[..., p_wave], 0.5)
     return [
         *(_likeness(beats_mv[..., span]) for span in spans),
         1000 * p_rms_mv,
         1000 * p_residue_mv,
         p_rms_mv / (p_residue_mv + 1e-4),
-        *1000 * _rms_quantiles(residue_mv, weight, [0.5, 0.25]),
+        *1000 * _rms_quantiles(residue_mv, weight, 0.5, 0.25),
     ]
 
 
@@ -192,12 +187,14 @@ def _likeness(parts_mv: Floats) -> Floats:
     return np.asarray((_power(total) - n_beats) / np.maximum(n_beats * (n_beats - 1), 1))
 
 
-def _rms_quantiles(parts_mv: Floats, weight: Floats, levels: list[float]) -> Floats:
+def _rms_quantiles(parts_mv: Floats, weight: Floats, *levels: float) -> Floats:
     """Return (n_levels, n_leads): quantiles of the RMS, over the beats that have any weight."""
-    n_samples = weight.sum(axis=2)
-    powers = np.where(n_samples > 0, _power(parts_mv) / (n_samples + _TINY), np.nan)
-    ranks = np.multiply.outer(levels, np.maximum((n_samples > 0).sum(axis=1) - 1, 0)).astype(int)
-    return np.asarray(np.sqrt(np.sort(powers, axis=1)[np.arange(len(powers)), ranks]))
+    n_samples = _power(weight)
+    powers = _power(parts_mv) / (n_samples + _TINY)
+    powers[n_samples == 0] = np.nan
+    powers.sort()
+    ranks = np.multiply.outer(levels, (n_samples > 0).sum(axis=1) - 1).astype(int)
+    return np.asarray(np.sqrt(powers[np.arange(len(powers)), ranks]))
 
 
 def _spectral_measures(residue_mv: Floats) -> list[Floats]:

@@ -14,6 +14,7 @@ import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.io.recording import Recording
+from leadwise.tasks.signal.block_filters import FirFilter
 from leadwise.tasks.signal.filtering import resample_by, resampling_ratio
 from leadwise.tasks.signal.kinds import ECTOPIC, NOISY
 from leadwise.tasks.signal.median import Complexes, MedianBeat, in_rows
@@ -85,7 +86,7 @@ def diagnostic_beat(found: Complexes, beat: MedianBeat, recording: Recording) ->
     beats_mv = _cut(found.clean_mv, found.rate_hz, time_s, _undisturbed(time_s, intruder_s))
     median_mv, errors_mv = _median(beats_mv)
     if found.rate_hz > 2 * DIAGNOSTIC_BAND_HZ[1]:
-        median_mv = scipy.ndimage.correlate1d(median_mv, _low_pass(), mode="nearest")
+        median_mv = _low_pass().apply(median_mv)
     values = np.concatenate([errors_mv.T, _rounded(median_mv)], axis=1)
     values = in_rows(values, found.leads, beat.rows)
     values[np.isnan(beat.beat_mv[:, 0])] = np.nan
@@ -272,6 +273,7 @@ def _rounded(beat_mv: Floats) -> Floats:
 
 
 @cache
-def _low_pass() -> Floats:
+def _low_pass() -> FirFilter:
     n_taps = len(_offsets(-12, 12))
-    return np.asarray(scipy.signal.firwin(n_taps, DIAGNOSTIC_BAND_HZ[1], fs=DIAGNOSTIC_RATE_HZ))
+    taps = scipy.signal.firwin(n_taps, DIAGNOSTIC_BAND_HZ[1], fs=DIAGNOSTIC_RATE_HZ)
+    return FirFilter.of(taps.astype(np.float32))

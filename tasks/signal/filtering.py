@@ -1,7 +1,6 @@
 """Bridge gaps and pacing spikes, and bring a signal to the beats' rate and band.
 
 Both are sharpest at the recording's own rate, so they are found before it is resampled.
-The filters do SciPy's sums a block at a time, as products of matrices, which is far quicker.
 """
 
 from dataclasses import dataclass
@@ -15,17 +14,15 @@ import scipy
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.io.observe import Observation
 from leadwise.tasks.signal.beats import RATE_HZ
+from leadwise.tasks.signal.block_filters import IIR_BLOCK, FirFilter, IirFilter
 from leadwise.tasks.signal.gaps import bridge, draw_lines, find_flat, padding, runs
 from leadwise.tasks.signal.short_arrays import (
     diff,
-    windows,
 )
 
 BAND_HZ = (0.5, 40.0)
 
 _MOST_PHASES = 25  # With more, the matrix that resamples a block is mostly zeros.
-_RESAMPLED_BLOCK = 16  # Samples, at the lower of the two rates.
-_FILTERED_BLOCK = 32
 
 _LONGEST_SPIKE_S = 0.02
 _SPIKE_LEAST_STEP_MV = 0.1  # Between two samples, averaged over the leads.
@@ -64,6 +61,7 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
         # At a low rate an R wave can be one sample wide, though not in three leads at once.
         if rate_hz >= 200 or len(signal_mv) >= 3:
             bridged = _in_spike(step_mv, rate_hz)
+        if bridged.any():
             spike_s = runs(bridged)[:, 0] / rate_hz
         bridged[:start] = bridged[stop:] = True
         if bridged.any() and not bridged.all():
@@ -89,10 +87,10 @@ def _in_spike(step_mv: Floats, rate_hz: float) -> Bools:
     """Mark the samples of each burst of steps that is far too brief for a heart."""
     longest = max(2, round(_LONGEST_SPIKE_S * rate_hz))
     marked = np.zeros(len(step_mv) + 1, dtype=bool)
-    steep = np.flatnonzero(step_mv > _SPIKE_LEAST_STEP_MV)
-    # A brief burst cannot reach this far to both sides, so nearly every QRS is ruled out at once.
-    reach = np.array([[-1], [1]]) * (longest // 2 + 1)
-    beside_mv = step_mv.take(steep + reach, mode="clip").min(axis=0)
+    steep = (step_mv > _SPIKE_LEAST_STEP_MV).nonzero()[0]
+    # A brief burst is over this far from its peak, which rules out nearly every QRS at once.
+    beside = np.array([[-longest - 1], [-longest], [longest], [longest + 1]])
+    beside_mv = step_mv.take(steep + beside, mode="clip").max(axis=0)
     steep = steep[_SPIKE_CONTRAST * beside_mv <= step_mv[steep]]
     if not len(steep):
         return marked
@@ -133,30 +131,12 @@ def resample_by(
         return np.asarray(
             scipy.signal.resample_poly(centred_mv, up, down, 1, taps.astype(dtype), padtype="edge")
         )
-    matrix, n_before = _resampling_matrix(up, down, dtype)
-    n_leads, n_in, n_out = len(signal_mv), *matrix.shape
-    step, n_samples = n_out * down // up, -(-signal_mv.shape[1] * up // down)
-    n_blocks, stop = -(-n_samples // n_out), n_before + signal_mv.shape[1]
-    padded_mv = np.empty((n_leads, (n_blocks - 1) * step + n_in), dtype)
-    np.subtract(signal_mv, level_mv, out=padded_mv[:, n_before:stop])
-    padded_mv[:, :n_before] = padded_mv[:, n_before, None]
-    padded_mv[:, stop:] = padded_mv[:, stop - 1, None]
-    blocks_mv, sums_mv = windows(padded_mv, n_in, step), np.empty((n_leads, n_blocks, n_out), dtype)
-    # Neighbouring blocks overlap. Those that do not are multiplied together, without a copy.
-    apart = -(-n_in // step)
-    for first in range(apart):
-        np.matmul(blocks_mv[:, first::apart], matrix, out=sums_mv[:, first::apart])
-    return sums_mv.reshape(n_leads, -1)[:, :n_samples]
+    return _resampler(up, down, dtype).apply(signal_mv, level_mv)
 
 
 @lru_cache(maxsize=16)
-def _resampling_matrix(up: int, down: int, dtype: type[np.floating[Any]]) -> tuple[Floats, int]:
-    """Return the matrix from a block of samples to its resampled ones, and the block's lead-in."""
-    taps = up * _low_pass(max(up, down))
-    reach, n_periods = len(taps) // 2 // up + 1, -(-_RESAMPLED_BLOCK // min(up, down))
-    inputs, outputs = np.arange(-reach, n_periods * down + reach), np.arange(n_periods * up)
-    at = len(taps) // 2 + outputs * down - inputs[:, None] * up
-    return np.pad(taps, 1).take(at + 1, mode="clip").astype(dtype), reach
+def _resampler(up: int, down: int, dtype: type[np.floating[Any]]) -> FirFilter:
+    return FirFilter.of(_low_pass(max(up, down)).astype(dtype), up, down)
 
 
 @lru_cache(maxsize=16)
@@ -171,7 +151,7 @@ def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: 
     head_mv = 2 * rows_mv[:, :1] - rows_mv[:, n_pad:0:-1]
     tail_mv = 2 * rows_mv[:, -1:] - rows_mv[:, -2 : -n_pad - 2 : -1]
     # The filter starts as if the first value had always been held, so more of it changes nothing.
-    n_held = -(rows_mv.shape[1] + 2 * head_mv.shape[1]) % _FILTERED_BLOCK
+    n_held = -(rows_mv.shape[1] + 2 * head_mv.shape[1]) % IIR_BLOCK
     held_mv = head_mv[:, :1].repeat(n_held, axis=1)
     passed_mv = np.concatenate([held_mv, head_mv, rows_mv, tail_mv], axis=1, dtype=float)
     for _ in range(2):
@@ -180,45 +160,6 @@ def band_pass(signal_mv: Floats, band_hz: tuple[float, float] = BAND_HZ, order: 
     return passed_mv[:, start : start + rows_mv.shape[1]].reshape(signal_mv.shape)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _BlockFilter:
-    """A recursive filter, as the matrices that take it through a block of samples."""
-
-    input_to_output: Floats  # (n_block, n_block)
-    input_to_state: Floats  # (n_block, n_states)
-    state_to_output: Floats  # (n_states, n_block)
-    decays: list[Floats]  # Each (n_states, n_states): of a state over 1, 2, 4, ... blocks.
-
-    def apply(self, signal_mv: Floats) -> Floats:
-        """Filter (n_rows, n_samples), which are whole blocks, starting from rest."""
-        n_rows, n_blocks = len(signal_mv), signal_mv.shape[1] // _FILTERED_BLOCK
-        blocks_mv, n_states = signal_mv.reshape(-1, _FILTERED_BLOCK), len(self.state_to_output)
-        ends = (blocks_mv @ self.input_to_state).reshape(n_rows, n_blocks, n_states)
-        starts = np.zeros((n_blocks, n_rows, n_states))
-        starts[1:] = ends.swapaxes(0, 1)[:-1]
-        # Each round doubles the number of earlier blocks that a block's state has felt.
-        states = starts.reshape(-1, n_states)
-        for doubling, decay in enumerate(self.decays[: (n_blocks - 2).bit_length()]):
-            states[n_rows << doubling :] += states[: -(n_rows << doubling)] @ decay
-        output_mv = blocks_mv @ self.input_to_output
-        output_mv += starts.swapaxes(0, 1).reshape(-1, n_states) @ self.state_to_output
-        return output_mv.reshape(signal_mv.shape)
-
-
 @cache
-def _butterworth(band_hz: tuple[float, float], order: int) -> _BlockFilter:
-    sections = scipy.signal.butter(order, band_hz, "bandpass", fs=RATE_HZ, output="sos")
-    # Each row starts with a 1 in one sample, or in one of the states.
-    samples, states = np.split(np.eye(_FILTERED_BLOCK + 2 * order), [_FILTERED_BLOCK], axis=1)
-    starts = states.reshape(-1, order, 2).swapaxes(0, 1)
-    outputs, ends = scipy.signal.sosfilt(sections, samples, zi=starts)
-    ends = ends.swapaxes(0, 1).reshape(states.shape)
-    decays = [ends[_FILTERED_BLOCK:]]
-    while np.abs(further := decays[-1] @ decays[-1]).max() > np.finfo(float).eps:
-        decays.append(further)
-    return _BlockFilter(
-        input_to_output=outputs[:_FILTERED_BLOCK],
-        input_to_state=ends[:_FILTERED_BLOCK],
-        state_to_output=outputs[_FILTERED_BLOCK:],
-        decays=decays,
-    )
+def _butterworth(band_hz: tuple[float, float], order: int) -> IirFilter:
+    return IirFilter.of(scipy.signal.butter(order, band_hz, "bandpass", fs=RATE_HZ, output="sos"))

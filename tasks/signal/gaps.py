@@ -129,10 +129,14 @@ def find_flat(signal_mv: Floats, step_mv: Floats, rate_hz: float, leads: Sequenc
             is_brief = stop - first < _LEAST_FLAT_S * rate_hz and 0 < first < stop <= len(step_mv)
             is_quiet = is_brief and step_mv[[first - 1, stop - 1]].max() < _DITHER_MV
             flat[:, first:stop] = len(leads) >= len(INDEPENDENT_LEADS) or not is_quiet
-    # Any flat stretch holds a whole block, and comparing the blocks' ends is quick.
+    # Any flat stretch holds two whole blocks, and comparing the blocks' ends is quick.
     n_block = int(_LEAST_FLAT_S * rate_hz / 3)
     same = diff(signal_mv[:, ::n_block]) == 0
-    for row in (same[:, 1:] & same[:, :-1]).any(axis=1).nonzero()[0].tolist():
+    rows, blocks = (same[:, 1:] & same[:, :-1]).nonzero()
+    if not len(rows):
+        return flat
+    both_mv = signal_mv[rows[:, None], n_block * blocks[:, None] + np.arange(2 * n_block)]
+    for row in set(rows[(both_mv == both_mv[:, :1]).all(axis=1)].tolist()):
         for first, stop in _still_runs(diff(signal_mv[row]) == 0, rate_hz, _LEAST_FLAT_S):
             if stop - first >= _QUIET_BASELINE_S * rate_hz or _holds_qrs(step_mv, first, stop):
                 flat[row, first:stop] |= not _is_silent(signal_mv[:, first:stop], leads, row)

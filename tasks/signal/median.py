@@ -50,6 +50,11 @@ class BeatSettings:
     def __post_init__(self) -> None:
         require_positive(self)
 
+    @property
+    def finds_default_beats(self) -> bool:
+        """Whether its beats are those of the default settings, which measurements always use."""
+        return self.detector == "slope" and self.reject_artefacts
+
 
 def beat_settings(protocol: Protocol, size: Size) -> BeatSettings:
     """Return a protocol's settings. Beats are cheap, so both sizes share them."""
@@ -58,6 +63,7 @@ def beat_settings(protocol: Protocol, size: Size) -> BeatSettings:
     return BeatSettings()
 
 
+DEFAULT_SETTINGS = BeatSettings()
 QRS_MS = (-80, 80)  # From the R time. It holds all but the widest complexes.
 BEAT_S = BEAT_MS / 1000
 

@@ -43,7 +43,8 @@ class SignalQuality:
 
 def signal_quality(recording: Recording, beat: MedianBeat, offset_s: float = 0) -> SignalQuality:
     """Judge a recording, or the piece of a long one that starts at `offset_s`."""
-    held = (*recording.leads, *recording.combinations_mv)
+    observed = observe(recording)
+    held = observed.leads
     # A live limb lead can be all but flat, where it is the difference of two like ones.
     derived = DERIVED_LIMB_LEADS if {"I", "II"} <= set(held) else ()
     judged = [lead for lead in held if lead not in derived]
@@ -51,7 +52,7 @@ def signal_quality(recording: Recording, beat: MedianBeat, offset_s: float = 0) 
     live = tuple(lead for lead in judged if lead not in dead)
     n_mean = max(1, round(_STEP_MS * recording.rate_hz / 1000))
     step_ms = 1000 * n_mean / recording.rate_hz
-    means_mv = observe(recording).signal_mv[[held.index(lead) for lead in live]]
+    means_mv = observed.signal_mv[[held.index(lead) for lead in live]]
     if n_mean > 1:
         means_mv = _blocks(means_mv, n_mean) @ np.full(n_mean, 1 / n_mean)
     steps_mv = np.zeros(means_mv.shape, np.float32)

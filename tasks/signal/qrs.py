@@ -14,6 +14,7 @@ import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import N_SAMPLES, SAMPLE_MS, sample_offsets, samples_in
+from leadwise.tasks.signal.block_filters import FirFilter
 from leadwise.tasks.signal.short_arrays import (
     diff,
     lower_median,
@@ -57,8 +58,10 @@ _TINY = np.float32(1e-30)
 _QRS_REACH = sample_offsets(-70, 70)
 _SHAPE_REACH = sample_offsets(-100, 100)
 _BESIDE = np.outer([-1, 1], sample_offsets(100, 460)[:: samples_in(40)]).ravel()
-_STEEPNESS_TAPS = np.hanning(len(_QRS_REACH))[1:-1].astype(np.float32)
-_SHARPNESS_TAPS = np.hanning(len(sample_offsets(-50, 50)))[1:-1].astype(np.float32)
+_STEEPNESS_MEAN, _SHARPNESS_MEAN = (
+    FirFilter.of((taps / taps.sum()).astype(np.float32))
+    for taps in (np.hanning(len(_QRS_REACH)), np.hanning(len(sample_offsets(-50, 50))))
+)
 _EARLIER = np.arange(1, _N_BEFORE + 1)
 # Smoothed with a parabola, energy peaks at its own centroid within 120 ms.
 _CENTROID_REACH = sample_offsets(-190, 190)
@@ -116,8 +119,8 @@ def _envelopes(slope: Floats, bend: Floats, sound: Bools | None) -> _Envelopes:
     weight, steady = _weights(total, typical, sound)
     steep, sharp = np.abs(slope) / cap, np.abs(bend) / cap
     return _Envelopes(
-        steepness=_running_rms((steep * weight).sum(axis=0), _STEEPNESS_TAPS),
-        sharpness=_running_rms((sharp * weight).sum(axis=0), _SHARPNESS_TAPS),
+        steepness=_running_rms((steep * weight).sum(axis=0), _STEEPNESS_MEAN),
+        sharpness=_running_rms((sharp * weight).sum(axis=0), _SHARPNESS_MEAN),
         energy=np.dot(steady, np.square(steep if sound is None else steep * sound)),
         slope=slope * np.sqrt(steady[:, None] / typical),
     )
@@ -140,9 +143,10 @@ def _weights(total: Floats, typical: Floats, sound: Bools | None) -> tuple[Float
     return shares / shares.sum(axis=0), steady
 
 
-def _running_rms(values: Floats, taps: Floats) -> Floats:
-    mean_square = np.correlate(values**2, taps / taps.sum(), mode="same")
-    return np.asarray(np.sqrt(mean_square) + np.float32(1e-6))
+def _running_rms(values: Floats, mean: FirFilter) -> Floats:
+    squares = np.zeros((1, len(values) + 2), np.float32)  # There is silence beyond the ends.
+    np.square(values, out=squares[0, 1:-1])
+    return np.asarray(np.sqrt(mean.apply(squares)[0, 1:-1]) + np.float32(1e-6))
 
 
 def _block_maxima(values: Floats) -> Floats:

@@ -24,6 +24,7 @@ from leadwise.tasks.seeding import random_stream
 from leadwise.tasks.signal.gaps import NO_GAPS, close_up
 from leadwise.tasks.signal.median import (
     BEAT_S,
+    DEFAULT_SETTINGS,
     BeatSettings,
     Complexes,
     MedianBeat,
@@ -118,7 +119,7 @@ def survey(
     tracing = None
     if beat:
         own = found
-        if not _is_ours(settings):
+        if not settings.finds_default_beats:
             own = _join([(part.start_s, part.ours) for part in parts], first.total_s)
         tracing = sum_up(own, beat, windows)
     return Survey(
@@ -145,9 +146,9 @@ def survey_recording(recording: Recording, settings: BeatSettings) -> Survey:
     if beat:
         with suppress(InputError):
             own, own_beat = found, beat
-            if not _is_ours(settings):
-                own = find_complexes(recording, BeatSettings())
-                own_beat = median_of(own, BeatSettings())
+            if not settings.finds_default_beats:
+                own = find_complexes(recording, DEFAULT_SETTINGS)
+                own_beat = median_of(own, DEFAULT_SETTINGS)
             tracing, windows = trace_whole(recording, own, own_beat)
     return Survey(
         opening=recording,
@@ -159,11 +160,6 @@ def survey_recording(recording: Recording, settings: BeatSettings) -> Survey:
         tracing=tracing,
         windows=tuple(windows),
     )
-
-
-def _is_ours(settings: BeatSettings) -> bool:
-    """Settings change only the surrogates' beat. Measurements always use our own detection."""
-    return replace(settings, exclude_above_mv=None) == BeatSettings()
 
 
 def _spans(total_s: float) -> list[tuple[float, float]]:
@@ -239,7 +235,9 @@ def _in_threads(
 def _find_in_piece(piece: Piece, settings: BeatSettings) -> _Part:
     assert piece.recording
     found = find_complexes(piece.recording, settings)
-    ours = found if _is_ours(settings) else find_complexes(piece.recording, BeatSettings())
+    ours = (
+        found if settings.finds_default_beats else find_complexes(piece.recording, DEFAULT_SETTINGS)
+    )
     windows = [
         trace_window(piece.recording, ours, span_s, piece.offset_s)
         for span_s in _spans(piece.total_s)

@@ -1,7 +1,6 @@
 """What a recording shows before any trained model reads it: as a whole, and window by window."""
 
 import math
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from leadwise.tasks.signal.diagnostic import (
 from leadwise.tasks.signal.kinds import FEW_BEATS
 from leadwise.tasks.signal.median import (
     BEAT_S,
-    BeatSettings,
+    DEFAULT_SETTINGS,
     Complexes,
     MedianBeat,
     find_complexes,
@@ -69,27 +68,31 @@ class PackedTracing:
     """A tracing whose beat is compressed, without loss, to about a seventh."""
 
     rest: Tracing  # Its beat has only the first sample of each row.
-    data: bytes
+    data: bytes  # How many bytes each change from sample to sample has, and then the changes.
 
     @staticmethod
     def of(tracing: Tracing) -> "PackedTracing":
+        import pyarrow as pa  # Its Zstandard is three times as quick as zlib, but slow to import.
+
         beat = tracing.beat
         steps = (beat.beat_mv[beat.is_seen] / STEP_MV).clip(-_MOST_STEPS, _MOST_STEPS)
         changes = diff(np.rint(steps).astype("<i4"))
         # With the sign in the lowest bit, nearly every change has only its first byte.
         folded = (changes << 1) ^ (changes >> 31)
-        n_bytes = math.ceil(int(folded.view("<u4").max(initial=0)).bit_length() / 8)
+        n_bytes = math.ceil(int(folded.view("<u4").max(initial=1)).bit_length() / 8)
         planes = folded.view(np.uint8).reshape(-1, 4).T[:n_bytes]
         first = replace(beat, beat_mv=beat.beat_mv[:, :1].copy())
-        packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        data = packer.compress(planes.tobytes()) + packer.flush()
+        data = bytes([n_bytes]) + pa.compress(planes.tobytes(), "zstd", asbytes=True)
         return PackedTracing(rest=replace(tracing, beat=first), data=data)
 
     def unpacked(self) -> Tracing:
-        first = self.rest.beat
-        is_seen, planes = first.is_seen, np.frombuffer(zlib.decompress(self.data), np.uint8)
+        import pyarrow as pa
+
+        first, n_bytes = self.rest.beat, self.data[0]
+        is_seen = first.is_seen
         folded = np.zeros((np.count_nonzero(is_seen), len(DIAGNOSTIC_TIME_MS) - 1), "<i4")
-        for place, plane in enumerate(planes.reshape(-1, folded.size or 1)):
+        data = pa.decompress(self.data[1:], n_bytes * folded.size, "zstd", asbytes=True)
+        for place, plane in enumerate(np.frombuffer(data, np.uint8).reshape(n_bytes, folded.size)):
             folded.view(np.uint8).ravel()[place::4] = plane
         beat_mv = first.beat_mv.repeat(len(DIAGNOSTIC_TIME_MS), axis=1)
         beat_mv[is_seen, 1:] += ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) * STEP_MV
@@ -135,8 +138,8 @@ def trace_recording(recording: Recording) -> Tracing:
     Raises:
         InputError: If it holds no whole beat.
     """
-    found = find_complexes(recording, BeatSettings())
-    return trace_whole(recording, found, median_of(found, BeatSettings()))[0]
+    found = find_complexes(recording, DEFAULT_SETTINGS)
+    return trace_whole(recording, found, median_of(found, DEFAULT_SETTINGS))[0]
 
 
 def trace_whole(
@@ -178,7 +181,7 @@ def trace_window(
     inside = slice(*np.searchsorted(found.cut, [first, stop]))
     own = replace(found, cut=found.cut[inside], beats_mv=found.beats_mv[inside])
     try:
-        beat = median_of(own, BeatSettings())
+        beat = median_of(own, DEFAULT_SETTINGS)
     except InputError:
         return window
     if beat.used.sum() < FEW_BEATS or not np.isfinite(beat.beat_mv).any():

@@ -77,7 +77,7 @@ class DelineationTrainer(Trainer):
             strict=True,
         )
         columns = [
-            torch.cat([lead_sizes(torch.from_numpy(each)) for each in seen_mv]),
+            torch.cat([lead_sizes(each) for each in seen_mv]),
             with_views(varied.rr_context, np.concatenate(is_held)),
             torch.tensor(varied.points_ms, dtype=torch.float32),
             torch.tensor(varied.has_p, dtype=torch.float32),
