@@ -1,4 +1,4 @@
-"""Fiducial points of 10 s recordings at 500 Hz, beside NeuroKit2's wavelet delineation.
+"""Fiducial points of 10 s recordings at 500 Hz, beside NeuroKit2's quickest method.
 
 The peer is handed a cleaned lead II and its R peaks, untimed. Ours is handed the median beat of
 twelve leads.
@@ -42,11 +42,11 @@ def peer_seconds_each(recordings: list[Recording]) -> float:
         if len(r_peaks) > 3:  # With fewer it finds no heart rate, and raises an error.
             prepared.append((cleaned, r_peaks))
 
-    def wavelets() -> None:
+    def by_prominence() -> None:
         for cleaned, r_peaks in prepared:
-            neurokit2.ecg_delineate(cleaned, r_peaks, RATE_HZ, method="dwt")
+            neurokit2.ecg_delineate(cleaned, r_peaks, RATE_HZ, method="prominence")
 
-    return best_seconds(wavelets, repeats=2) / len(prepared)
+    return best_seconds(by_prominence) / len(prepared)
 
 
 def main() -> None:
@@ -56,15 +56,18 @@ def main() -> None:
         peer_s = peer_seconds_each(recordings)
     delineator = shipped_part("pack_delineator")
     tracings = [trace_recording(each) for each in recordings]
-    report(
-        f"a recording's fiducial points from its median beat, in a batch of {len(tracings)}",
-        ours_s=best_seconds(lambda: delineate(delineator, tracings), repeats=5) / len(tracings),
-        peer="NeuroKit2's wavelet delineation of one lead",
-        peer_s=peer_s,
-        target=10,
-    )
-    alone_s = best_seconds(lambda: delineate(delineator, tracings[:1]), repeats=5)
-    print(f"a recording's fiducial points from its median beat, alone: {alone_s:.4g} s")
+    ways = {
+        f"in a batch of {len(tracings)}": lambda: delineate(delineator, tracings),
+        "alone": lambda: [delineate(delineator, [each]) for each in tracings],
+    }
+    for way, work in ways.items():
+        report(
+            f"A recording's fiducial points from its median beat, {way}",
+            ours_s=best_seconds(work) / len(tracings),
+            peer="NeuroKit2's prominence delineation of one lead",
+            peer_s=peer_s,
+            target=2,
+        )
 
 
 if __name__ == "__main__":

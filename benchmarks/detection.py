@@ -4,7 +4,6 @@ Each detector starts from the raw samples in memory, and does its own filtering.
 LEADWISE_REAL_DATA.
 """
 
-import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +14,8 @@ import numpy as np
 import sleepecg
 import wfdb
 
-from benchmarks.timing import best_seconds, one_thread, report, report_overhead
+from benchmarks.inputs import real_data
+from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.jobs.studies.shipped.beats.annotations import pair_up, read_beats
 from leadwise.tasks.io.observe import Observation
 from leadwise.tasks.signal.beats import RATE_HZ
@@ -55,17 +55,17 @@ def measure(name: str, detect: Callable[..., np.ndarray], headers: list[Path]) -
 
 
 def main() -> None:
-    if not (folder := os.environ.get("LEADWISE_REAL_DATA")):
+    if not (folder := real_data()):
         print("QRS detection is skipped: set LEADWISE_REAL_DATA to a folder that holds mitdb.")
         return
-    headers = sorted(Path(folder, "mitdb").glob("*.hea"))
+    headers = sorted((folder / "mitdb").glob("*.hea"))
     with one_thread():
         ours_s = measure("Leadwise", ours, headers)
         neurokit_s = measure("NeuroKit2", by_neurokit, headers)
         sleepecg_s = measure("sleepecg", by_sleepecg, headers)
     what = f"QRS detection in {2 * len(headers)} half hours of one lead"
     report(what, ours_s=ours_s, peer="NeuroKit2", peer_s=neurokit_s, target=2)
-    report_overhead(what, ours_s=ours_s, floor="sleepecg, in C", floor_s=sleepecg_s)
+    report(what, ours_s=ours_s, peer="sleepecg, in C", peer_s=sleepecg_s, target=2)
 
 
 if __name__ == "__main__":
