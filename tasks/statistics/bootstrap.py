@@ -38,9 +38,9 @@ class Resampled:
 
     def __getitem__(self, index: int | tuple[int, ...]) -> "Resampled":
         path = index if isinstance(index, tuple) else (index,)
-        return Resampled(
-            value=np.asarray(self.value[path]), draws=self.draws[:, *path], n_records=self.n_records
-        )
+        in_draws: tuple[slice | int, ...] = (slice(None), *path)
+        value, draws = np.asarray(self.value[path]), self.draws[in_draws]
+        return Resampled(value=value, draws=draws, n_records=self.n_records)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         """Return the paired difference of two results that share their resamples."""
@@ -188,7 +188,7 @@ def median_of(values: Floats) -> Statistic:
             run = is_short(before[1:-1], half).sum(axis=0, dtype=np.int32)
             own = weights.T.take(members[:, run] * len(draw) + draw)
             n_short = is_short(triangle @ own, half - before[run, draw]).sum(axis=0, dtype=np.int32)
-            return ranked.take(starts[run] + n_short, mode="clip")
+            return np.asarray(ranked.take(starts[run] + n_short, mode="clip"))
 
         return np.asarray((middle(np.less) + middle(np.less_equal)) / 2)
 
