@@ -15,7 +15,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
+from torch.optim.adamw import adamw
 
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.gpu import ReplayedStep, on_gpu
@@ -65,6 +66,57 @@ class DrawnDropout(nn.Module):
         return features * self.mask if self.training and self.mask is not None else features
 
 
+class AdamW:
+    """Torch's fused AdamW without its class, which imports the compiler: 0.8 s in each worker."""
+
+    def __init__(self, weights: Iterable[Any], **settings: Any) -> None:
+        """Take weights or groups of them, and `lr`, `betas` and `weight_decay`, as torch does."""
+        given, usual = list(weights), {"lr": 1e-3, "betas": (0.9, 0.999), "weight_decay": 0.01}
+        groups = given if isinstance(given[0], dict) else [{"params": given}]
+        self.param_groups = [usual | settings | g | {"params": [*g["params"]]} for g in groups]
+        self.weights = [weight for group in self.param_groups for weight in group["params"]]
+        self._state: dict[Tensor, dict[str, Tensor]] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        own = enumerate(map(self._state.get, self.weights))
+        return {"state": {index: state for index, state in own if state}}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for index, state in saved["state"].items():
+            weight = self.weights[index]
+            self._state[weight] = {name: each.to(weight.device) for name, each in state.items()}
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            states = [self._state.get(weight) or self._start(weight) for weight in weights]
+            adamw(
+                weights,
+                [weight.grad for weight in weights],
+                exp_avgs=[state["exp_avg"] for state in states],
+                exp_avg_sqs=[state["exp_avg_sq"] for state in states],
+                max_exp_avg_sqs=[],
+                state_steps=[state["step"] for state in states],
+                fused=True,
+                amsgrad=False,
+                beta1=group["betas"][0],
+                beta2=group["betas"][1],
+                lr=group["lr"],
+                weight_decay=group["weight_decay"],
+                eps=1e-8,
+                maximize=False,
+            )
+
+    def _start(self, weight: Tensor) -> dict[str, Tensor]:
+        self._state[weight] = {
+            "step": weight.new_zeros((), dtype=torch.float32),
+            "exp_avg": torch.zeros_like(weight),
+            "exp_avg_sq": torch.zeros_like(weight),
+        }
+        return self._state[weight]
+
+
 class Trainer(ABC):
     """A module with its training data and its optimisers, alive on the module's device."""
 
@@ -74,7 +126,7 @@ class Trainer(ABC):
     def __init__(self, module: nn.Module) -> None:
         self.module = module
         self.device = next(module.parameters()).device
-        self.optimisers: list[Optimizer] = []
+        self.optimisers: list[AdamW | Optimizer] = []
         self._dropouts = [each for each in module.modules() if isinstance(each, DrawnDropout)]
 
     @abstractmethod
@@ -95,9 +147,7 @@ class Trainer(ABC):
 
     def adamw(self, weights: Iterable[Any], **settings: Any) -> AdamW:
         """Return a new optimiser, whose state the checkpoints hold."""
-        optimiser = AdamW(weights, fused=True, capturable=on_gpu(self.device), **settings)
-        # It would warn that the warm-up steps are not captured.
-        vars(optimiser)["_warned_capturable_if_run_uncaptured"] = True
+        optimiser = AdamW(weights, **settings)
         self.optimisers.append(optimiser)
         return optimiser
 
@@ -151,18 +201,18 @@ def one_cycle(progress: float, warm_up: float) -> float:
     return min(progress / warm_up, (1 - progress) / (1 - warm_up))
 
 
-def set_rates(optimiser: Optimizer, rates: Tensor) -> None:
+def set_rates(optimiser: AdamW | Optimizer, rates: Tensor) -> None:
     """Give each group of weights its learning rate from a step's draws, (n_groups,) in float64."""
     rates = rates.float() if on_gpu(rates.device) else rates  # CUDA's kernel takes only float32.
     for group, rate in zip(optimiser.param_groups, rates.unbind(), strict=True):
         group["lr"] = rate
 
 
-def descend(optimiser: Optimizer, loss: Tensor, max_gradient_norm: float | None = None) -> None:
+def descend(optimiser: AdamW, loss: Tensor, max_gradient_norm: float | None = None) -> None:
     """Take one step down `loss`, in those of the optimiser's own weights that are not frozen."""
-    own = (weight for group in optimiser.param_groups for weight in group["params"])
-    weights = [weight for weight in own if weight.requires_grad]
-    optimiser.zero_grad()
+    for weight in optimiser.weights:
+        weight.grad = None
+    weights = [weight for weight in optimiser.weights if weight.requires_grad]
     torch.autograd.backward(loss, inputs=weights)
     if max_gradient_norm is not None:
         nn.utils.clip_grad_norm_(weights, max_gradient_norm)

@@ -6,7 +6,6 @@ host, and any random draw. Nothing here shows that CUDA's own kernels and librar
 """
 
 import re
-import sys
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
@@ -152,9 +151,6 @@ def simulated_gpu():
         patch.setattr(torch.cuda, "CUDAGraph", lambda: _Graph(kernels, replays))
         patch.setattr(torch.backends.cuda, "preferred_linalg_library", lambda name: None)
         patch.setattr(torch, "Generator", lambda device="cpu": generator())
-        patch.setattr(
-            sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None
-        )
         patch.setattr(gpu, "_idle_streams", [])
         patch.setattr(gpu, "_constants", {})
         with _HostCopies(), kernels:

@@ -20,7 +20,7 @@ from leadwise.tasks.reconstruction.reconstructors import Observed
 from leadwise.tasks.reconstruction.strips import Strips
 from leadwise.tasks.reconstruction.training import Network
 from leadwise.tasks.signal.beats import samples_in
-from leadwise.tasks.training import Draws, Trainer, descend, torch_stream
+from leadwise.tasks.training import AdamW, Draws, Trainer, descend, torch_stream
 
 UNET_CPU_S = 2e-8  # To train on one sample, for each unit of squared width.
 
@@ -54,7 +54,7 @@ class WindowTrainer(Trainer):
         self.recipe, self.seed = recipe, seed
         self.windows = signal.unfold(2, min(recipe.window_samples, signal.shape[2]), 1)
 
-    def adam(self, module: nn.Module) -> torch.optim.AdamW:
+    def adam(self, module: nn.Module) -> AdamW:
         return self.adamw(module.parameters(), lr=self.recipe.learning_rate, weight_decay=0)
 
     def draw_epoch(self, epoch: int) -> Iterator[Draws]:
