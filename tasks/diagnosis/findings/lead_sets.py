@@ -70,8 +70,13 @@ def distinct(held: Bools) -> tuple[Bools, Ints]:
 
 def leads_to_read(held: Bools) -> Bools:
     """Return a set's standard leads, and those of its electrode pairs that add to them."""
-    read = held.copy()
-    if (standard := held[_STANDARD]).any():
+    return _leads_to_read(held.tobytes()).copy()
+
+
+@cache
+def _leads_to_read(held: bytes) -> Bools:
+    read = np.frombuffer(held, bool).copy()
+    if (standard := read[_STANDARD]).any():
         read[len(LEADS) :] &= undetermined(VECTORS[_STANDARD][standard], VECTORS[len(LEADS) :])
     return read
 
@@ -90,12 +95,12 @@ def nearest_set(held: Bools, sets: Bools) -> int:
     """Return the place of the set among (n_sets, n_known) that sees most nearly the same."""
     if (same := (sets == held).all(axis=1)).any():
         return int(same.argmax())
-    own = _seen(held.tobytes())
-    return int(np.argmin([np.square(_seen(each.tobytes()) - own).sum() for each in sets]))
+    gaps = _seen(sets.tobytes()) - _seen(held.tobytes())
+    return int(np.square(gaps).sum(axis=(1, 2)).argmin())
 
 
 @cache
-def _seen(held: bytes) -> Floats:
-    """Return the covariance of the eight leads that a set accounts for."""
-    seen = span(VECTORS[np.frombuffer(held, bool)] @ _VIEWS) @ _VIEWS.T
-    return np.asarray(seen.T @ seen)
+def _seen(sets: bytes) -> Floats:
+    """Return (n_sets, 8, 8): the covariance of the eight leads that each set accounts for."""
+    each = np.frombuffer(sets, bool).reshape(-1, len(KNOWN_LEADS))
+    return np.array([(seen := span(VECTORS[own] @ _VIEWS) @ _VIEWS.T).T @ seen for own in each])

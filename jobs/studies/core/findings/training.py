@@ -74,5 +74,5 @@ class FindingsTraining:
         networks = [step(train_fold_network)(data, self.recipe, seed, fold) for fold in folds]
         trees = [step(train_fold_trees)(data, self.recipe, seed, fold) for fold in folds]
         if lead_sets:
-            return step(assemble_predictor)(data, networks, trees, seed, lead_sets)
+            return step(assemble_predictor, is_copy=True)(data, networks, trees, seed, lead_sets)
         return step(pack_findings)(data, networks, trees, seed)

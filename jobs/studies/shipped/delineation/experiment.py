@@ -46,6 +46,7 @@ N_FOLDS = {"full": 5, "quick": 2}
 # Of the first network, of its training on all cohorts, and of fine-tuning.
 _N_STEPS = {"full": (1_200, 8_000, 300), "quick": (24, 4, 4)}
 _LUDB_EVERY = {"full": 1, "quick": 4}  # Its annotation files are slow to read.
+_MOST_PTBXL_SHARDS = 2  # Training holds each beat several times over.
 _LEARNING_RATES = (6e-3, 5e-3, 1.2e-3)
 
 
@@ -67,7 +68,7 @@ class DelineationPlan:
     def __init__(self, data: PublicData) -> None:
         self.data, self.n_folds = data, N_FOLDS[data.core.size]
         self.blocks = {name: data.tracings(name) for name in (RDB, LUDB, CHAPMAN)}
-        self.blocks[PTBXL] = data.ptbxl_tracings("train")
+        self.blocks[PTBXL] = data.ptbxl_tracings("train")[:_MOST_PTBXL_SHARDS]
         self.schedules = [
             Schedule(n_steps=n_steps, learning_rate=rate)
             for n_steps, rate in zip(_N_STEPS[data.core.size], _LEARNING_RATES, strict=True)

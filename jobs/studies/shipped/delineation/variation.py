@@ -37,6 +37,7 @@ from leadwise.tasks.signal.diagnostic import DIAGNOSTIC_RATE_HZ
 
 _WINDOW_MS = np.ptp(GRID_MS)
 _GRID_MS = GRID_MS.astype(np.float32)
+_BEATS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +61,14 @@ class BeatVariation:
         self.chance = weights / weights.sum()
         self.part_chance = weights[separable] / weights[separable].sum()
         self.part_ms = self.points_ms[separable]
-        alone_mv = isolate(self.beat_mv[separable], self.part_ms, beats.rr_context[separable, 1])
-        _, _, onset_ms, offset_ms, _ = self.part_ms.T
-        # Atrial recovery goes on beneath the QRS, and then fades.
-        level_mv = sample_at(alone_mv, np.arange(len(alone_mv)), onset_ms[:, None] - MARGIN_MS)
-        after = ramp(onset_ms - MARGIN_MS - 4, onset_ms - MARGIN_MS + 4)
-        fading_mv = level_mv * (1 - ramp(onset_ms, onset_ms + 200))
-        p_mv = alone_mv * (1 - after) + fading_mv * after
-        t_mv = (alone_mv - p_mv) * ramp(offset_ms, offset_ms + 80)
-        self.qrs_mv = alone_mv - p_mv - t_mv
-        # Where a slow wave's own noise started and stopped would give its place away.
-        self.p_mv, self.t_mv = _smoothed(p_mv, 3.5), _smoothed(t_mv, 7)
+        rows = np.flatnonzero(separable)
+        waves_mv = np.empty((3, len(rows), *self.beat_mv.shape[1:]), self.beat_mv.dtype)
+        for start in range(0, len(rows), _BEATS_AT_ONCE):
+            some = rows[place := slice(start, start + _BEATS_AT_ONCE)]
+            waves_mv[:, place] = _waves_mv(
+                self.beat_mv[some], self.points_ms[some], beats.rr_context[some, 1]
+            )
+        self.p_mv, self.qrs_mv, self.t_mv = waves_mv
 
     def draw(self, n_records: int, rng: Generator) -> VariedBeats:
         """Return real and composed beats in turn, through a recorder's filters."""
@@ -130,6 +128,19 @@ class BeatVariation:
         ends_mv = sample_at(self.p_mv, p, np.c_[onset_ms, onset_ms + span_ms])
         wave_mv -= phase[..., None] * np.diff(ends_mv, axis=1)
         return np.asarray(wave_mv * rng.lognormal(0.2, 0.4, (n, 1, 1)))
+
+
+def _waves_mv(beat_mv: Floats, points_ms: Floats, rr_ms: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the P wave, the QRS and the T wave of separable beats."""
+    alone_mv, (_, _, onset_ms, offset_ms, _) = isolate(beat_mv, points_ms, rr_ms), points_ms.T
+    # Atrial recovery goes on beneath the QRS, and then fades.
+    level_mv = sample_at(alone_mv, np.arange(len(alone_mv)), onset_ms[:, None] - MARGIN_MS)
+    after = ramp(onset_ms - MARGIN_MS - 4, onset_ms - MARGIN_MS + 4)
+    fading_mv = level_mv * (1 - ramp(onset_ms, onset_ms + 200))
+    p_mv = alone_mv * (1 - after) + fading_mv * after
+    t_mv = (alone_mv - p_mv) * ramp(offset_ms, offset_ms + 80)
+    # Where a slow wave's own noise started and stopped would give its place away.
+    return _smoothed(p_mv, 3.5), alone_mv - p_mv - t_mv, _smoothed(t_mv, 7)
 
 
 def _smoothed(beat_mv: Floats, sd_ms: float) -> Floats:
