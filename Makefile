@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SHIPPED := jobs/studies/shipped/model.leadwise
 MODEL_STORE ?= build/model-store
-BENCHMARKS ?= orchestrator cores beats detection delineation formats fisher bootstrap \
+BENCHMARKS ?= orchestrator driver beats detection delineation formats fisher bootstrap \
 	refinement certificates diffusion analyze complete commands long_recordings fetch recipes
 
 # On Linux, PyPI's PyTorch brings 3 GB of CUDA. XGBoost asks for more, to train on several GPUs,

@@ -1,122 +1,135 @@
-"""The driver's CPU time and peak memory for each record, from runs on two sizes of cohort.
+"""The driver's own CPU time and peak memory in `leadwise run core`, at two sizes of cohort.
 
-    python -m benchmarks.driver FOLDER 21799 217990
+    python -m benchmarks.driver [--layout ptbxl|folder|manifest] [--sizes 21799 217990]
 
-FOLDER keeps the cohorts: PTB-XL's label table, repeated, with hard links to a few files of the
-size of its 100 Hz records. It needs `LEADWISE_REAL_DATA`. There are four runs on each:
-
-- `driver_study`, on Ray, and the same again.
-- `core`'s whole graph, laid out and planned, with a made-up result handed in for each call.
-- A dry run of `core` on that store, which is all of a rerun but loading its rows.
+The driver is the real one, from listing the cohort to loading DuckDB, and so is Ray. The tasks'
+bodies are stood in for: see `driver_worker`. The recordings are hard links to a few files of the
+size of PTB-XL's at 100 Hz. Its layout repeats its label table, so that needs `LEADWISE_REAL_DATA`.
 """
 
 import argparse
+import atexit
+import csv
+import math
 import os
+import random
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import leadwise
-from benchmarks import driver_study
-from benchmarks.inputs import real_data
-from benchmarks.scale_cohort import repeat_table
-from leadwise.jobs.launch import Launch
-from leadwise.jobs.study import find_study
-from leadwise.orchestrator.keys import Keys
-from leadwise.orchestrator.memory import rare_collections
-from leadwise.orchestrator.plan import Plan
-from leadwise.storage.results import Results
-from leadwise.storage.store import Store
-
-_FILE_BYTES = {".hea": 600, ".dat": 24_000}
+COUNTS_VARIABLE = "LEADWISE_BENCHMARK_COUNTS"  # Tells the stand-in how many rows to make.
+MOST_CPU_MS, MOST_KB = 0.2, 1.0
+_SIGNAL_BYTES = 24_000
 _LINKS_TO_A_FILE = 1_000
+_SHARD_SIZE = 2_048
+_HELD_OUT_SHARE = 0.1  # For validation, and again for test.
+_CODES = {"NORM": 426783006, "MI": 164865005, "STTC": 164934002, "CD": 59118001}
 
 
-def linked_cohort(folder: Path, n_records: int) -> Path:
-    cohort, real = folder / f"linked-{n_records}", real_data()
+def write_ptbxl(cohort: Path, n_records: int) -> None:
+    from benchmarks.inputs import real_data  # The measured process imports this module too.
+    from benchmarks.scale_cohort import repeat_table
+
+    if not (real := real_data()):
+        sys.exit("Set LEADWISE_REAL_DATA, or choose another --layout.")
+    headers = [header for _, header in repeat_table(real / "ptbxl", cohort, n_records)]
+    for index, header in enumerate(headers):
+        if place := index % _LINKS_TO_A_FILE:
+            _link_record(headers[index - place], header)
+        else:
+            _write_record(header, "NORM")
+
+
+def write_folder(cohort: Path, n_records: int) -> None:
+    """Write folders of the same thousand headers with SNOMED codes, and a manifest beside them."""
+    draw, classes = random.Random(42), list(_CODES)
+    rows: list[list[object]] = [["path", "patient_id", "labels", "age", "sex", "site"]]
+    for index in range(n_records):
+        group, number = divmod(index, _LINKS_TO_A_FILE)
+        header, label = cohort / f"{group:04}" / f"A{number:04}.hea", classes[number % 4]
+        header.parent.mkdir(parents=True, exist_ok=True)
+        if group:
+            _link_record(cohort / "0000" / header.name, header)
+        else:
+            _write_record(header, label)
+        details = draw.randrange(18, 90), draw.choice("MF"), draw.randrange(50)
+        rows.append([header.relative_to(cohort.parent), f"P{index * 7 // 8}", label, *details])
+    with cohort.with_suffix(".csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def _write_record(header: Path, label: str) -> None:
+    leads = [f"{header.stem}.dat 16 1000/mV 16 0 0 0 0 V{number}" for number in range(12)]
+    comments = ["# Age: 61", "# Sex: Female", f"# Dx: {_CODES[label]}"]
+    header.write_text("\n".join([f"{header.stem} 12 100 1000", *leads, *comments]))
+    header.with_suffix(".dat").write_bytes(os.urandom(_SIGNAL_BYTES))
+
+
+def _link_record(original: Path, header: Path) -> None:
+    for suffix in (".hea", ".dat"):
+        header.with_suffix(suffix).hardlink_to(original.with_suffix(suffix))
+
+
+def cohort_in(folder: Path, layout: str, n_records: int) -> Path:
+    cohort = folder / f"{'linked' if layout == 'ptbxl' else 'folder'}-{n_records}"
     if not cohort.exists():
-        if not real:
-            sys.exit("Set LEADWISE_REAL_DATA: the cohort repeats PTB-XL's label table.")
-        originals = {}
-        for index, (_, header) in enumerate(repeat_table(real / "ptbxl", cohort, n_records)):
-            for suffix, n_bytes in _FILE_BYTES.items():
-                if index % _LINKS_TO_A_FILE:
-                    header.with_suffix(suffix).hardlink_to(originals[suffix])
-                else:
-                    originals[suffix] = header.with_suffix(suffix)
-                    originals[suffix].write_bytes(os.urandom(n_bytes))
-    return cohort
+        (write_ptbxl if layout == "ptbxl" else write_folder)(cohort, n_records)
+    return cohort.with_suffix(".csv") if layout == "manifest" else cohort
 
 
-def run_stage(cohort: Path, store: Path) -> None:
-    leadwise.run(driver_study.study, cohort=cohort, store=store)
+def run_command() -> None:
+    """Run the command line, and at the very end print this process's CPU seconds and peak bytes."""
+
+    def print_usage() -> None:
+        used = resource.getrusage(resource.RUSAGE_SELF)
+        print(used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss)
+
+    atexit.register(print_usage)
+    from leadwise import cli
+    from leadwise.orchestrator import shipping
+
+    shipping.WORKER_MODULE = "benchmarks.driver_worker"
+    cli.main()
 
 
-def launch_core(cohort: Path, store: Path) -> Launch:
-    core = find_study("core")
-    return Launch(core, cohort=cohort, externals=[], store=store, overrides={}, sweep={})
-
-
-@rare_collections()
-def plan_core(cohort: Path, store: Path) -> None:
-    launch = launch_core(cohort, store)
-    launch._label()
-    launch._cohorts.clear()
-    results = Results(Store.create(store))
-    plan = Plan(launch._graph, Keys(launch._graph, launch._files), results, {})
-    while plan.ready:
-        work = plan.ready.popleft()
-        plan.finish(work, work.key.key.encode(), "")
-    results.commit()
-    launch._files.save()
-
-
-@rare_collections()
-def replan_core(cohort: Path, store: Path) -> None:
-    assert not any(task.status == "pending" for task in launch_core(cohort, store).preview())
-
-
-RUNS = {
-    "The per-record stage": (run_stage, "stage"),
-    "The same again": (run_stage, "stage"),
-    "Planning all of core": (plan_core, "core"),
-    "A dry run of core after that": (replan_core, "core"),
-}
-
-
-def in_child() -> None:
-    """Make one run, and print the CPU seconds and the peak bytes of this process alone."""
-    name, cohort, stores = sys.argv[1:]
-    function, store = RUNS[name]
-    function(Path(cohort), Path(stores, store))
-    used = resource.getrusage(resource.RUSAGE_SELF)
-    print(used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss)
-
-
-def measure(name: str, cohort: Path, stores: str) -> tuple[float, float]:
-    script = "from benchmarks.driver import in_child; in_child()"
-    printed = subprocess.check_output([sys.executable, "-c", script, name, cohort, stores])
-    cpu_s, n_bytes = map(float, printed.split()[-2:])
-    print(f"{cohort.name}: {name}: {cpu_s:.1f} CPU s, {n_bytes / 2**20:,.0f} MiB", flush=True)
+def measure(cohort: Path, n_records: int) -> tuple[float, float]:
+    n_test = round(_HELD_OUT_SHARE * n_records)
+    n_shards = sum(math.ceil(n / _SHARD_SIZE) for n in (n_records - 2 * n_test, n_test, n_test))
+    shares = [f"--set=cohort.{split}_share={_HELD_OUT_SHARE}" for split in ("validation", "test")]
+    with tempfile.TemporaryDirectory(dir=cohort.parent) as store:
+        script = "from benchmarks.driver import run_command; run_command()"
+        arguments = ["run", "core", "--cohort", cohort, "--store", store, *shares]
+        ended = subprocess.run(
+            [sys.executable, "-c", script, *arguments],
+            env=os.environ | {COUNTS_VARIABLE: f"{n_records // n_shards} {n_test}"},
+            capture_output=True,
+            text=True,
+        )
+    if ended.returncode:
+        sys.exit(ended.stderr + ended.stdout)
+    cpu_s, n_bytes = map(float, ended.stdout.split()[-2:])
+    print(f"{n_records:,} records: {cpu_s:.1f} CPU s, {n_bytes / 2**20:,.0f} MiB", flush=True)
     return cpu_s, n_bytes
 
 
-def main() -> None:
+def main(temporary: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sizes", type=int, nargs=2)
-    arguments = parser.parse_args()
-    used = []
-    for cohort in [linked_cohort(arguments.folder, size) for size in arguments.sizes]:
-        with tempfile.TemporaryDirectory(dir=arguments.folder) as stores:
-            used.append([measure(name, cohort, stores) for name in RUNS])
-    n_more = arguments.sizes[1] - arguments.sizes[0]
-    for name, small, large in zip(RUNS, *used, strict=True):
-        cpu_ms, memory_kb = 1e3 * (large[0] - small[0]), (large[1] - small[1]) / 1e3
-        print(f"{name}: {cpu_ms / n_more:.3f} ms and {memory_kb / n_more:.2f} kB a further record")
+    parser.add_argument("--layout", choices=["ptbxl", "folder", "manifest"], default="ptbxl")
+    parser.add_argument("--sizes", type=int, nargs=2, default=[21_799, 217_990])
+    parser.add_argument("--keep", type=Path, default=temporary, help="A folder for the cohorts.")
+    asked = parser.parse_args()
+    small, large = (measure(cohort_in(asked.keep, asked.layout, n), n) for n in asked.sizes)
+    n_more = asked.sizes[1] - asked.sizes[0]
+    for what, slope, most in (
+        ("ms of CPU", 1e3 * (large[0] - small[0]) / n_more, MOST_CPU_MS),
+        ("kB of memory", 1e-3 * (large[1] - small[1]) / n_more, MOST_KB),
+    ):
+        verdict = "met" if slope <= most else "MISSED"
+        print(f"Each further record: {slope:.3f} {what} (at most {most}, {verdict})")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
