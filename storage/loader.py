@@ -16,15 +16,18 @@ from duckdb import DuckDBPyConnection
 
 from leadwise.storage import views
 from leadwise.storage.results import LostResultError, Results
-from leadwise.storage.rows import flat_table, read_arrow
+from leadwise.storage.rows import flat_tables, read_arrow
 from leadwise.storage.runs import Run, tasks_file, tell_of_damage
 from leadwise.storage.store import Store, digest
 from leadwise.storage.task_log import read_tasks
 from leadwise.storage.views import RUN_TABLES, identifier
 
-_BYTES_PER_TRANSACTION = 64 * 2**20
+_Part = tuple[str, pa.Table]  # A result's key, and some of its rows.
+
+_BYTES_PER_INSERT = 8 * 2**20
 # Or DuckDB keeps in memory all that it has written. Each thread needs a share of the limit.
-_LIMITS = "SET memory_limit = '400MB'; SET threads = 1"
+_LIMITS = "SET memory_limit = '{}MB'; SET threads = 1; SET write_buffer_row_group_count = 1"
+_LEAST_MB, _MB_PER_COLUMN = 200, 1
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 # The revision of a run whose list of tasks is lost. No run has it, so the file is tried again.
@@ -59,7 +62,7 @@ def load_runs(
     Args:
         known: The results that a run has already indexed, by its id. A second index is large.
     """
-    connection.execute(_LIMITS)
+    connection.execute(_LIMITS.format(_LEAST_MB))
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
     held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
     # A result that was computed again replaces its rows: on a GPU they can differ.
@@ -105,42 +108,59 @@ def _load_rows(
     connection: DuckDBPyConnection, results: Results, wanted: dict[str, str], held: dict[str, str]
 ) -> None:
     """Load what can be read of `wanted`, a table's name by key. `held` has digests by key."""
-    digests = {key: results.entries[key].digest for key in wanted if key in results.entries}
-
-    def read() -> Iterator[tuple[str, pa.Table]]:
-        for key, value_digest in digests.items():
-            if held.get(key) != value_digest:
-                with contextlib.suppress(LostResultError):
-                    yield key, _upgraded(wanted[key], flat_table(results.read(key)))
-
-    for batch in _batches(read()):
-        by_layout: dict[str, dict[str, pa.Table]] = defaultdict(dict)
-        for key, table in batch:
-            by_layout[_layout(wanted[key], table.schema)][key] = table
-        connection.begin()
-        _unload(connection, [key for key, _ in batch if key in held])
-        for layout, tables in by_layout.items():
-            keyed = [
-                table.append_column("task_key", pa.repeat(key, table.num_rows))
-                for key, table in tables.items()
-            ]
-            _insert(connection, layout, pa.concat_tables(keyed).combine_chunks())
-            loaded = {"task_key": list(tables), "digest": [digests[key] for key in tables]}
-            connection.register("incoming", pa.table(loaded))
-            connection.execute("INSERT INTO stored.loaded SELECT *, ? FROM incoming", [layout])
+    by_table = defaultdict(list)
+    for key, name in wanted.items():
+        if key in results.entries and held.get(key) != results.entries[key].digest:
+            by_table[name].append(key)
+    limit_mb = _LEAST_MB
+    for name, keys in by_table.items():
+        connection.begin()  # In one transaction, DuckDB compresses each group of rows just once.
+        layouts: dict[str, str] = {}
+        for batch in _batches(_read_rows(results, name, keys)):
+            _unload(connection, [key for key, _ in batch if key in held and key not in layouts])
+            for layout, parts in _by_layout(name, batch).items():
+                rows = _with_keys(parts)
+                limit_mb = max(limit_mb, _MB_PER_COLUMN * rows.num_columns)
+                connection.execute(_LIMITS.format(limit_mb))
+                _insert(connection, layout, rows, is_first=layout not in layouts.values())
+                layouts.update((key, layout) for key, _ in parts)
+        loaded = [[*layouts], [results.entries[key].digest for key in layouts], [*layouts.values()]]
+        connection.register("incoming", pa.table(loaded, names=["task_key", "digest", "layout"]))
+        connection.execute("INSERT INTO stored.loaded FROM incoming")
         connection.commit()
 
 
-def _batches(tables: Iterable[tuple[str, pa.Table]]) -> Iterator[list[tuple[str, pa.Table]]]:
+def _read_rows(results: Results, table_name: str, keys: list[str]) -> Iterator[_Part]:
+    for key in keys:
+        with contextlib.suppress(LostResultError):
+            for rows in flat_tables(results.read(key)):
+                yield key, _upgraded(table_name, rows)
+
+
+def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
     batch, n_bytes = [], 0
-    for key, table in tables:
-        batch.append((key, table))
-        n_bytes += table.nbytes + len(key) * table.num_rows
-        if n_bytes >= _BYTES_PER_TRANSACTION:
+    for key, rows in parts:
+        batch.append((key, rows))
+        n_bytes += rows.get_total_buffer_size()
+        if n_bytes >= _BYTES_PER_INSERT:
             yield batch
             batch, n_bytes = [], 0
     if batch:
         yield batch
+
+
+def _by_layout(table_name: str, parts: list[_Part]) -> dict[str, list[_Part]]:
+    grouped, schema, layout = defaultdict(list), None, ""
+    for key, rows in parts:
+        if schema is None or not rows.schema.equals(schema, check_metadata=True):
+            schema, layout = rows.schema, _layout(table_name, rows.schema)
+        grouped[layout].append((key, rows))
+    return grouped
+
+
+def _with_keys(parts: list[_Part]) -> pa.Table:
+    column = pa.concat_arrays([pa.repeat(key, rows.num_rows) for key, rows in parts])
+    return pa.concat_tables(rows for _, rows in parts).append_column("task_key", column)
 
 
 def _unload(connection: DuckDBPyConnection, keys: list[str]) -> None:
@@ -160,18 +180,19 @@ def _layout(table_name: str, schema: pa.Schema) -> str:
     return f"{table_name}_{digest(columns.encode())[:8]}"
 
 
-def _insert(connection: DuckDBPyConnection, layout: str, rows: pa.Table) -> None:
+def _insert(connection: DuckDBPyConnection, layout: str, rows: pa.Table, *, is_first: bool) -> None:
     """Add rows whose last column is `task_key`."""
-    schema = rows.schema.remove(rows.num_columns - 1)
     connection.register("incoming", rows)
     name = f"stored.{identifier(layout)}"
-    comments = {field.name: field.metadata[b"comment"].decode() for field in schema}
+    if is_first:
+        schema = rows.schema.remove(rows.num_columns - 1)
+        comments = {field.name: field.metadata[b"comment"].decode() for field in schema}
+        connection.execute(
+            f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0;"
+            + views.comment_on("TABLE", name, schema.metadata[b"comment"].decode(), comments)
+        )
     columns = ", ".join(map(_as_stored, rows.schema))
-    connection.execute(
-        f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0;"
-        + views.comment_on("TABLE", name, schema.metadata[b"comment"].decode(), comments)
-        + f"INSERT INTO {name} SELECT {columns} FROM incoming"
-    )
+    connection.execute(f"INSERT INTO {name} SELECT {columns} FROM incoming")
 
 
 def _as_stored(field: pa.Field) -> str:
@@ -220,7 +241,7 @@ def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> N
 
 def upgrade_database(connection: DuckDBPyConnection) -> None:
     """Bring a database to today's format from its own rows, in one transaction."""
-    connection.execute(_LIMITS)
+    connection.execute(_LIMITS.format(2 * _LEAST_MB))
     connection.begin()
     views.create_schema(connection)
     layouts = "SELECT layout FROM stored.layouts WHERE table_name = 'estimates'"
@@ -242,7 +263,9 @@ def _upgrade_estimates(connection: DuckDBPyConnection, layout: str) -> None:
     schema = pa.schema(fields, {"comment": catalogue.table_comments[layout]})
     upgraded = _upgraded("estimates", rows.drop_columns("task_key").cast(schema))
     new_layout = _layout("estimates", upgraded.schema)
-    _insert(connection, new_layout, upgraded.append_column("task_key", rows["task_key"]))
+    _insert(
+        connection, new_layout, upgraded.append_column("task_key", rows["task_key"]), is_first=True
+    )
     connection.execute("UPDATE stored.loaded SET layout = ? WHERE layout = ?", [new_layout, layout])
     connection.execute(f"DROP TABLE stored.{identifier(layout)}")
 

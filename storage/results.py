@@ -5,8 +5,9 @@ row. A large one lies in `values/`, under its digest, and compressed if that pay
 can reach the store writes and reads those itself.
 """
 
-import functools
+from collections import OrderedDict
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -24,7 +25,9 @@ from leadwise.storage.runs import PARQUET_MAGIC
 from leadwise.storage.store import Store, digest, write_durably
 
 LARGEST_PACKED_BYTES = 64 * 1024
+_MOST_RECENT_BYTES = 3 * FULL_PACK_BYTES
 _COMPRESSED = ".zst"
+_N_SAMPLES, _SAMPLE_BYTES = 16, 2**16  # They show whether a long value is worth compressing.
 _WORTH_COMPRESSING_TO = 0.85  # Trees and text shrink to a quarter, and signals hardly at all.
 
 
@@ -58,8 +61,11 @@ def read_large(store: Store, file: str) -> bytes | None:
 
 def _as_file(value_digest: str, data: bytes) -> tuple[LargeValue, bytes]:
     name = f"{value_digest}.{'parquet' if data.startswith(PARQUET_MAGIC) else 'safetensors'}"
-    compressed = pa.Codec("zstd", compression_level=1).compress(data)
-    if compressed.size < _WORTH_COMPRESSING_TO * len(data):
+    compress = pa.Codec("zstd", compression_level=1).compress
+    step = max(_SAMPLE_BYTES, len(data) // _N_SAMPLES)
+    sample = b"".join(data[at : at + _SAMPLE_BYTES] for at in range(0, len(data), step))
+    if (compressed := compress(sample)).size < _WORTH_COMPRESSING_TO * len(sample):
+        compressed = compressed if len(sample) == len(data) else compress(data)
         name, data = name + _COMPRESSED, compressed.to_pybytes()
     return LargeValue(value_digest, len(data), name), data
 
@@ -75,7 +81,8 @@ class Results:
         self._pack_of: dict[str, Pack] = {}
         self._pending: dict[str, bytes | None] = {}
         self._pending_bytes = 0
-        self._read_pack = functools.lru_cache(maxsize=16)(packed_values)
+        self._recent: OrderedDict[str, bytes] = OrderedDict()  # Small values, by key.
+        self._recent_bytes = 0
         sizes = file_sizes(store.values)
         for pack in self.index.packs:
             for entry in pack.entries:
@@ -94,6 +101,8 @@ class Results:
         if data and len(data) > LARGEST_PACKED_BYTES:
             value, data = _as_file(entry.digest, data)
             entry = entry._replace(n_bytes=value.n_bytes, file=value.file)
+        elif data:
+            self._remember(entry.key, data)
         self.entries[entry.key] = entry
         self._pending[entry.key] = data
         self._pending_bytes += len(data or b"")
@@ -136,7 +145,7 @@ class Results:
         try:
             if entry.file:
                 data = read_large(self.store, entry.file)
-            elif digest(data := self._read_pack(path).get(key, b"")) != entry.digest:
+            elif digest(data := self._packed(key, path)) != entry.digest:
                 data = None
         except FileNotFoundError:
             raise LostResultError(key) from None
@@ -144,3 +153,19 @@ class Results:
             path.unlink(missing_ok=True)
             raise LostResultError(key)
         return data
+
+    def _packed(self, key: str, pack: Path) -> bytes:
+        if key not in self._recent:
+            for other, data in packed_values(pack).items():
+                if data and other in self._pack_of and self._pack_of[other].path == pack:
+                    self._remember(other, data)
+        if key in self._recent:
+            self._recent.move_to_end(key)
+        return self._recent.get(key, b"")
+
+    def _remember(self, key: str, data: bytes) -> None:
+        """Many tasks take each small result, and a pack is slow to open."""
+        self._recent_bytes += len(data) - len(self._recent.pop(key, b""))
+        self._recent[key] = data
+        while self._recent_bytes > _MOST_RECENT_BYTES:
+            self._recent_bytes -= len(self._recent.popitem(last=False)[1])

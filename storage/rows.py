@@ -1,12 +1,13 @@
 """Rows to Parquet and back. A dataclass is the schema, and its annotations are the comments."""
 
 import dataclasses
+import functools
 import inspect
 import math
 import reprlib
 import types
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,28 +118,44 @@ def decode_result(data: bytes, local_types: Mapping[str, type]) -> Any:
     return rows[0] if table.schema.metadata[b"returns"] == b"row" else rows
 
 
-def flat_table(data: bytes) -> pa.Table:
-    """Return stored rows as SQL shows them, with each key of a dict field as a column."""
-    table = (
-        read_table(data) if data.startswith(PARQUET_MAGIC) else _frame_table(codec.decode(data, {}))
-    )
-    fields = [field.with_name(column_name(field)) for field in table.schema]
-    table = pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
-    taken = {name.casefold() for name in (*table.column_names, *CONTEXT_COMMENTS)}
-    for field in table.schema:
-        if field.type == pa.null() or pa.types.is_struct(field.type):
-            members = table[field.name].flatten() if field.type.num_fields else []
-            table = table.drop_columns(field.name)
-            for index, values in enumerate(members):
-                name = field.type.field(index).name
-                while not name or name.casefold() in taken:
-                    name = f"{field.name}_{name}"
-                taken.add(name.casefold())
-                if values.type != pa.null():
-                    table = table.append_column(
-                        field.with_name(name).with_type(values.type), values
-                    )
-    return table
+def flat_tables(data: bytes) -> Iterator[pa.Table]:
+    """Yield stored rows in one piece or more, with each key of a dict field as a column."""
+    if not data.startswith(PARQUET_MAGIC):
+        yield _frame_table(codec.decode(data, {}))
+        return
+    file = pq.ParquetFile(pa.BufferReader(data))
+    schema = file.schema_arrow
+    flat, places = _flat_schema(schema.serialize().to_pybytes())
+    if not file.metadata.num_rows:
+        yield flat.empty_table()
+    for batch in file.iter_batches(use_threads=False):
+        columns = [
+            batch.column(at) if member is None else batch.column(at).field(member)
+            for at, member in places
+        ]
+        yield pa.Table.from_arrays(columns, schema=flat)
+
+
+@functools.lru_cache(maxsize=64)  # Thousands of results have the same columns.
+def _flat_schema(serialized: bytes) -> tuple[pa.Schema, list[tuple[int, int | None]]]:
+    """Return the columns as SQL shows them, and each one's place: a field, and its member."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    named = [field.with_name(column_name(field)) for field in schema]
+    taken = {name.casefold() for name in (*(field.name for field in named), *CONTEXT_COMMENTS)}
+    fields: dict[tuple[int, int | None], pa.Field] = {
+        (at, None): field
+        for at, field in enumerate(named)
+        if field.type != pa.null() and not pa.types.is_struct(field.type)
+    }
+    for at, field in enumerate(named):
+        for index, member in enumerate(field.type if pa.types.is_struct(field.type) else ()):
+            name = member.name
+            while not name or name.casefold() in taken:
+                name = f"{field.name}_{name}"
+            taken.add(name.casefold())
+            if member.type != pa.null():
+                fields[at, index] = field.with_name(name).with_type(member.type)
+    return pa.schema(fields.values(), schema.metadata), list(fields)
 
 
 def _column(field: dataclasses.Field[Any], hint: Any) -> pa.Field:
