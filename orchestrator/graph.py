@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from leadwise.orchestrator.task import Skipped, TaskCall
+from leadwise.orchestrator.task import Skipped, Task, TaskCall
 from leadwise.orchestrator.variables import refuse_changed
 from leadwise.storage.store import UsageError
+
+_USUAL_CALL_S = 0.2  # For a task that declares no time.
 
 
 class Graph:
@@ -53,6 +55,19 @@ def outputs_in(value: object) -> Iterator[TaskCall[Any] | Skipped]:
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from outputs_in(item)
+
+
+def longest_chains_s(calls: Sequence[TaskCall[Any]]) -> dict[Task[Any], float]:
+    """Return the time of each task's longest chain of calls to the end. Inputs must come first."""
+    longest: dict[Task[Any], float] = {}
+    after_s: dict[str, float] = {}
+    for call in reversed(calls):
+        chain_s = after_s.pop(call.id, 0.0) + (call.task.cpu_s or _USUAL_CALL_S)
+        longest[call.task] = max(chain_s, longest.get(call.task, 0.0))
+        for source in call.inputs:
+            if chain_s > after_s.get(source.id, 0.0):
+                after_s[source.id] = chain_s
+    return longest
 
 
 def _with_inputs(roots: list[TaskCall[Any]]) -> dict[str, TaskCall[Any]]:

@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 from leadwise.orchestrator.errors import RayStartError
 from leadwise.orchestrator.terminal import tell
@@ -100,13 +101,14 @@ def _start(n_cpus: int, true_home: str) -> None:
         os.environ["RAY_TMPDIR"] = f"/tmp/ray-{os.getuid()}"
     for attempt in range(1, _START_ATTEMPTS + 1):
         try:
-            ray.init(
-                address="local",
-                num_cpus=n_cpus,
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                runtime_env={"env_vars": {"HOME": true_home}},
-            )
+            with _without_cluster_services():
+                ray.init(
+                    address="local",
+                    num_cpus=n_cpus,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    runtime_env={"env_vars": {"HOME": true_home}},
+                )
         except Exception as error:  # Ray's timeout is a bare Exception.
             stop_half_started(error)
             if attempt == _START_ATTEMPTS:
@@ -118,6 +120,22 @@ def _start(n_cpus: int, true_home: str) -> None:
         else:
             atexit.register(ray.shutdown)  # Before the stand-in home is removed.
             return
+
+
+@contextmanager
+def _without_cluster_services() -> Iterator[None]:
+    """Start no autoscaler, API server or reporter of metrics. `ray.init` has no option for that.
+
+    One machine needs none of them, and each is slow to start and to stop. Ray's agent does without
+    its reporter if it is told that the dashboard's packages are missing.
+    """
+    from ray._private import node, utils
+
+    with (
+        mock.patch.multiple(node.Node, start_monitor=mock.DEFAULT, start_api_server=mock.DEFAULT),
+        mock.patch.object(utils, "get_dashboard_dependency_error", return_value=ImportError()),
+    ):
+        yield
 
 
 def stop_half_started(error: Exception) -> None:

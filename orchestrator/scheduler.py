@@ -22,6 +22,7 @@ from ray.exceptions import (
 from leadwise.orchestrator import setbacks
 from leadwise.orchestrator.dispatch import Dispatcher, Sent
 from leadwise.orchestrator.gpus import Gpus, Kind, Process
+from leadwise.orchestrator.graph import longest_chains_s
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.live import RunningCall
 from leadwise.orchestrator.monitoring import Canary, Noticeboard
@@ -39,6 +40,10 @@ _SILENCE_S = 10.0  # After which the run asks whether workers can start.
 _BATCH_S = 0.2  # Long enough to hide Ray's cost, and short enough to lose in a kill.
 _LARGEST_BATCH = 256
 _FLIGHTS_PER_CPU = 8
+# Ray takes what it holds in order. So that urgent work can go first, local Ray is given little
+# that is slow. On a cluster, a long queue is what makes the autoscaler add nodes.
+_SLOW_FLIGHTS_PER_LOCAL_CPU = 2
+_SLOW_CALL_S = 0.02
 _QUEUED_BYTES_PER_CPU = 64 * 2**20  # Of inputs, once every core has a task and one waits.
 _GOLDEN_RATIO = 0.618034
 
@@ -61,6 +66,7 @@ class _Flight:
     demand: Demand
     sent: Sent
     process: Process | None
+    is_slow: bool
     running: tuple[int, float] | None = None  # Which call, and since when, once that is posted.
     arguments: str = ""
 
@@ -93,6 +99,8 @@ class Scheduler:
         self._numbers = itertools.count()
         self._n_flying: Counter[Demand] = Counter()
         self._flying_bytes = 0
+        self._n_slow: Counter[Demand] = Counter()
+        self._chain_s = longest_chains_s(plan.pending_calls())
         self._gpu_backlog: dict[Kind, list[tuple[Task[Any], int]]] = {}
         self._gpu_waits: list[str] = []
         self._last_sign_of_life = time.monotonic()
@@ -149,7 +157,7 @@ class Scheduler:
             work = self._plan.ready.popleft()
             self._lanes[self._lane_of(work)].append(work)
         self._gpu_backlog = defaultdict(list)
-        for lane, waiting in list(self._lanes.items()):
+        for lane, waiting in sorted(self._lanes.items(), key=self._urgency, reverse=True):
             demand, kind = self._route(lane)
             if because := self._given_up.get(lane.task.name) or self._given_up.get(None):
                 self._fail(self._lanes.pop(lane), because)
@@ -161,10 +169,17 @@ class Scheduler:
                 if waiting:
                     self._gpu_backlog[kind].append((lane.task, len(waiting)))
             else:
-                while waiting and self._has_room(demand):
+                while waiting and self._has_room(demand, lane):
                     self._send(self._next_batch(lane, waiting), lane, demand, None)
             if not waiting:
                 self._lanes.pop(lane, None)
+
+    def _urgency(self, item: tuple[_Lane, object]) -> float:
+        return self._chain_s.get(item[0].task, math.inf)  # Or a freed value is wanted again.
+
+    def _is_slow(self, task: Task[Any]) -> bool:
+        recent_s = self._plan.seconds.get(task.name)
+        return not recent_s or recent_s[-1] > _SLOW_CALL_S
 
     def _lane_of(self, work: Work) -> _Lane:
         call = work.call
@@ -189,10 +204,13 @@ class Scheduler:
         on_cpus = Resources(cpus=asked.cpus, memory_gb=asked.memory_gb) if asked.gpus else asked
         return self._placement.demand(on_cpus, *needs), None
 
-    def _has_room(self, demand: Demand) -> bool:
+    def _has_room(self, demand: Demand, lane: _Lane) -> bool:
         n_flying, n_cpus = self._n_flying[demand], max(self._placement.n_cpus, 2)
         if not demand.cpus:  # Ray puts no limit on tasks that reserve no core.
             return n_flying < 2
+        is_full = self._n_slow[demand] >= _SLOW_FLIGHTS_PER_LOCAL_CPU * n_cpus
+        if is_full and self._placement.is_local and self._is_slow(lane.task):
+            return False
         is_light = self._flying_bytes < _QUEUED_BYTES_PER_CPU * n_cpus
         return n_flying < (_FLIGHTS_PER_CPU * n_cpus if is_light else n_cpus + 1)
 
@@ -223,7 +241,9 @@ class Scheduler:
         except LostResultError:  # The rest goes on, and a new plan then makes up for the loss.
             self.lost_an_input = True
             return
-        flight = self._flights[sent.reference] = _Flight(number, batch, lane, demand, sent, process)
+        flight = _Flight(number, batch, lane, demand, sent, process, self._is_slow(lane.task))
+        self._flights[sent.reference] = flight
+        self._n_slow[demand] += flight.is_slow
         self._n_flying[demand] += 1
         self._flying_bytes += sent.n_bytes
         if process:
@@ -247,6 +267,7 @@ class Scheduler:
     def _land(self, reference: Any) -> _Flight:
         flight = self._flights.pop(reference)
         self._n_flying[flight.demand] -= 1
+        self._n_slow[flight.demand] -= flight.is_slow
         self._flying_bytes -= flight.sent.n_bytes
         if flight.process:
             flight.process.load = round(flight.process.load - flight.share, 6)

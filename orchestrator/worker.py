@@ -264,15 +264,18 @@ class Worker:
         if not self._steps:
             self._steps, self._local_types = pickle.loads(self._program.steps)
         step = self._steps[index]
-        is_new = index not in self._loaded
-        if is_new:
-            _limit_threads(step.threads)  # Libraries read the limit as they are imported.
+        if index not in self._loaded:
+            self._limit_threads(step.threads)  # Libraries read the limit as they are imported.
             with rare_collections():
                 self._loaded[index] = _load(step)
-        if is_new or getattr(self._threads, "count", 0) != step.threads:
-            self._threads.count = step.threads  # OpenMP keeps a limit for each thread.
-            _limit_threads(step.threads)
+        self._limit_threads(step.threads)
         return self._loaded[index]
+
+    def _limit_threads(self, threads: int) -> None:
+        """Finding the libraries takes longer than most calls, so it waits for a new import."""
+        if getattr(self._threads, "limited", None) != (state := (threads, len(sys.modules))):
+            self._threads.limited = state  # OpenMP keeps a limit for each thread.
+            _limit_threads(threads)
 
     def _decode(self, job: Job, inputs: Inputs) -> dict[str, Any]:
         """Decode afresh for each call, so that none sees what another did to its arguments."""

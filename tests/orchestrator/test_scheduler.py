@@ -232,3 +232,17 @@ def test_a_call_past_its_timeout_is_stopped_and_fails_alone(store):
 
     assert outcome.counts == {"computed": 19, "failed": 1}
     assert "resources.tasks.hang_on.timeout_s" in outcome.tasks[7].because
+
+
+def test_the_head_of_a_long_chain_is_sent_before_work_that_nothing_follows(store, monkeypatch):
+    sent, send = [], dispatch.Dispatcher.send
+
+    def note(self, batch, *arguments, **options):
+        sent.append(batch[0].call.task.name)
+        return send(self, batch, *arguments, **options)
+
+    monkeypatch.setattr(dispatch.Dispatcher, "send", note)
+
+    run_calls(store, [append_to(1, []), add_up([fill(1)])])
+
+    assert sent == ["fill", "append_to", "add_up"]
