@@ -59,7 +59,7 @@ def write_copies(folder: Path, recordings: list[Recording]) -> list[Path]:
 
 def our_beat(header: Path) -> np.ndarray | None:
     beat, _ = assess(read_recording(header), BeatSettings())
-    return beat and beat.beat_mv
+    return beat.beat_mv if beat else None
 
 
 def our_study(folder: Path, store: Path) -> None:

@@ -9,15 +9,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.delineation import FiducialPoints
-from leadwise.tasks.measurements.traces import signed_peak
+from leadwise.tasks.measurements.traces import (
+    LEAST_WAVE_MV,
+    ST_AFTER_J_MS,
+    ST_SHARE,
+    flat_places,
+    interpolate,
+    signed_peak,
+)
 from leadwise.tasks.signal.diagnostic import DIAGNOSTIC_TIME_MS
 
 AMPLITUDES = ("q_mv", "r_mv", "s_mv", "st_j_mv", "st_mv", "t_mv")
-ST_AFTER_J_MS = 60
-LEAST_WAVE_MV = 0.02  # A smaller deflection is not a wave.
 
 # A level is the mean at these offsets. The isoelectric one spans about a cycle of mains hum.
 _BEFORE_ONSET_MS = np.arange(-16.0, 1, 2)
@@ -25,7 +30,6 @@ _AROUND_MS = np.arange(-4.0, 5, 2)
 # An upward wave ends the Q wave if it reaches a share of the tallest one, within these heights.
 _INITIAL_R_SHARE, _INITIAL_R_MV = 0.1, (0.03, 0.05)
 _LONGEST_QRS_MS = 300
-_ST_SHARE = 0.3  # Of the time from the end of the QRS to the end of the T wave.
 _N_P_POINTS, _N_T_POINTS = 24, 64
 _N_T_SMOOTHED = 4
 
@@ -43,7 +47,7 @@ def st_level_mv(
         after_j_ms: 0 for the level at the J point.
         time_ms: (n_times,), evenly spaced at any rate.
     """
-    around_mv = _at(beat_mv, (qrs_offset_ms + after_j_ms)[:, None] + _AROUND_MS, time_ms)
+    around_mv = interpolate(beat_mv, (qrs_offset_ms + after_j_ms)[:, None] + _AROUND_MS, time_ms)
     return np.asarray(around_mv.mean(axis=2) - isoelectric_mv(beat_mv, qrs_onset_ms, time_ms))
 
 
@@ -51,7 +55,8 @@ def isoelectric_mv(
     beat_mv: Floats, qrs_onset_ms: Floats, time_ms: Floats = DIAGNOSTIC_TIME_MS
 ) -> Floats:
     """Return the mean over the 16 ms that end at QRS onset."""
-    return np.asarray(_at(beat_mv, qrs_onset_ms[:, None] + _BEFORE_ONSET_MS, time_ms).mean(axis=2))
+    before_mv = interpolate(beat_mv, qrs_onset_ms[:, None] + _BEFORE_ONSET_MS, time_ms)
+    return np.asarray(before_mv.mean(axis=2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,14 +84,14 @@ def read_waves(beat_mv: Floats, points: FiducialPoints, margin_mv: Floats | floa
     zero_mv = isoelectric_mv(beat_mv, onset_ms)[..., None]
     qrs_mv, n_samples = _qrs_samples(beat_mv, zero_mv, onset_ms, j_ms)
 
-    t_onset_ms = j_ms + _ST_SHARE * (points.t_offset_ms - j_ms)
-    t_mv = _at(beat_mv, np.linspace(t_onset_ms, points.t_offset_ms, _N_T_POINTS, axis=1)) - zero_mv
+    t_onset_ms = j_ms + ST_SHARE * (points.t_offset_ms - j_ms)
+    t_mv = _between(beat_mv, t_onset_ms, points.t_offset_ms, _N_T_POINTS) - zero_mv
     # The greatest of many noisy samples is too great.
     n_smooth = _N_T_POINTS - _N_T_SMOOTHED + 1
     smooth_mv = np.mean([t_mv[..., at : at + n_smooth] for at in range(_N_T_SMOOTHED)], axis=0)
     t_peak_mv = signed_peak(smooth_mv)
     # Atrial repolarisation shifts the level at the QRS, so P counts from the line between its ends.
-    p_mv = _at(beat_mv, np.linspace(points.p_onset_ms, points.p_offset_ms, _N_P_POINTS, axis=1))
+    p_mv = _between(beat_mv, points.p_onset_ms, points.p_offset_ms, _N_P_POINTS)
     p_mean_mv = p_mv.mean(axis=2) - p_mv[..., [0, -1]].mean(axis=2)
 
     st_mv = [st_level_mv(beat_mv, onset_ms, j_ms, after_ms) for after_ms in (0, ST_AFTER_J_MS)]
@@ -139,20 +144,10 @@ def _qrs_samples(
     first = np.searchsorted(DIAGNOSTIC_TIME_MS, onset_ms)
     at = first[:, None] + np.arange(round(_LONGEST_QRS_MS / step_ms))
     inside = DIAGNOSTIC_TIME_MS[0] + step_ms * at <= offset_ms[:, None]
-    qrs_mv = _gather(beat_mv, at.clip(max=len(DIAGNOSTIC_TIME_MS) - 1)) - zero_mv
+    qrs_mv = beat_mv.take(flat_places(beat_mv, at.clip(max=len(DIAGNOSTIC_TIME_MS) - 1))) - zero_mv
     return qrs_mv * inside[:, None], inside.sum(axis=1).clip(1).astype(np.float32)
 
 
-def _at(beat_mv: Floats, when_ms: Floats, time_ms: Floats = DIAGNOSTIC_TIME_MS) -> Floats:
-    """Return (n_records, n_rows, n_points) at (n_records, n_points) times, held in the window."""
-    position = ((when_ms - time_ms[0]) / (time_ms[1] - time_ms[0])).clip(0, len(time_ms) - 1)
-    whole = np.nan_to_num(position).astype(int).clip(max=len(time_ms) - 2)
-    before_mv, after_mv = _gather(beat_mv, whole), _gather(beat_mv, whole + 1)
-    fraction = (position - whole).astype(beat_mv.dtype)[:, None]
-    return np.asarray(before_mv + fraction * (after_mv - before_mv))
-
-
-def _gather(beat_mv: Floats, samples: Ints) -> Floats:
-    n_records, n_rows, n_times = beat_mv.shape
-    starts = n_times * np.arange(n_records * n_rows).reshape(n_records, n_rows, 1)
-    return np.asarray(beat_mv.take(starts + samples[:, None]))
+def _between(beat_mv: Floats, first_ms: Floats, last_ms: Floats, n_points: int) -> Floats:
+    when_ms = np.linspace(first_ms, last_ms, n_points, axis=1)
+    return interpolate(beat_mv, when_ms, DIAGNOSTIC_TIME_MS)

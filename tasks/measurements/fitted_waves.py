@@ -8,47 +8,29 @@ import scipy
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.measurements.axes import wave_angles_deg
 from leadwise.tasks.measurements.fitted_points import FittedPoints
-from leadwise.tasks.measurements.traces import signed_peak
+from leadwise.tasks.measurements.traces import (
+    LEAST_WAVE_MV,
+    ST_AFTER_J_MS,
+    ST_SHARE,
+    interpolate,
+    signed_peak,
+)
 from leadwise.tasks.signal.beats import N_SAMPLES, SAMPLE_MS, TIME_MS
 
 _PEAKS = ("q_mv", "r_mv", "s_mv", "st_mv", "t_mv")
 
 _QRS_POINTS = 40
-_LEAST_WAVE_MV = 0.02  # A smaller deflection is not a wave.
-_ST_AFTER_QRS_MS = 60
-_ST_SHARE = 0.3  # Of the time from the end of the QRS to the end of the T wave.
-_WINDOW_START_MS, _WINDOW_END_MS = TIME_MS[[0, -1]]
 
 # A QRS peak mostly falls between samples, where straight lines would cut it off.
 _FINER = 4
+_FINE_MS = TIME_MS[0] + SAMPLE_MS / _FINER * np.arange(_FINER * (N_SAMPLES - 1) + 1)
 
 
 @cache
 def _upsampling() -> Floats:
     matrix = scipy.signal.resample_poly(np.eye(N_SAMPLES), _FINER, 1, axis=1, padtype="edge")
+    matrix = matrix[:, : len(_FINE_MS)]
     return np.asarray(matrix / matrix.sum(axis=0), dtype=np.float32)  # Keeps a flat line flat.
-
-
-class _Trace:
-    """Beats, (n_records, 12, n_samples) in mV, measured from their level at `zero_ms`."""
-
-    def __init__(self, beat_mv: Floats, zero_ms: Floats) -> None:
-        self._fine_mv = beat_mv.astype(np.float32) @ _upsampling()
-        self._fine_mv -= self.at(zero_ms)[..., None]
-
-    def at(self, time_ms: Floats) -> Floats:
-        """Return (n_records, 12), each record at its own time."""
-        return self.between(time_ms, time_ms, 1)[..., 0]
-
-    def between(self, start_ms: Floats, end_ms: Floats, n_points: int) -> Floats:
-        """Return (n_records, 12, n_points), evenly spaced and held within the window."""
-        time_ms = np.linspace(start_ms, end_ms, n_points, axis=1)[:, None]
-        since_start_ms = time_ms.clip(_WINDOW_START_MS, _WINDOW_END_MS) - _WINDOW_START_MS
-        fraction, whole = np.modf(since_start_ms * _FINER / SAMPLE_MS)
-        before, after = (
-            np.take_along_axis(self._fine_mv, whole.astype(int) + step, axis=-1) for step in (0, 1)
-        )
-        return np.asarray(before + fraction.astype(np.float32) * (after - before))
 
 
 class FittedWaves:
@@ -59,34 +41,36 @@ class FittedWaves:
 
     def __init__(self, beat_mv: Floats, points: FittedPoints) -> None:
         self._at = points
-        self._trace = _Trace(beat_mv, zero_ms=points.qrs_onset_ms)
+        self._fine_mv = beat_mv.astype(np.float32) @ _upsampling()
+        self._fine_mv -= self._between(points.qrs_onset_ms, points.qrs_onset_ms, 1)
 
     @cached_property
     def p_mv(self) -> Floats:
         """Less the line between its ends, as atrial repolarisation shifts the level at the QRS."""
-        wave = self._trace.between(self._at.p_onset_ms, self._at.p_offset_ms, 15)
+        wave = self._between(self._at.p_onset_ms, self._at.p_offset_ms, 15)
         return wave - np.linspace(wave[..., 0], wave[..., -1], wave.shape[-1], axis=-1)
 
     @cached_property
     def qrs_mv(self) -> Floats:
-        return self._trace.between(self._at.qrs_onset_ms, self._at.qrs_offset_ms, _QRS_POINTS)
+        return self._between(self._at.qrs_onset_ms, self._at.qrs_offset_ms, _QRS_POINTS)
 
     @cached_property
     def st_mv(self) -> Floats:
-        return self._trace.at(self._at.qrs_offset_ms + _ST_AFTER_QRS_MS)
+        at_ms = self._at.qrs_offset_ms + ST_AFTER_J_MS
+        return self._between(at_ms, at_ms, 1)[..., 0]
 
     @cached_property
     def t_mv(self) -> Floats:
-        start_ms = _ST_SHARE * self._at.t_offset_ms + (1 - _ST_SHARE) * self._at.qrs_offset_ms
-        return self._trace.between(start_ms, self._at.t_offset_ms, 23)
+        start_ms = ST_SHARE * self._at.t_offset_ms + (1 - ST_SHARE) * self._at.qrs_offset_ms
+        return self._between(start_ms, self._at.t_offset_ms, 23)
 
     def amplitudes_mv(self) -> dict[str, Floats]:
         """Return Q, R, S, the ST level and T, each (n_records, 12). An absent wave is 0.
 
         Q comes before the first upward wave and S after it, so a QS complex is all Q.
         """
-        upward = np.where(self.qrs_mv > _LEAST_WAVE_MV, self.qrs_mv, 0)
-        downward = np.where(self.qrs_mv < -_LEAST_WAVE_MV, self.qrs_mv, 0)
+        upward = np.where(self.qrs_mv > LEAST_WAVE_MV, self.qrs_mv, 0)
+        downward = np.where(self.qrs_mv < -LEAST_WAVE_MV, self.qrs_mv, 0)
         q_mv = np.where(self._before_r, downward, 0).min(axis=-1)
         s_mv = np.where(self._before_r, 0, downward).min(axis=-1)
         values = (q_mv, upward.max(axis=-1), s_mv, self.st_mv, signed_peak(self.t_mv))
@@ -94,7 +78,7 @@ class FittedWaves:
 
     def q_duration_ms(self) -> Floats:
         """Return (n_records, 12): the time from QRS onset to the R wave, or 0 with no Q wave."""
-        has_q = (self._before_r & (self.qrs_mv < -_LEAST_WAVE_MV)).any(axis=-1)
+        has_q = (self._before_r & (self.qrs_mv < -LEAST_WAVE_MV)).any(axis=-1)
         return np.asarray(has_q * self._before_r.mean(axis=-1) * self._at.qrs_ms[:, None])
 
     def qrs_quarters_mv(self) -> list[Floats]:
@@ -109,4 +93,8 @@ class FittedWaves:
 
     @cached_property
     def _before_r(self) -> Bools:
-        return ~np.logical_or.accumulate(self.qrs_mv > _LEAST_WAVE_MV, axis=-1)
+        return ~np.logical_or.accumulate(self.qrs_mv > LEAST_WAVE_MV, axis=-1)
+
+    def _between(self, first_ms: Floats, last_ms: Floats, n_points: int) -> Floats:
+        when_ms = np.linspace(first_ms, last_ms, n_points, axis=1)
+        return interpolate(self._fine_mv, when_ms, _FINE_MS)

@@ -23,6 +23,7 @@ from leadwise.tasks.measurements.axes import (
     wave_angles_deg,
 )
 from leadwise.tasks.measurements.delineation import FiducialPoints
+from leadwise.tasks.measurements.delineation_network import POINTS
 from leadwise.tasks.signal.diagnostic import DiagnosticBeat
 
 SDS_IN_95 = 1.96
@@ -130,10 +131,9 @@ def difference(name: str, first: Floats, second: Floats) -> Floats:
 
 def _moved(points: FiducialPoints, onsets: int, offsets: int) -> FiducialPoints:
     """Move the waves' onsets by some SDs, and their offsets by some."""
-    names = ("p_onset_ms", "p_offset_ms", "qrs_onset_ms", "qrs_offset_ms", "t_offset_ms")
     moved = {
         name: getattr(points, name) + (onsets if "onset" in name else offsets) * points.sd_ms[name]
-        for name in names
+        for name in POINTS
     }
     return replace(points, **moved)
 

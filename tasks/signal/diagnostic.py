@@ -118,7 +118,7 @@ def _cut(signal_mv: Floats, rate_hz: float, time_s: Floats, wanted: Bools) -> Fl
     samples = _aligned(padded_mv, samples)
     _remove_wander(padded_mv[:, span], samples - span.start)
     padded_mv[:, : span.start] = padded_mv[:, span.stop :] = 0
-    return windows(padded_mv, len(_BEAT)).swapaxes(0, 1)[samples[wanted] + _BEAT[0]]
+    return np.asarray(windows(padded_mv, len(_BEAT)).swapaxes(0, 1)[samples[wanted] + _BEAT[0]])
 
 
 def _resampled(signal_mv: Floats, rate_hz: float) -> tuple[Floats, slice, float]:
@@ -132,7 +132,7 @@ def _resampled(signal_mv: Floats, rate_hz: float) -> tuple[Floats, slice, float]
     if up == down:
         np.subtract(signal_mv, level_mv, out=padded_mv[:, span])
     else:
-        padded_mv[:, span] = resample_by(signal_mv, up, down, level_mv, np.float32)
+        padded_mv[:, span] = resample_by(signal_mv, up, down, level_mv, "float32")
     return padded_mv, span, rate_hz * up / down
 
 
@@ -215,7 +215,7 @@ def _isoelectric_points(signal_mv: Floats, samples: Ints) -> tuple[Ints, Floats]
     return knots[is_new], levels_mv[is_new].sum(axis=1) / _N_LEVEL
 
 
-@cache
+@lru_cache(maxsize=8)
 def _powers(n_bits: int) -> Floats:
     return (np.arange(2.0**n_bits) ** np.arange(4)[:, None]).astype(np.float32)
 

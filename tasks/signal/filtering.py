@@ -6,7 +6,7 @@ Both are sharpest at the recording's own rate, so they are found before it is re
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -44,7 +44,7 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
     """Bridge the samples that are NaN and, if asked, flat stretches, padding and pacing spikes."""
     signal_mv, rate_hz = held.signal_mv, held.rate_hz
     lost = np.isnan(signal_mv)
-    if has_gaps := lost.any():
+    if has_gaps := bool(lost.any()):
         signal_mv = bridge(signal_mv, lost, rate_hz)
     start, stop, spike_s = 0, signal_mv.shape[1], np.empty(0)
     if reject_artefacts:
@@ -80,7 +80,7 @@ def filter_signal(held: Observation, *, reject_artefacts: bool) -> Filtered:
 def _steps(signal_mv: Floats) -> Floats:
     steps_mv = diff(signal_mv)
     np.abs(steps_mv, out=steps_mv)
-    return steps_mv[0] if len(steps_mv) == 1 else steps_mv.sum(axis=0) / len(steps_mv)
+    return np.asarray(steps_mv[0] if len(steps_mv) == 1 else steps_mv.sum(axis=0) / len(steps_mv))
 
 
 def _in_spike(step_mv: Floats, rate_hz: float) -> Bools:
@@ -115,11 +115,11 @@ def resample(signal_mv: Floats, rate_hz: float) -> Floats:
     up, down = resampling_ratio(rate_hz).as_integer_ratio()
     if up == down:
         return signal_mv
-    return resample_by(signal_mv, up, down, signal_mv.mean(axis=1, keepdims=True), np.float64)
+    return resample_by(signal_mv, up, down, signal_mv.mean(axis=1, keepdims=True), "float64")
 
 
 def resample_by(
-    signal_mv: Floats, up: int, down: int, level_mv: Floats, dtype: type[np.floating[Any]]
+    signal_mv: Floats, up: int, down: int, level_mv: Floats, dtype: Literal["float32", "float64"]
 ) -> Floats:
     """Return `resample_poly` of (n_leads, n_samples) less a level, with its ends held.
 
@@ -135,7 +135,7 @@ def resample_by(
 
 
 @lru_cache(maxsize=16)
-def _resampler(up: int, down: int, dtype: type[np.floating[Any]]) -> FirFilter:
+def _resampler(up: int, down: int, dtype: Literal["float32", "float64"]) -> FirFilter:
     return FirFilter.of(_low_pass(max(up, down)).astype(dtype), up, down)
 
 

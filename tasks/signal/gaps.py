@@ -43,7 +43,7 @@ def runs(mask: Bools) -> Ints:
     """Return (n_runs, 2): where each run of True starts, and the index after its end."""
     padded = np.zeros(len(mask) + 2, dtype=bool)
     padded[1:-1] = mask
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+    return np.nonzero(padded[1:] != padded[:-1])[0].reshape(-1, 2)
 
 
 def shared_by(each_gaps: Iterable[Floats], n_leads: int) -> Floats:

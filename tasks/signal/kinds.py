@@ -87,8 +87,8 @@ def classify_beats(beats_mv: Floats, r_time_s: Floats, spike_s: Floats) -> Ints:
 def measured_beats(kind: Ints) -> Bools:
     """Tell which beats belong in a median: the dominant ones, or paced ones if those are few."""
     dominant, paced = kind == DOMINANT, kind == PACED
-    is_enough = np.count_nonzero(dominant) >= min(FEW_BEATS, np.count_nonzero(paced))
-    return np.asarray(dominant if is_enough else paced)
+    n_dominant, n_paced = int(np.count_nonzero(dominant)), int(np.count_nonzero(paced))
+    return np.asarray(dominant if n_dominant >= min(FEW_BEATS, n_paced) else paced)
 
 
 def follows_spike(r_time_s: Floats, spike_s: Floats, window_s: tuple[float, float]) -> Bools:

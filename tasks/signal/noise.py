@@ -60,7 +60,7 @@ def signal_quality(recording: Recording, beat: MedianBeat, offset_s: float = 0) 
     if (in_gap := np.isnan(steps_mv)).any():
         steps_mv[in_gap] = 0
         means_mv = steps_mv.cumsum(axis=1) * (step_ms / _STEP_MS)
-    n_window = min(round(_WINDOW_MS / step_ms), steps_mv.shape[1])
+    n_window = min(round(_WINDOW_MS / step_ms), means_mv.shape[1])
     background_mv = order_statistic(_blocks(np.abs(steps_mv), n_window), 0.5)
     windows_mv = _blocks(means_mv, n_window)
     swings_mv = windows_mv.max(axis=2) - windows_mv.min(axis=2)

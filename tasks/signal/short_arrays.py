@@ -6,19 +6,24 @@ At that size NumPy's general functions spend most of their time on their argumen
 import math
 from functools import cache
 from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leadwise.tasks.arrays import Floats
 
-# With fewer rows than the first, and more than the second in each for every one, whole rows are
-# compared more quickly than each column is sorted.
-_MOST_ROWS, _LEAST_COLUMNS_A_ROW = 48, 64
+_Number = TypeVar("_Number", bound=np.number[Any])
+
+# Comparing whole rows is quicker than sorting each column, if the rows are few and long.
+_MOST_ROWS = 48
+_LEAST_COLUMNS_A_ROW = 64
 
 
-def diff(values: Floats) -> Floats:
+def diff(values: NDArray[_Number]) -> NDArray[_Number]:
     """Return `np.diff(values)`."""
-    return values[..., 1:] - values[..., :-1]
+    steps: NDArray[Any] = values[..., 1:] - values[..., :-1]
+    return steps
 
 
 def windows(values: Floats, length: int, step: int = 1) -> Floats:

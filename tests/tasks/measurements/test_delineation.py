@@ -16,11 +16,19 @@ from leadwise.tasks.measurements.delineation import (
     delineate,
     probe_delineator,
 )
-from leadwise.tasks.measurements.delineation_network import GRID_MS, quantiles_ms, rr_context
+from leadwise.tasks.measurements.delineation_network import (
+    GRID_MS,
+    DelineationNetwork,
+    lead_sizes,
+    quantiles_ms,
+    rr_context,
+    with_views,
+)
 from leadwise.tasks.signal.kinds import DOMINANT, ECTOPIC
 from leadwise.tasks.signal.rhythm import QrsComplexes
 from leadwise.tasks.signal.synthetic import Recorder, draw_heart, record_heart
 from leadwise.tasks.signal.tracing import trace_recording
+from leadwise.tasks.training import to_tensors
 from tests.support.ecgs import ecg, with_signal
 
 
@@ -165,3 +173,15 @@ def test_in_bigeminy_the_interval_before_a_conducted_beat_is_the_long_one():
 
 def test_the_shipped_delineator_was_made_by_this_code(delineator):
     assert not changed_outputs(delineator.fingerprint, probe_delineator())
+
+
+def test_a_folded_network_reads_a_beat_as_the_trained_one_does():
+    network = DelineationNetwork().eval().requires_grad_(False)
+    network.load_state_dict(to_tensors(shipped_part("pack_delineator").weights))
+    beat_mv = np.random.default_rng(0).normal(size=(1, 3, len(GRID_MS))).cumsum(axis=2)
+    context = with_views(np.array([[800, 800, 0.03]]), np.ones((1, 12), dtype=bool))
+    expected = network(lead_sizes(beat_mv), context)
+
+    network.fold()
+
+    torch.testing.assert_close(network(lead_sizes(beat_mv), context), expected, atol=1e-3, rtol=0)

@@ -49,8 +49,7 @@ from leadwise.tasks.reconstruction.corrector_training import (
 )
 from leadwise.tasks.reconstruction.evidence import among, joined
 from leadwise.tasks.seeding import random_stream, stream_seed
-from leadwise.tasks.signal.hiding import with_only
-from leadwise.tasks.signal.tracing import Tracing, Tracings
+from leadwise.tasks.signal.tracing import Tracing, Tracings, with_only
 from leadwise.tasks.training import Checkpoint, seeded, train_epochs, weights_of
 
 N_GROUPS = len(COMMON_SETS) + MOST_RANK  # Each common set, and then other sets of each rank.

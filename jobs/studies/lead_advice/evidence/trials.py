@@ -34,8 +34,7 @@ from leadwise.tasks.measurements.delineation import delineate
 from leadwise.tasks.measurements.examination import MeasurementModel, examine
 from leadwise.tasks.observability.noise import DeviceNoise
 from leadwise.tasks.signal.beats import RATE_HZ
-from leadwise.tasks.signal.hiding import with_only
-from leadwise.tasks.signal.tracing import WINDOW_S, Tracing, trace_recording
+from leadwise.tasks.signal.tracing import WINDOW_S, Tracing, trace_recording, with_only
 
 Block = Mapping[str, RecordingSource]
 

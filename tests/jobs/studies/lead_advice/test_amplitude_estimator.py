@@ -21,8 +21,7 @@ from leadwise.tasks.reconstruction.amplitude_network import AmplitudeRecipe
 from leadwise.tasks.reconstruction.amplitudes import FINDINGS, certainties, estimate_amplitudes
 from leadwise.tasks.reconstruction.calibration import ErrorTargets
 from leadwise.tasks.reconstruction.evidence import among
-from leadwise.tasks.signal.hiding import with_only
-from leadwise.tasks.signal.tracing import PackedTracing, Tracings, trace_recording
+from leadwise.tasks.signal.tracing import PackedTracing, Tracings, trace_recording, with_only
 from tests.support.ecgs import ecg, with_signal
 
 N_TRAINING = 128
