@@ -73,7 +73,9 @@ class AdamW:
         """Take weights or groups of them, and `lr`, `betas` and `weight_decay`, as torch does."""
         given, usual = list(weights), {"lr": 1e-3, "betas": (0.9, 0.999), "weight_decay": 0.01}
         groups = given if isinstance(given[0], dict) else [{"params": given}]
-        self.param_groups = [usual | settings | g | {"params": [*g["params"]]} for g in groups]
+        self.param_groups: list[dict[str, Any]] = [
+            usual | settings | group | {"params": list(group["params"])} for group in groups
+        ]
         self.weights = [weight for group in self.param_groups for weight in group["params"]]
         self._state: dict[Tensor, dict[str, Tensor]] = {}
 

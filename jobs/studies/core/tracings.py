@@ -50,7 +50,7 @@ def unpack_tracings(tracings: Tracings, record_ids: Sequence[str]) -> Traced:
     return dict.fromkeys(record_ids) | dict(zip(tracings.record_id, tracings, strict=True))
 
 
-def joined(blocks: Sequence[Traced], only: Iterable[str] | None = None) -> Traced:
+def join_traced(blocks: Sequence[Traced], only: Iterable[str] | None = None) -> Traced:
     traced = {record_id: tracing for block in blocks for record_id, tracing in block.items()}
     return traced if only is None else {record_id: traced[record_id] for record_id in only}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from leadwise.tasks.diagnosis.criteria import CRITERIA, CriterionResult, apply_criteria
 from leadwise.tasks.diagnosis.findings.calibration import EVEN_ODDS, LEAST_CASES_FOR_RULE
 from leadwise.tasks.diagnosis.findings.evidence import in_words
-from leadwise.tasks.diagnosis.findings.inputs import finding_inputs
+from leadwise.tasks.diagnosis.findings.inputs import FindingInputs, finding_inputs
 from leadwise.tasks.diagnosis.findings.names import NORMAL, OF_AMPLITUDE, TITLES
 from leadwise.tasks.diagnosis.findings.normality import (
     CRITERIA_FINDINGS,
@@ -81,8 +81,19 @@ def interpret(
         sex: Each patient's: ``male``, ``female`` or None.
     """
     check_rule(rule)
-    probabilities = predict(predictor, finding_inputs(examinations)).tolist()
     criteria = apply_criteria([each.measurement for each in examinations], age=age, sex=sex)
+    return interpret_inputs(predictor, examinations, finding_inputs(examinations), criteria, rule)
+
+
+def interpret_inputs(
+    predictor: FindingsPredictor,
+    examinations: Sequence[Examination],
+    inputs: FindingInputs,
+    criteria: Sequence[dict[str, CriterionResult]],
+    rule: str = MOST_PROBABLE,
+) -> list[Interpretation]:
+    """Do the same, given the examinations' inputs and criteria, which all predictors share."""
+    probabilities = predict(predictor, inputs).tolist()
     leads = [each.tracing.beat.leads for each in examinations]
     performance = {own: predictor.performance(own) for own in set(leads)}
     return [

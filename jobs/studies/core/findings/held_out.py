@@ -7,12 +7,13 @@ import numpy as np
 
 from leadwise.jobs.studies.core.tracings import accepted, trace_sources
 from leadwise.tasks.arrays import Bools, Floats
-from leadwise.tasks.diagnosis.findings.inputs import finding_inputs
-from leadwise.tasks.diagnosis.findings.interpretation import interpret
+from leadwise.tasks.diagnosis.criteria import apply_criteria
+from leadwise.tasks.diagnosis.findings.inputs import FindingInputs, finding_inputs
+from leadwise.tasks.diagnosis.findings.interpretation import Interpretation, interpret_inputs
 from leadwise.tasks.diagnosis.findings.names import NORMAL
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
 from leadwise.tasks.io.source import RecordingSource
-from leadwise.tasks.measurements.examination import Examination, MeasurementModel, examine
+from leadwise.tasks.measurements.examination import MeasurementModel, examine
 from leadwise.tasks.terms import RULES
 
 
@@ -38,13 +39,20 @@ def answer_sources(
     """Return each predictor's answers, from these leads or from all. Age and sex are not given."""
     tracings = accepted(trace_sources(sources, leads))
     examinations = examine(model, tracings.keys(), tracings.values())
-    return [_answers(each, tuple(sources), examinations, leads is None) for each in predictors]
+    inputs = finding_inputs(examinations)
+    criteria = apply_criteria([each.measurement for each in examinations])
+    found = (interpret_inputs(each, examinations, inputs, criteria) for each in predictors)
+    return [
+        _answers(predictor, tuple(sources), inputs, own, leads is None)
+        for predictor, own in zip(predictors, found, strict=True)
+    ]
 
 
 def _answers(
     predictor: FindingsPredictor,
     record_id: tuple[str, ...],
-    examinations: Sequence[Examination],
+    inputs: FindingInputs,
+    interpretations: Sequence[Interpretation],
     with_trees: bool,
 ) -> HeldOutAnswers:
     shape = (len(record_id), len(predictor.names))
@@ -57,8 +65,8 @@ def _answers(
         is_reported=np.zeros((*shape, len(RULES)), bool),
         is_called_normal=np.zeros(len(record_id), bool),
     )
-    rows = [record_id.index(each.measurement.record_id) for each in examinations]
-    for row, found in zip(rows, interpret(predictor, examinations), strict=True):
+    rows = [record_id.index(name) for name in inputs.record_id]
+    for row, found in zip(rows, interpretations, strict=True):
         answers.probabilities[row] = list(found.probabilities.values())
         answers.is_assessed[row] = [name not in found.cannot_assess for name in predictor.names]
         thresholds = [
@@ -68,7 +76,6 @@ def _answers(
         answers.is_called_normal[row] = found.call == NORMAL
     answers.is_reported[~answers.is_assessed] = False
     if with_trees and rows and (trees := predictor.ensembles[0].trees):
-        inputs = finding_inputs(examinations)
         answers.tree_logits[rows] = np.mean([each.logits(inputs) for each in trees], axis=0)
     return answers
 

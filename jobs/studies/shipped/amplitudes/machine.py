@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, accepted, joined
+from leadwise.jobs.studies.core.tracings import Traced, accepted, join_traced
 from leadwise.jobs.studies.shipped.amplitudes.agreement import CLOSE_DEG, KEY
 from leadwise.tasks.measurements.examination import MeasurementModel, examine_each
 from leadwise.tasks.measurements.uncertainty import SDS_IN_95, difference
@@ -24,7 +24,7 @@ def score_axes(
         by_ge: The machine's values, by each of `MACHINE_COLUMNS` and then by record.
     """
     known = by_ge["qrs_axis_deg"]
-    traced = {i: each for i, each in joined(blocks).items() if i in known and int(i[-1]) % 2}
+    traced = {i: each for i, each in join_traced(blocks).items() if i in known and int(i[-1]) % 2}
     sound = accepted(traced)
     ours = np.full((len(MACHINE_COLUMNS), 2, len(traced)), np.nan)
     for found in examine_each(model, sound, sound.values()):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, joined
+from leadwise.jobs.studies.core.tracings import Traced, join_traced
 from leadwise.jobs.studies.shipped.beats.annotations import (
     CLASSES,
     TOLERANCE_S,
@@ -32,7 +32,7 @@ def score_detection(
     Annotators leave out the beats at a record's ends, so a detection beyond theirs is not judged.
     """
     outcomes, n_false = np.zeros((len(CLASSES), len(OUTCOMES)), dtype=int), 0
-    tracings = joined(blocks)
+    tracings = join_traced(blocks)
     for record_id, tracing in tracings.items():
         found, truth = tracing.complexes if tracing else _REFUSED, annotated[record_id]
         theirs, ours = pair_up(truth.time_s, found.time_s)
@@ -61,7 +61,7 @@ def score_rate(
     key: ResultKey, blocks: Sequence[Traced], rate_bpm: Mapping[str, float]
 ) -> list[Estimate]:
     """Return the share of rates within 3 a minute of a machine's. A refusal is a miss."""
-    ours = {i: tracing and tracing.rhythm.heart_rate_bpm for i, tracing in joined(blocks).items()}
+    ours = {i: own and own.rhythm.heart_rate_bpm for i, own in join_traced(blocks).items()}
     errors_bpm = np.array([(own or np.inf) - rate_bpm[i] for i, own in ours.items()])
     counts = {"n_records": len(ours), "n_refused": int(np.isinf(errors_bpm).sum())}
     agrees = mean_over(np.abs(errors_bpm) <= _SAME_RATE_BPM, list(ours))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, accepted, joined
+from leadwise.jobs.studies.core.tracings import Traced, accepted, join_traced
 from leadwise.jobs.studies.shipped.delineation.references import (
     Annotations,
     Reference,
@@ -28,7 +28,7 @@ def annotated_references(
     """Return the reference of each record that has waves."""
     return {
         record_id: _reference(waves[record_id], tracing, rhythms.get(record_id, "any"))
-        for record_id, tracing in joined(blocks).items()
+        for record_id, tracing in join_traced(blocks).items()
         if record_id in waves
     }
 
@@ -49,7 +49,7 @@ def reference_beats(
 ) -> ReferenceBeats:
     """Return those of the records that have a reference and a beat."""
     wanted = references.keys() & record_ids
-    tracings = accepted(joined(blocks)).items()
+    tracings = accepted(join_traced(blocks)).items()
     return gather([(i, tracing, references[i]) for i, tracing in tracings if i in wanted])
 
 

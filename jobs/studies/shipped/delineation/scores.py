@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, joined, trace_lead_sets, try_tracing
+from leadwise.jobs.studies.core.tracings import Traced, join_traced, trace_lead_sets, try_tracing
 from leadwise.jobs.studies.shipped.delineation.extremes import Stretcher
 from leadwise.jobs.studies.shipped.delineation.references import (
     FIBRILLATION,
@@ -55,7 +55,7 @@ def read_sources(
 
 def read_tracings(delineator: Delineator, blocks: Sequence[Traced]) -> dict[str, Readings]:
     """Return the readings from twelve leads alone."""
-    traced = joined(blocks)
+    traced = join_traced(blocks)
     return {TWELVE: dict(zip(traced, _read(delineator, [*traced.values()]), strict=True))}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, accepted, joined
+from leadwise.jobs.studies.core.tracings import Traced, accepted, join_traced
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.signal.noise import noise_features
 
@@ -18,7 +18,7 @@ def fit_noise_limit(blocks: Sequence[Traced], labels: Mapping[str, str]) -> tupl
 
     rows = [
         (lead, labels[record_id] == TOO_NOISY)
-        for record_id, tracing in accepted(joined(blocks, only=labels)).items()
+        for record_id, tracing in accepted(join_traced(blocks, only=labels)).items()
         for lead in noise_features(tracing.quality)
         if np.isfinite(lead).all()
     ]

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leadwise.jobs.studies.core.tracings import Traced, accepted, joined, trace_lead_sets
+from leadwise.jobs.studies.core.tracings import Traced, accepted, join_traced, trace_lead_sets
 from leadwise.jobs.studies.shipped.electrodes.noise_limit import TOO_NOISY
 from leadwise.jobs.studies.shipped.scores import wilson_shares
 from leadwise.tasks.io.source import RecordingSource
@@ -61,7 +61,7 @@ def score_cables(
     leads: str = "twelve",
 ) -> list[Estimate]:
     """Score the records in `is_normal`, where None is a record without a diagnosis."""
-    tracings = joined(blocks, only=is_normal)
+    tracings = join_traced(blocks, only=is_normal)
     key, sound = KEY.under(subset=test_set, leads=leads), _flags(checks, tracings)
     rows = []
     groups = {"all": (True, False, None), "normal": (True,), "abnormal": (False,)}
@@ -118,7 +118,7 @@ def score_acceptability(
     checks: ElectrodeChecks, blocks: Sequence[Traced], quality: Mapping[str, str]
 ) -> list[Estimate]:
     """Score `cinc2011`, where a refusal counts as a flag."""
-    flags, rows = _flags(checks, joined(blocks)), []
+    flags, rows = _flags(checks, join_traced(blocks)), []
     for grade in ("unacceptable", "acceptable"):
         own = [each for name, each in flags.items() if quality.get(name) == grade]
         key = KEY.under(subset="cinc2011", condition=grade)
@@ -135,7 +135,7 @@ def score_handheld(
     checks: ElectrodeChecks, blocks: Sequence[Traced], labels: Mapping[str, str]
 ) -> list[Estimate]:
     """Score the records of `cinc2017` in `labels`. Nobody has labelled their polarity."""
-    tracings = joined(blocks, only=labels)
+    tracings = join_traced(blocks, only=labels)
     flags, mirrored, rows = _flags(checks, tracings), _flags(checks, tracings, ALL_INVERTED), []
     for grade in ("too noisy", "readable"):
         own = [name for name in labels if (labels[name] == TOO_NOISY) == (grade == "too noisy")]

@@ -8,7 +8,7 @@ import pytest
 from leadwise.jobs.answers.models import outdated_outputs
 from leadwise.jobs.model_file import read_model_file
 from leadwise.jobs.studies.core.parts import Core, core_settings
-from leadwise.jobs.studies.core.tracings import joined, try_tracing
+from leadwise.jobs.studies.core.tracings import join_traced, try_tracing
 from leadwise.jobs.studies.shipped import model
 from leadwise.jobs.studies.shipped.data import PTBXL, PublicData
 from leadwise.jobs.studies.shipped.model import SHIPPED_FILE, shipped_part
@@ -57,7 +57,7 @@ def test_the_shards_give_ptbxls_own_tracings_of_the_wanted_split_alone(real_data
     data = PublicData(real_data, core)
     splits = {record.record_id: record.split for record in data.records(PTBXL)}
 
-    traced = joined(evaluate(data.ptbxl_tracings("validation")))
+    traced = join_traced(evaluate(data.ptbxl_tracings("validation")))
 
     assert traced.keys() == {name for name, split in splits.items() if split == "validation"}
     for name, tracing in traced.items():
