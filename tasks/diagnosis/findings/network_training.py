@@ -40,7 +40,7 @@ from leadwise.tasks.training import (
     weights_of,
 )
 
-_BATCH_SIZE = 128
+BATCH_SIZE = 128
 _LEAST_BATCHES = 8  # In an epoch, so that a small cohort gets steps enough.
 _WEIGHT_DECAY = 0.5
 _AUXILIARY_WEIGHT = 0.6
@@ -113,7 +113,7 @@ class _FindingsTrainer(Trainer):
             torch.tensor(np.nan_to_num(truth)).float(),
             torch.tensor(np.isfinite(truth) * importance).float(),
         )
-        self.n_batches = max(len(inputs) // _BATCH_SIZE, min(_LEAST_BATCHES, len(inputs)))
+        self.n_batches = max(len(inputs) // BATCH_SIZE, min(_LEAST_BATCHES, len(inputs)))
         self.n_epochs = min(recipe.epochs, max(1, recipe.most_steps // self.n_batches))
         self.optimiser = self.adamw(module.parameters(), weight_decay=_WEIGHT_DECAY)
 

@@ -13,6 +13,7 @@ from leadwise.jobs.studies.core.findings.packing import (
 from leadwise.jobs.studies.core.shards import ShardedCohort
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.diagnosis.findings.labels import LabelPlan, label_records
+from leadwise.tasks.diagnosis.findings.network_training import BATCH_SIZE
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor
 from leadwise.tasks.diagnosis.findings.training import (
     FindingsRecipe,
@@ -25,6 +26,7 @@ from leadwise.tasks.measurements.examination import MeasurementModel
 
 # A larger cohort gives a sample, as every training task holds them all.
 _MOST_RECORDS = 50_000
+_STEP_CPU_S, _CALIBRATING_CPU_S = 0.006, 0.0013  # The second is for each record.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +73,13 @@ class FindingsTraining:
         """
         data = self.data if data is None else data
         folds = range(self.recipe.folds)
-        networks = [step(train_fold_network)(data, self.recipe, seed, fold) for fold in folds]
+        n_records = sum(len(s.records) for s in self.sharded.shards if s.split != "test")
+        n_steps = min(self.recipe.most_steps, self.recipe.epochs * n_records // BATCH_SIZE)
+        train = step(train_fold_network, cpu_s=n_steps * _STEP_CPU_S)
+        networks = [train(data, self.recipe, seed, fold) for fold in folds]
         trees = [step(train_fold_trees)(data, self.recipe, seed, fold) for fold in folds]
         if lead_sets:
             return step(assemble_predictor, is_copy=True)(data, networks, trees, seed, lead_sets)
-        return step(pack_findings)(data, networks, trees, seed)
+        return step(pack_findings, cpu_s=n_records * _CALIBRATING_CPU_S)(
+            data, networks, trees, seed
+        )

@@ -47,6 +47,7 @@ N_FOLDS = {"full": 5, "quick": 2}
 _N_STEPS = {"full": (1_200, 8_000, 300), "quick": (24, 4, 4)}
 _LUDB_EVERY = {"full": 1, "quick": 4}  # Its annotation files are slow to read.
 _MOST_PTBXL_SHARDS = 2  # Training holds each beat several times over.
+_STEP_CPU_S = 0.025
 _LEARNING_RATES = (6e-3, 5e-3, 1.2e-3)
 
 
@@ -60,6 +61,10 @@ def annotated_waves(data: PublicData, cohort: str) -> Call[Annotations] | Annota
 
 def ludb_ids(data: PublicData) -> list[str]:
     return list(data.sources(LUDB))[:: _LUDB_EVERY[data.core.size]]
+
+
+def _train(start: object, beats: object, shares: list[float], schedule: Schedule) -> Call[Weights]:
+    return step(train_network, cpu_s=schedule.n_steps * _STEP_CPU_S)(start, beats, shares, schedule)
 
 
 class DelineationPlan:
@@ -113,17 +118,15 @@ class DelineationPlan:
     def _pretrained(self) -> tuple[Call[Weights], list[Call[ReferenceBeats]]]:
         """The network before it sees LUDB, and its training beats of RDB, Chapman and PTB-XL."""
         rdb, chapman = (self.apart(name, "train", "validation", "test") for name in (RDB, CHAPMAN))
-        first = step(train_network)(None, [rdb], [1.0], self.schedules[0])
+        first = _train(None, [rdb], [1.0], self.schedules[0])
         unlabelled = (chapman, self.beats(PTBXL, self.ids(PTBXL, "train")))
         beats = [rdb, *(step(label_by_network)(first, each) for each in unlabelled)]
-        return step(train_network)(first, beats, [0.5, 0.15, 0.35], self.schedules[1]), beats
+        return _train(first, beats, [0.5, 0.15, 0.35], self.schedules[1]), beats
 
     def _fine_tuned(self, held_out: int | None) -> Call[Weights]:
         weights, beats = self._pretrained
         ludb = self.beats(LUDB, self.ludb_folds([k for k in range(self.n_folds) if k != held_out]))
-        return step(train_network)(
-            weights, [*beats, ludb], [0.45, 0.15, 0.1, 0.3], self.schedules[2]
-        )
+        return _train(weights, [*beats, ludb], [0.45, 0.15, 0.1, 0.3], self.schedules[2])
 
     def delineator(self, held_out: int | None = None) -> Call[Delineator]:
         """Return the shipped delineator, or the one that a fold of LUDB is kept from."""
@@ -167,7 +170,8 @@ def _calls(data: PublicData) -> Iterator[object]:
         *(plan.beats(name, list(data.sources(name))) for name in (RDB, CHAPMAN))
     )
     test_ids = plan.ids(RDB, "test")
-    yield step(scores.score_extremes)(shipped, plan.beats(RDB, test_ids), sources(RDB, test_ids))
+    score_extremes = step(scores.score_extremes, cpu_s=len(test_ids) * 0.15)
+    yield score_extremes(shipped, plan.beats(RDB, test_ids), sources(RDB, test_ids))
 
 
 DELINEATION: Experiment[PublicData] = Experiment(

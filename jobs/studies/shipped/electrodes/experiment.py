@@ -29,7 +29,8 @@ def _trained_on(data: PublicData, *others: str) -> tuple[object, object]:
     """Return the calls that train the checks on PTB-XL's folds 1 to 9, and on all of the others."""
     blocks = [*data.ptbxl_tracings("train", "validation"), *_tracings(data, *others)]
     beats = [step(sound_beats)(block) for block in blocks]
-    weights = step(train_wiring)(beats, _EPOCHS[data.core.size], _SEED)
+    n_epochs = _EPOCHS[data.core.size]
+    weights = step(train_wiring, cpu_s=n_epochs * 0.7)(beats, n_epochs, _SEED)
     noise = step(fit_noise_limit)(data.tracings(HANDHELDS), _handheld_labels(data, is_test=False))
     return weights, noise
 
@@ -48,7 +49,8 @@ def _calls(data: PublicData) -> Iterator[object]:
     others = {key: kind for name in _OTHER_COHORTS for key, kind in _diagnoses(data, name).items()}
     yield score(checks, _tracings(data, *_OTHER_COHORTS), others, OTHERS)
     some, sources = dict(list(held_out.items())[::3]), data.sources(PTBXL)
-    yield step(scoring.score_few_leads)(checks, {key: sources[key] for key in some}, some, HELD_OUT)
+    score_few = step(scoring.score_few_leads, cpu_s=len(some) * 0.04)
+    yield score_few(checks, {key: sources[key] for key in some}, some, HELD_OUT)
     yield step(scoring.score_acceptability)(
         checks, data.tracings("cinc2011"), data.reference_column("cinc2011", "quality")
     )
