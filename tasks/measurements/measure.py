@@ -10,7 +10,8 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.amplitudes import AMPLITUDES, read_waves, voltages_mv
-from leadwise.tasks.measurements.delineation import NO_P_WAVE, TIMES, FiducialPoints
+from leadwise.tasks.measurements.delineation import NO_P_WAVE, FiducialPoints
+from leadwise.tasks.measurements.delineation_network import POINTS
 from leadwise.tasks.measurements.traces import lead_columns
 from leadwise.tasks.measurements.uncertainty import wave_sds, wave_values
 from leadwise.tasks.signal.diagnostic import DIAGNOSTIC_BAND_HZ
@@ -19,6 +20,7 @@ from leadwise.tasks.signal.tracing import Tracing
 
 NO_RATE = "too few successive beats were found"
 
+_TIMES = (*POINTS, "pr_ms", "p_duration_ms", "qrs_ms", "qt_ms")  # In the order of their columns.
 _QTC_EXPONENTS = {"qtc_fridericia_ms": 1 / 3, "qtc_bazett_ms": 1 / 2}
 _RHYTHM_VALUES = ("heart_rate_bpm", "rr_mean_ms", "rr_irregularity", "ectopic_share", "paced_share")
 
@@ -100,8 +102,8 @@ def measure(
     waves = read_waves(beat_mv, points)
     values = wave_values(waves) | voltages_mv(waves.amplitudes_mv)
     sd = wave_sds(beats, beat_mv, points, waves)
-    values |= {name: getattr(points, name) for name in TIMES}
-    sd |= {name: points.sd_ms[name] for name in TIMES}
+    values |= {name: getattr(points, name) for name in _TIMES}
+    sd |= {name: points.sd_ms[name] for name in _TIMES}
     rr_s = np.array([tracing.rr_ms for tracing in tracings], dtype=float) / 1000
     for name, exponent in _QTC_EXPONENTS.items():
         values[name], sd[name] = points.qt_ms / rr_s**exponent, sd["qt_ms"] / rr_s**exponent
