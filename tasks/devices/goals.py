@@ -29,6 +29,7 @@ TOLERANCES = {
     "qt": Tolerance("QT interval", 20, "ms"),
     "st": Tolerance("largest ST deviation", 50, "µV"),
 }
+UNITS = {name: tolerance.unit for name, tolerance in TOLERANCES.items()}
 _SYNONYMS = {"qtc": "qt", "heart_rate": "rate"}
 _WHOLE_GOALS = (FINDINGS, DIAGNOSIS, *TOLERANCES, RECONSTRUCTION, PARAMETERS)
 

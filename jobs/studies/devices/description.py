@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from leadwise.jobs.studies.devices.readouts import Readout
+from leadwise.jobs.studies.devices.trials import Readout
 from leadwise.tasks.devices.device import Device, DeviceProperties
 from leadwise.tasks.devices.simulation import RecordedNoise, record_with
 from leadwise.tasks.errors import InputError

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from leadwise.jobs.reporting.results import Row, RunResults
 from leadwise.jobs.reporting.words import capitalised, count, listed, number
-from leadwise.jobs.studies.devices.readouts import UNITS
 from leadwise.jobs.studies.devices.tables import MEAN_AUROC
 from leadwise.tasks.devices.device import IMPERFECTIONS
+from leadwise.tasks.devices.goals import UNITS
 from leadwise.tasks.diagnosis.findings.names import FINDINGS, NORMAL, TITLES
 
 VERDICTS = ("Catches", "Catches only some", "Misses", "Cannot assess")

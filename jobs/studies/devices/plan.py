@@ -6,14 +6,19 @@ from dataclasses import dataclass
 
 from leadwise.jobs.studies.core.parts import Core
 from leadwise.jobs.studies.devices.fitting import fit_to_device, forget_repeats, keep_predictor
-from leadwise.jobs.studies.devices.readouts import Readout, join_readouts
 from leadwise.jobs.studies.devices.scores import (
     FindingScores,
     MeasurementErrors,
     score_errors,
     score_findings,
 )
-from leadwise.jobs.studies.devices.trials import Trial, learn_through, read_through
+from leadwise.jobs.studies.devices.trials import (
+    Readout,
+    Trial,
+    join_readouts,
+    learn_through,
+    read_through,
+)
 from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.devices.device import IMPERFECTIONS, Device, NamedDevice
@@ -94,7 +99,11 @@ class DevicePlan:
     def _general(self) -> Call[FindingsPredictor]:
         """The shipped predictor is a value, which every block's call would otherwise carry."""
         predictor = self.core.findings
-        return predictor if isinstance(predictor, Call) else step(keep_predictor)(predictor)
+        return (
+            predictor
+            if isinstance(predictor, Call)
+            else step(keep_predictor, is_copy=True)(predictor)
+        )
 
     def _clean(self, named: NamedDevice) -> Call[Readout]:
         return self._variant(named, named.device.without(*IMPERFECTIONS))
@@ -142,4 +151,4 @@ class DevicePlan:
 
 def _read(sources: Block, trial: Trial, predictors: Sequence[object]) -> Call[Readout]:
     blocks = [step(read_through)(block, trial, predictors) for block in in_blocks(sources) or [{}]]
-    return step(join_readouts)(blocks)
+    return step(join_readouts, is_copy=True)(blocks)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leadwise.jobs.studies.devices.readouts import UNITS, Readout
+from leadwise.jobs.studies.devices.trials import Readout
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.devices.goals import UNITS
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.statistics.auroc import RocCurve
 from leadwise.tasks.statistics.bootstrap import Resampled, bootstrap, mean_of, ratio

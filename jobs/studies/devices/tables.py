@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from leadwise.jobs.studies.devices.readouts import UNITS, Readout
 from leadwise.jobs.studies.devices.scores import FindingScores, MeasurementErrors
+from leadwise.jobs.studies.devices.trials import Readout
+from leadwise.tasks.devices.goals import UNITS
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.statistics.bootstrap import Resampled
 from leadwise.tasks.statistics.estimate import LEAST_RECORDS

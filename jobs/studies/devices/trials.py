@@ -3,28 +3,24 @@
 No signal outlives its task: a test record leaves its results, and any other the predictor's inputs.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
-from leadwise.jobs.studies.devices.readouts import UNITS, Readout
+from leadwise.jobs.studies.core.tracings import try_tracing
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.devices.device import Device
+from leadwise.tasks.devices.goals import UNITS
 from leadwise.tasks.devices.simulation import RecordedNoise, record_with
-from leadwise.tasks.diagnosis.findings.inputs import FindingInputs, finding_inputs, join_inputs
+from leadwise.tasks.diagnosis.findings.inputs import FindingInputs, finding_inputs
 from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor, predict
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.pieces import read_opening
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.measurements.examination import Examination, MeasurementModel, examine
 from leadwise.tasks.measurements.traces import lead_columns
-from leadwise.tasks.signal.median import BeatSettings
-from leadwise.tasks.signal.survey import survey_recording
-from leadwise.tasks.signal.tracing import Tracing
-
-_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,34 +33,45 @@ class Trial:
     model: MeasurementModel
 
 
+@dataclass(frozen=True, kw_only=True)
+class Readout:
+    """Some records' results in one draw of the noise. All of a refused record's are NaN."""
+
+    seconds: Floats  # (n_records,): how much of each was recorded.
+    probability: Floats  # (n_predictors, n_records, n_findings)
+    # By the keys of `UNITS`: (n_records, 1), and for the ST level (n_records, n_leads).
+    measured: dict[str, Floats]
+
+
 def learn_through(sources: dict[str, RecordingSource], trial: Trial) -> FindingInputs:
     """Return the predictor's inputs for those of the records that get an answer."""
-    return join_inputs([finding_inputs(batch) for batch in _examined(sources, trial, {})])
+    return finding_inputs(_examined(sources, trial)[0])
 
 
 def read_through(
     sources: dict[str, RecordingSource], trial: Trial, predictors: Sequence[FindingsPredictor]
 ) -> Readout:
     """Return the measurements, and each predictor's probabilities of the first one's findings."""
-    row_of, names = {name: row for row, name in enumerate(sources)}, predictors[0].names
-    seconds: dict[str, float] = {}
-    leads = trial.device.leads
+    names, leads = predictors[0].names, trial.device.leads
+    examinations, seconds = _examined(sources, trial)
+    rows, inputs = np.flatnonzero(np.isfinite(seconds)), finding_inputs(examinations)
     probability = np.full((len(predictors), len(sources), len(names)), np.nan, np.float32)
+    for own, predictor in zip(probability, predictors, strict=True) if examinations else ():
+        own[rows] = predict(predictor, inputs)[:, [*map(predictor.names.index, names)]]
     measured = {
         key: np.full((len(sources), len(leads) if key == "st" else 1), np.nan) for key in UNITS
     }
-    for batch in filter(None, _examined(sources, trial, seconds)):
-        inputs = finding_inputs(batch)
-        rows = [row_of[record_id] for record_id in inputs.record_id]
-        for own, predictor in zip(probability, predictors, strict=True):
-            own[rows] = predict(predictor, inputs)[:, [*map(predictor.names.index, names)]]
-        for row, examination in zip(rows, batch, strict=True):
-            for key, values in _measured(examination, leads).items():
-                measured[key][row] = values
+    for row, examination in zip(rows, examinations, strict=True):
+        for key, values in _measured(examination, leads).items():
+            measured[key][row] = values
+    return Readout(seconds=seconds, probability=probability, measured=measured)
+
+
+def join_readouts(blocks: Sequence[Readout]) -> Readout:
     return Readout(
-        seconds=np.array([seconds.get(name, np.nan) for name in sources]),
-        probability=probability,
-        measured=measured,
+        seconds=np.concatenate([block.seconds for block in blocks]),
+        probability=np.concatenate([block.probability for block in blocks], axis=1),
+        measured={name: np.concatenate([b.measured[name] for b in blocks]) for name in UNITS},
     )
 
 
@@ -76,23 +83,16 @@ def _measured(examination: Examination, leads: Sequence[str]) -> Mapping[str, ob
 
 
 def _examined(
-    sources: dict[str, RecordingSource], trial: Trial, seconds: dict[str, float]
-) -> Iterator[list[Examination]]:
-    """Yield one batch at least, and note the length of each record that gets an answer."""
-    remaining = iter(sources.items())
-    for _ in range(0, max(1, len(sources)), _BATCH_SIZE):
-        tracings: dict[str, Tracing] = {}
-        for record_id, source in islice(remaining, _BATCH_SIZE):
-            with suppress(InputError):
-                tracings[record_id], seconds[record_id] = _trace(record_id, source, trial)
-        yield examine(trial.model, list(tracings), list(tracings.values())) if tracings else []
-
-
-def _trace(record_id: str, source: RecordingSource, trial: Trial) -> tuple[Tracing, float]:
-    recording = record_with(
-        trial.device, read_opening(source), seed=trial.seed, record_id=record_id, noise=trial.noise
-    )
-    found = survey_recording(recording, BeatSettings())
-    if found.tracing is None or found.faults:
-        raise InputError("`analyze` would refuse it.")
-    return found.tracing, recording.seconds
+    sources: dict[str, RecordingSource], trial: Trial
+) -> tuple[list[Examination], Floats]:
+    """Examine the records that get an answer. Return each record's length too, or else NaN."""
+    tracings, seconds = {}, np.full(len(sources), np.nan)
+    for row, (record_id, source) in enumerate(sources.items()):
+        with suppress(InputError):
+            clean = read_opening(source)
+            recording = record_with(
+                trial.device, clean, seed=trial.seed, record_id=record_id, noise=trial.noise
+            )
+            if tracing := try_tracing(recording):
+                tracings[record_id], seconds[row] = tracing, recording.seconds
+    return examine(trial.model, tracings, tracings.values()), seconds

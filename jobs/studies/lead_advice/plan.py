@@ -18,7 +18,7 @@ from leadwise.jobs.studies.lead_advice.evidence.reconstruction import (
     measure_covariances,
     record_with_noise,
     score_reconstruction,
-    try_lead_set,
+    try_lead_sets,
 )
 from leadwise.jobs.studies.lead_advice.settings import AdviceSettings
 from leadwise.jobs.studies.recoverability.samples import Role
@@ -30,6 +30,8 @@ from leadwise.tasks.observability.design import ObservabilitySettings
 from leadwise.tasks.observability.noise import DeviceNoise
 from leadwise.tasks.reconstruction.evidence import GroundTruth
 from leadwise.tasks.signal.beats import samples_in
+
+_SETS_AT_ONCE = 8  # They share one reading of the records and of the model.
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,9 @@ class AdvicePlan:
 
     def reconstruction(self) -> Call[PartialAdvice]:
         settings = self.settings.rebuilding
-        trials = step(try_lead_set).map(
-            [leads for leads in self.sets if leads in RECONSTRUCTED_SETS],
+        tried = [leads for leads in self.sets if leads in RECONSTRUCTED_SETS]
+        trials = step(try_lead_sets).map(
+            [tried[at : at + _SETS_AT_ONCE] for at in range(0, len(tried), _SETS_AT_ONCE)],
             packed=self.completion.packed,
             validation=self._truth("calibrate"),
             test=self._truth("test"),

@@ -39,7 +39,9 @@ class TrialPlan:
     @cached_property
     def predictor(self) -> Call[FindingsPredictor]:
         """The one that `analyze` applies: the cohort's own, joined to the shipped one."""
-        return step(applied_predictor)(self.core.findings, self.core.part("pack_findings"))
+        return step(applied_predictor, is_copy=True)(
+            self.core.findings, self.core.part("pack_findings")
+        )
 
     @cached_property
     def groups(self) -> tuple[PatientGroup, PatientGroup]:

@@ -46,15 +46,25 @@ def record_with_noise(strips: Strips, noise: DeviceNoise) -> GroundTruth:
     return ground_truth(strips, noise.add_to(strips.signal_mv, strips.record_id))
 
 
-def try_lead_set(
-    leads: Leads,
+def try_lead_sets(
+    sets: Sequence[Leads],
     *,
     packed: PackedCompleter,
     validation: GroundTruth,
     test: GroundTruth,
     n_samples: int,
-) -> LeadSetTrial:
+) -> list[LeadSetTrial]:
     """Complete `n_samples` of each record as `complete` would."""
+    return [_try_lead_set(leads, packed, validation, test, n_samples) for leads in sets]
+
+
+def _try_lead_set(
+    leads: Leads,
+    packed: PackedCompleter,
+    validation: GroundTruth,
+    test: GroundTruth,
+    n_samples: int,
+) -> LeadSetTrial:
     validation_mv, _ = _errors_mv(packed.completer, validation, leads, n_samples)
     test_mv, spread_mv = _errors_mv(packed.completer, test, leads, n_samples)
     missing = undetermined(span_of(leads))
@@ -85,9 +95,10 @@ def _errors_mv(
 
 
 def score_reconstruction(
-    trials: Sequence[LeadSetTrial], sets: Sequence[Leads], draws: int
+    batches: Sequence[Sequence[LeadSetTrial]], sets: Sequence[Leads], draws: int
 ) -> PartialAdvice:
     """Return the completer's evidence. It is NaN for those of `sets` that had no trial."""
+    trials = [trial for batch in batches for trial in batch]
     counts = len(trials[0].validation_mv), len(trials[0].test_mv)
     if min(counts) < LEAST_RECORDS:
         return PartialAdvice(lacking={RECONSTRUCTION: TOO_FEW_PATIENTS})

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from leadwise.jobs.studies.core.tracings import accepted, try_tracing
 from leadwise.jobs.studies.lead_advice.evidence.groups import PatientGroup
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.devices.goals import TOLERANCES
@@ -23,18 +24,18 @@ from leadwise.tasks.diagnosis.findings.predictor import (
 )
 from leadwise.tasks.diagnosis.findings.training import TrainingSet
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.observe import keep_leads
 from leadwise.tasks.io.pieces import read_opening
 from leadwise.tasks.io.recording import Recording
 from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.leads.sets import Leads
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.measurements.amplitudes import st_level_mv
-from leadwise.tasks.measurements.delineation import delineate
+from leadwise.tasks.measurements.delineation import FiducialPoints, delineate
 from leadwise.tasks.measurements.examination import MeasurementModel, examine
 from leadwise.tasks.observability.noise import DeviceNoise
+from leadwise.tasks.reconstruction.amplitude_inputs import points_of
 from leadwise.tasks.signal.beats import RATE_HZ
-from leadwise.tasks.signal.tracing import WINDOW_S, Tracing, trace_recording, with_only
+from leadwise.tasks.signal.tracing import WINDOW_S, Tracing, with_only
 
 Block = Mapping[str, RecordingSource]
 
@@ -67,9 +68,8 @@ def examine_twelve(
     """Return the predictor's inputs, and the measurements that each of some sets gives."""
     traced = _traced(dict(_recorded(block, noise)), None)
     whole = {name: each for name, each in traced.items() if each.beat.leads == LEADS}
-    values = [
-        _measure(model, [with_only(each, leads) for each in whole.values()]) for leads in measured
-    ]
+    hidden = ([with_only(each, leads) for each in whole.values()] for leads in measured if whole)
+    values = [_measure(each, delineate(model.delineator, each)) for each in hidden]
     return HiddenTrial(
         inputs=finding_inputs(examine(model, whole, whole.values())),
         measured=np.array(values, np.float16).reshape(len(measured), len(whole), len(TOLERANCES)),
@@ -94,7 +94,8 @@ def examine_alone(
             rows = [*map(record_id.index, traced)]
             inputs = finding_inputs(examinations)
             probability[at, rows] = predict_unseen(predictor, inputs, group, [leads])[0]
-            measured[at, rows] = _measure(model, [each.tracing for each in examinations])
+            points = points_of([each.measurement for each in examinations])
+            measured[at, rows] = _measure([each.tracing for each in examinations], points)
     return AloneTrial(record_id=record_id, probability=probability, measured=measured)
 
 
@@ -137,20 +138,11 @@ def _recorded(block: Block, noise: DeviceNoise | None) -> Iterator[tuple[str, Re
 
 
 def _traced(recordings: Mapping[str, Recording], leads: Leads | None) -> dict[str, Tracing]:
-    traced = {}
-    for record_id, recording in recordings.items():
-        with suppress(InputError):
-            traced[record_id] = trace_recording(
-                keep_leads(recording, leads) if leads else recording
-            )
-    return traced
+    return accepted({name: try_tracing(each, leads) for name, each in recordings.items()})
 
 
-def _measure(model: MeasurementModel, tracings: Sequence[Tracing]) -> Floats:
+def _measure(tracings: Sequence[Tracing], points: FiducialPoints) -> Floats:
     """Return (n_records, n_measurements), of tracings that have the same rows."""
-    if not tracings:
-        return np.empty((0, len(TOLERANCES)))
-    points = delineate(model.delineator, tracings)
     beat_mv = np.stack([each.beat.beat_mv for each in tracings])
     beat_mv = beat_mv[:, np.isfinite(beat_mv[..., 0]).any(axis=0)]
     st_mv = st_level_mv(beat_mv, points.qrs_onset_ms, points.qrs_offset_ms)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from leadwise.jobs.studies.devices.readouts import Readout
 from leadwise.jobs.studies.devices.scores import score_findings
+from leadwise.jobs.studies.devices.trials import Readout
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.statistics.bootstrap import Resampled
 from leadwise.tasks.statistics.estimate import Estimate

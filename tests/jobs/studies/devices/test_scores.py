@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from leadwise.jobs.studies.devices.readouts import UNITS, Readout
 from leadwise.jobs.studies.devices.scores import score_errors, score_findings
 from leadwise.jobs.studies.devices.tables import list_device_errors, list_device_findings
+from leadwise.jobs.studies.devices.trials import Readout
+from leadwise.tasks.devices.goals import UNITS
 from leadwise.tasks.diagnosis.findings.labels import Labels
 from leadwise.tasks.statistics.auroc import RocCurve, sensitivities
 

@@ -115,6 +115,17 @@ def test_a_set_that_is_examined_alone_gets_the_probabilities_of_analyze(trial, t
     )
 
 
+def test_a_record_that_analyze_refuses_for_its_noise_has_no_answer(trial):
+    group = trial.trials[1].group
+    block = {each: trial.cohort.sources[each] for each in group.record_id[:3]}
+    noise = DeviceNoise(rms_uv=1000)
+
+    alone = examine_alone(block, group, trial.model, trial.predictor, noise, [("II",)])
+
+    assert np.isnan(alone.probability).all()
+    assert np.isnan(alone.measured).all()
+
+
 def test_with_every_record_examined_alone_the_auroc_is_that_of_those_predictions(trial):
     trials = trial.all_alone
     group = trials.usable(trial.rosters)

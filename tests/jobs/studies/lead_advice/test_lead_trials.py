@@ -5,7 +5,7 @@ import pytest
 
 from leadwise.jobs.studies.lead_advice.evidence.reconstruction import (
     score_reconstruction,
-    try_lead_set,
+    try_lead_sets,
 )
 from leadwise.tasks.leads.sets import THREE_SPANNING
 from leadwise.tasks.leads.standard import INDEPENDENT_LEADS
@@ -15,7 +15,9 @@ from tests.support.strips import synthetic_sample
 
 def trial(truth, leads=THREE_SPANNING, n_samples=100):
     packed = small_pack(THREE_SPANNING)
-    return try_lead_set(leads, packed=packed, validation=truth, test=truth, n_samples=n_samples)
+    return try_lead_sets([leads], packed=packed, validation=truth, test=truth, n_samples=n_samples)[
+        0
+    ]
 
 
 def test_a_patient_has_the_error_of_their_records_together_and_the_band_is_that_of_complete():
@@ -46,5 +48,5 @@ def test_all_the_leads_have_only_the_noise_as_their_error_and_no_band():
 def test_too_few_patients_give_no_evidence(n_records):
     found = trial(known(*synthetic_sample(n_records, seconds=4)))
     assert (
-        "under 10" in score_reconstruction([found], [THREE_SPANNING], 5).lacking["reconstruction"]
+        "under 10" in score_reconstruction([[found]], [THREE_SPANNING], 5).lacking["reconstruction"]
     )
