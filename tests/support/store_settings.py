@@ -50,12 +50,15 @@ REAL_CORE = {
     "observability.max_single_records": 1,
     "observability.draws": 3,
 }
+# Its tests read the completed signals, and the advice on them. Every other step has a few records.
 REAL_ADVICE = REAL_CORE | {
     "search.most_leads": 1,
-    "search.n_train_records": 100,
-    "search.n_held_out_records": 40,
+    "search.n_train_records": 10,
+    "search.n_held_out_records": 10,
     "search.n_fisher_records": 16,
     "search.n_examined_records": 2,
     "search.draws": 50,
     "rebuilding.excerpt_seconds": 1,
+    "rebuilding.amplitudes.n_records": 200,
+    "rebuilding.amplitudes.least_patients": 100,
 }
