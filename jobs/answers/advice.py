@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leadwise.jobs.answers.models import load_model
+from leadwise.jobs.answers.models import Models
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.devices.advice import Advice
 from leadwise.tasks.devices.recommendation import Recommendation, recommend
@@ -46,5 +46,5 @@ def advise(
         require=parse_leads(require) if require else (),
         exclude=parse_leads(exclude) if exclude else (),
     )
-    advice = load_model("pack_advice", Advice, store=store, run=run, model=model)
+    advice = Models(store, run, model).load("pack_advice", Advice)
     return replace(recommend(advice.value, device, goal), origin=advice.origin)

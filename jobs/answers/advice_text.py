@@ -156,8 +156,7 @@ def _ranking_table(answer: Recommendation, n_rows: int) -> str:
         if len(findings) <= _MOST_FINDINGS_BESIDE:
             columns |= {f"{n} AUROC": [_auroc(each, n) for each in profiles] for n in findings}
         else:
-            own = ([each.by_class[f"auroc_{n}"] or 0 for n in findings] for each in profiles)
-            columns["mean AUROC"] = [f"{sum(each) / len(each):.3f}" for each in own]
+            columns["mean AUROC"] = [_mean_auroc(each, findings) for each in profiles]
     elif answer.ranked_for.kind == MEASUREMENTS:
         tolerance = TOLERANCES[answer.goal]
         errors = [each.by_measurement[tolerance.error_column(answer.goal)] for each in profiles]
@@ -264,6 +263,11 @@ def _auroc(row: LeadAdviceRow, finding: str, form: str = ".3f") -> str:
     return mark + _number(row.by_class[f"auroc_{finding}"], form).removeprefix(
         "0" * (form == ".2f")
     )
+
+
+def _mean_auroc(row: LeadAdviceRow, findings: Sequence[str]) -> str:
+    values = [row.by_class[f"auroc_{name}"] for name in findings]
+    return MISSING if None in values else f"{sum(filter(None, values)) / len(values):.3f}"
 
 
 def _sensitivity(row: LeadAdviceRow, finding: str) -> str:

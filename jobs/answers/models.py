@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
@@ -38,18 +39,20 @@ Model = TypeVar("Model")
 class _Part(NamedTuple):
     subject: str
     study: str  # The one that trains it.
+    is_expected: bool = True  # Whether `export` says that it is missing.
+    is_often_swept: bool = False  # Then a sweep of its study must not stop an export of the rest.
 
 
 # By the step that packs each.
 _PARTS = {
-    "pack_delineator": _Part("delineation", "model"),
-    "pack_electrode_checks": _Part("electrode checks", "model"),
+    "pack_delineator": _Part("delineation", "model", is_expected=False),
+    "pack_electrode_checks": _Part("electrode checks", "model", is_expected=False),
     "pack_findings": _Part("findings", "core"),
     "pack_analyzer": _Part("analyze", "core"),
     "pack_advice": _Part("advise", "lead-advice"),
     "pack_completer": _Part("complete", "lead-advice"),
-    "pack_devices": _Part("analyze --device", "devices"),
-    "pack_model_card": _Part("model card", "model"),
+    "pack_devices": _Part("analyze --device", "devices", is_expected=False, is_often_swept=True),
+    "pack_model_card": _Part("model card", "model", is_expected=False),
 }
 # The parts of format 1 that nothing reads any more.
 _RETIRED = {
@@ -67,114 +70,135 @@ class Loaded(Generic[Model]):
     is_shipped: bool = False
 
 
-def load_model(
-    step: str,
-    kind: type[Model],
-    *,
-    store: str | Path = DEFAULT_STORE,
-    run: str | None = None,
-    model: str | Path | None = None,
-) -> Loaded[Model]:
-    """Return what `step` made for the user, or else the shipped part, and say which it is.
+class Models:
+    """The user's parts: those in the file `model`, or of the store's run `run`, or of its best."""
 
-    The user's is in `model`, or in the store's run `run`, or in its best full run.
-    """
-    refuse_urls(store, model)
-    if model is not None and run is not None:
-        raise UsageError("--run chooses from the store, which --model replaces. Drop one.")
-    packed = read_model_file(Path(model)).get(step) if model else _in_store(step, Path(store), run)
-    if packed is None:
-        return load_shipped(step, kind)
-    if _is_retired(step, packed):
-        shipped = load_shipped(step, kind)
-        tell(f"{_RETIRED[step]} The shipped model answers instead. To replace it, run lead-advice.")
-        return replace(shipped, origin=f"{_RETIRED[step]} {shipped.origin}")
-    value = _unpacked(step, kind, packed, is_exported=bool(model))
-    tell(packed.origin)
-    return Loaded(value, packed.origin)
+    def __init__(
+        self,
+        store: str | Path = DEFAULT_STORE,
+        run: str | None = None,
+        model: str | Path | None = None,
+    ) -> None:
+        refuse_urls(store, model)
+        if model is not None and run is not None:
+            raise UsageError("--run chooses from the store, which --model replaces. Drop one.")
+        self.store, self.run = Path(store), run
+        self.file = Path(model).expanduser() if model else None
 
+    def load(self, step: str, kind: type[Model]) -> Loaded[Model]:
+        """Return what `step` made for the user, or else the shipped part, and say which it is."""
+        packed = self._in_file.get(step) if self.file else self._in_store(step)
+        if packed is None:
+            return load_shipped(step, kind)
+        if _is_retired(step, packed):
+            shipped, why = load_shipped(step, kind), _RETIRED[step]
+            tell(f"{why} The shipped model answers instead. To replace it, run lead-advice.")
+            return replace(shipped, origin=f"{why} {shipped.origin}")
+        value = _unpacked(step, kind, packed, is_exported=bool(self.file))
+        tell(packed.origin)
+        return Loaded(value, packed.origin)
 
-def own_models(
-    step: str, kind: type[Model], *, store: str | Path, run: str | None, model: str | Path | None
-) -> Iterator[Loaded[Model]]:
-    """Yield each that `step` made for the user, the best run's first, and never a shipped one."""
-    refuse_urls(store, model)
-    runs = [] if model else _runs_in(Path(store))
-    if run and not model:
-        wanted = match_run_id([each.run_id for each in runs], run)
-        runs = [each for each in runs if each.run_id == wanted]
-    runs = [each for each in runs if step in each.sole_results]
-    if model and (packed := read_model_file(Path(model)).get(step)):
-        yield Loaded(_unpacked(step, kind, packed, is_exported=True), packed.origin)
-    while best := best_run(runs):
-        runs.remove(best)
-        if read_by_digest(Store(Path(store)), best.sole_results[step]) is None:
-            continue  # `gc` has freed it.
-        if packed := _packed(step, Path(store), best):
-            yield Loaded(_unpacked(step, kind, packed, is_exported=False), packed.origin)
+    def each_own(self, step: str, kind: type[Model]) -> Iterator[Loaded[Model]]:
+        """Yield each that `step` made for the user, the best run's first, and no shipped one."""
+        for packed in [self._in_file.get(step)] if self.file else self._each_in_store(step):
+            if packed:
+                value = _unpacked(step, kind, packed, is_exported=bool(self.file))
+                yield Loaded(value, packed.origin)
 
+    def measurement_model(self) -> Loaded["MeasurementModel"]:
+        """Return the delineator and the electrode checks."""
+        # These bring PyTorch, which `advise` and `export` do without.
+        from leadwise.tasks.measurements.delineation import Delineator
+        from leadwise.tasks.measurements.electrodes import ElectrodeChecks
+        from leadwise.tasks.measurements.examination import measurement_model
 
-def _is_retired(step: str, packed: Packed) -> bool:
-    return packed.is_format_1 and step in _RETIRED
+        waves = self.load("pack_delineator", Delineator)
+        checks = self.load("pack_electrode_checks", ElectrodeChecks)
+        origin = " ".join(dict.fromkeys([waves.origin, checks.origin]))
+        is_shipped = waves.is_shipped and checks.is_shipped
+        return Loaded(measurement_model(waves.value, checks.value), origin, is_shipped)
 
+    def findings(self) -> Loaded["FindingsPredictor"]:
+        """Return the user's predictor, with the shipped one for what it cannot replace."""
+        from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor, join_predictors
 
-def _unpacked(step: str, kind: type[Model], packed: Packed, *, is_exported: bool) -> Model:
-    subject, study = _PARTS[step]
-    again = ", and export it again" if is_exported else " again"
-    fix = f"Run `leadwise run {study} --cohort PATH`{again}."
-    try:
-        value = codec.decode_named(packed.data)
-    except (TypeError, ValueError):
-        value = None
-    if not isinstance(value, kind):
-        raise UsageError(f"Another version of Leadwise made the model for `{subject}`. {fix}")
-    if changed := outdated_outputs(value):
-        raise UsageError(
-            f"The code behind {printable(changed[0])} has changed since the model for `{subject}` "
-            f"was made, so its results would be wrong. It needs the Leadwise that made it, or "
-            f"training again. {fix}"
+        own = self.load("pack_findings", FindingsPredictor)
+        if own.is_shipped:
+            return own
+        shipped = load_shipped("pack_findings", FindingsPredictor)
+        joined = join_predictors(own.value, shipped.value)
+        if joined is own.value:
+            return own
+        kept = [
+            name for name in joined.names if joined.ensemble_for(name) in shipped.value.ensembles
+        ]
+        sentence = (
+            f"{', '.join(kept)}: from the shipped model {shipped_digest()}, as that cohort has "
+            "under half as many cases."
         )
-    return value
+        tell(sentence)
+        if joined is shipped.value:
+            return shipped
+        return Loaded(joined, f"{own.origin} {sentence}")
 
+    def maker_of(self, step: str) -> Run | None:
+        """Return the run whose part is used, and name any other that the user might expect."""
+        part, wanted = _PARTS[step], self._run_id
+        # A sweep has no one model, and is chosen so that the user is told so.
+        sweeps = () if part.is_often_swept else (part.study, "all")
+        makers = [
+            r for r in self._runs if step in r.sole_results or (r.variants and r.study in sweeps)
+        ]
+        named = next((run for run in makers if run.run_id == wanted), None)
+        chosen = best_run(makers) if wanted is None else named
+        for note in passed_over(chosen, makers, by_request=bool(self.run)) if chosen else ():
+            tell(f"For `{part.subject}`: {note}")
+        return chosen
 
-def load_measurement_model(
-    *, store: str | Path = DEFAULT_STORE, run: str | None = None, model: str | Path | None = None
-) -> Loaded["MeasurementModel"]:
-    """Return the delineator and the electrode checks, each found as `load_model` finds it."""
-    # These bring PyTorch, which `advise` and `export` do without.
-    from leadwise.tasks.measurements.delineation import Delineator
-    from leadwise.tasks.measurements.electrodes import ElectrodeChecks
-    from leadwise.tasks.measurements.examination import measurement_model
+    def packed_by(self, run: Run, step: str) -> Packed | None:
+        """Return None if the step made nothing, as it does of a cohort that is too small."""
+        if step not in run.sole_results:
+            raise UsageError(
+                f"Run {run.run_id} is a sweep, so it has no one model. Run the point that you want "
+                "with --set, which computes nothing again, or name another run with --run."
+            )
+        if (data := read_by_digest(Store(self.store), run.sole_results[step])) is None:
+            raise UsageError(
+                f"The store no longer has the model of run {run.run_id}. Run {run.study} again."
+            )
+        return _packed(data, run)
 
-    waves = load_model("pack_delineator", Delineator, store=store, run=run, model=model)
-    checks = load_model("pack_electrode_checks", ElectrodeChecks, store=store, run=run, model=model)
-    origin = " ".join(dict.fromkeys([waves.origin, checks.origin]))
-    is_shipped = waves.is_shipped and checks.is_shipped
-    return Loaded(measurement_model(waves.value, checks.value), origin, is_shipped)
+    def _in_store(self, step: str) -> Packed | None:
+        run = self.maker_of(step)
+        # Format 1 had no shipped model, and its trials go on giving what they gave.
+        if run and self.run is None and not all(run.standing) and run.store_format > 1:
+            part = _PARTS[step].subject
+            tell(f"For `{part}`: run {run} is a trial, and is passed over. Choose it with --run.")
+            return None
+        return self.packed_by(run, step) if run else None
 
+    def _each_in_store(self, step: str) -> Iterator[Packed | None]:
+        """Pass over the parts that `gc` has freed."""
+        wanted = self._run_id
+        runs = [r for r in self._runs if step in r.sole_results and wanted in (None, r.run_id)]
+        while best := best_run(runs):
+            runs.remove(best)
+            if data := read_by_digest(Store(self.store), best.sole_results[step]):
+                yield _packed(data, best)
 
-def load_findings(
-    *, store: str | Path = DEFAULT_STORE, run: str | None = None, model: str | Path | None = None
-) -> Loaded["FindingsPredictor"]:
-    """Return the user's predictor of findings, with the shipped one for what it cannot replace."""
-    from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor, join_predictors
+    @cached_property
+    def _run_id(self) -> str | None:
+        run_ids = [run.run_id for run in self._runs]
+        return None if self.run is None else match_run_id(run_ids, self.run)
 
-    own = load_model("pack_findings", FindingsPredictor, store=store, run=run, model=model)
-    if own.is_shipped:
-        return own
-    shipped = load_shipped("pack_findings", FindingsPredictor)
-    joined = join_predictors(own.value, shipped.value)
-    if joined is own.value:
-        return own
-    kept = [name for name in joined.names if joined.ensemble_for(name) in shipped.value.ensembles]
-    sentence = (
-        f"{', '.join(kept)}: from the shipped model {shipped_digest()}, as that cohort has under "
-        "half as many cases."
-    )
-    tell(sentence)
-    if joined is shipped.value:
-        return shipped
-    return Loaded(joined, f"{own.origin} {sentence}")
+    @cached_property
+    def _runs(self) -> list[Run]:
+        exists = Store(self.store).exists or find_database(self.store)
+        return list_runs(Store.open(self.store)) if exists else []
+
+    @cached_property
+    def _in_file(self) -> dict[str, Packed]:
+        return read_model_file(self.file) if self.file else {}
 
 
 def load_shipped(step: str, kind: type[Model]) -> Loaded[Model]:
@@ -182,16 +206,6 @@ def load_shipped(step: str, kind: type[Model]) -> Loaded[Model]:
     value = shipped_part(step)
     assert isinstance(value, kind)
     return Loaded(value, f"From the shipped model {shipped_digest()}.", is_shipped=True)
-
-
-def _in_store(step: str, folder: Path, run_id: str | None) -> Packed | None:
-    run = _run_that_made(step, folder, run_id)
-    # Format 1 had no shipped model, and its trials go on giving what they gave.
-    if run and run_id is None and not all(run.standing) and run.store_format > 1:
-        subject = _PARTS[step].subject
-        tell(f"For `{subject}`: run {run} is a trial, and is passed over. Choose it with --run.")
-        return None
-    return _packed(step, folder, run) if run else None
 
 
 def export(
@@ -209,9 +223,10 @@ def export(
     Returns:
         Where each part came from, by the command or the stage that it serves.
     """
-    refuse_urls(file, store)
-    makers = {step: maker for step in _PARTS if (maker := _run_that_made(step, Path(store), run))}
-    packed = {step: _packed(step, Path(store), maker) for step, maker in makers.items()}
+    refuse_urls(file)
+    models = Models(store, run)
+    makers = {step: maker for step in _PARTS if (maker := models.maker_of(step))}
+    packed = {step: models.packed_by(maker, step) for step, maker in makers.items()}
     found = {step: each for step, each in packed.items() if each and not _is_retired(step, each)}
     if not found:
         searched = f"Run {run} made" if run else f"The store in {store} has"
@@ -221,10 +236,10 @@ def export(
         )
     if not allow_small_cohort:
         _refuse_small_cohorts(makers[step] for step in found)
-    write_model_file(Path(file), found)
-    for subject, study in (part for step, part in _PARTS.items() if step not in found):
-        if study not in ("model", "devices"):
-            tell(f"The file has no model for `{subject}`, which the study {study} makes.")
+    write_model_file(Path(file).expanduser(), found)
+    for step, part in _PARTS.items():
+        if part.is_expected and step not in found:
+            tell(f"The file has no model for `{part.subject}`, which the study {part.study} makes.")
     return {_PARTS[step].subject: each.origin for step, each in found.items()}
 
 
@@ -247,43 +262,34 @@ def _refuse_small_cohorts(runs: Iterable[Run]) -> None:
             )
 
 
-def _run_that_made(step: str, folder: Path, run_id: str | None) -> Run | None:
-    """Return the run whose model is used, and name any other that the user might expect."""
-    subject, study = _PARTS[step]
-    runs = _runs_in(folder)
-    # Devices are swept as a matter of course, and that must not stop an export of the rest.
-    sweeps = () if study == "devices" else (study, "all")
-    makers = [r for r in runs if step in r.sole_results or (r.variants and r.study in sweeps)]
-    if run_id is None:
-        chosen = best_run(makers)
-    else:
-        wanted = match_run_id([run.run_id for run in runs], run_id)
-        chosen = next((run for run in makers if run.run_id == wanted), None)
-    for note in passed_over(chosen, makers, by_request=bool(run_id)) if chosen else ():
-        tell(f"For `{subject}`: {note}")
-    return chosen
+def _is_retired(step: str, packed: Packed) -> bool:
+    return packed.is_format_1 and step in _RETIRED
 
 
-def _runs_in(folder: Path) -> list[Run]:
-    return list_runs(Store.open(folder)) if Store(folder).exists or find_database(folder) else []
-
-
-def _packed(step: str, folder: Path, run: Run) -> Packed | None:
-    """Return None if the step made nothing, as it does of a cohort that is too small."""
-    if step not in run.sole_results:
-        raise UsageError(
-            f"Run {run.run_id} is a sweep, so it has no one model. Run the point that you want "
-            "with --set, which computes nothing again, or name another run with --run."
-        )
-    data = read_by_digest(Store(folder), run.sole_results[step])
-    if data is None:
-        raise UsageError(
-            f"The store no longer has the model of run {run.run_id}. Run {run.study} again."
-        )
+def _packed(data: bytes, run: Run) -> Packed | None:
     if data == codec.encode(None).data:
         return None
     is_old = run.store_format == 1
     return Packed(from_format_1(data) if is_old else data, _origin(run), is_old)
+
+
+def _unpacked(step: str, kind: type[Model], packed: Packed, *, is_exported: bool) -> Model:
+    subject, study, *_ = _PARTS[step]
+    again = ", and export it again" if is_exported else " again"
+    fix = f"Run `leadwise run {study} --cohort PATH`{again}."
+    try:
+        value = codec.decode_named(packed.data)
+    except (TypeError, ValueError):
+        value = None
+    if not isinstance(value, kind):
+        raise UsageError(f"Another version of Leadwise made the model for `{subject}`. {fix}")
+    if changed := outdated_outputs(value):
+        raise UsageError(
+            f"The code behind {printable(changed[0])} has changed since the model for `{subject}` "
+            f"was made, so its results would be wrong. It needs the Leadwise that made it, or "
+            f"training again. {fix}"
+        )
+    return value
 
 
 def _origin(run: Run) -> str:

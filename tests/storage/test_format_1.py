@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import leadwise
-from leadwise.jobs.answers.models import load_model
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.model_file import read_model_file
 from leadwise.jobs.report import write_report
 from leadwise.jobs.reporting import figure_files
@@ -84,8 +84,8 @@ def test_each_stored_type_is_at_its_address(name):
 
 
 def test_old_weights_give_the_same_parameters_and_completed_leads(release, source):
-    analyzer = load_model("pack_analyzer", PackedDipole, **source).value
-    completer = load_model("pack_completer", PackedCompleter, **source).value.completer
+    analyzer = Models(**source).load("pack_analyzer", PackedDipole).value
+    completer = Models(**source).load("pack_completer", PackedCompleter).value.completer
 
     with np.load(release / "expected" / "weights.npz") as then:
         moved = fit_beats(analyzer.trained, then["beat_mv"]) - then["parameters"]
@@ -156,13 +156,13 @@ def test_advice_from_an_old_file_imports_no_torch(release):
 def test_an_edited_constant_shuts_out_older_models_and_not_newer_ones(
     source, tmp_path, monkeypatch, step, kind, module, constant, named
 ):
-    parts = vars(load_model(step, kind, **source).value)
+    parts = vars(Models(**source).load(step, kind).value)
     monkeypatch.setattr(module, constant, 0.6 * getattr(module, constant))
 
     with pytest.raises(UsageError, match=f"The code behind {named} has changed"):
-        load_model(step, kind, **source)
+        Models(**source).load(step, kind)
     packed_now = kind(**{name: part for name, part in parts.items() if name != "fingerprint"})
-    assert load_model(step, kind, model=write_model(tmp_path / "new", step, packed_now))
+    assert Models(model=write_model(tmp_path / "new", step, packed_now)).load(step, kind)
 
 
 @pytest.mark.parametrize("kept", ["everything", "the files", "the database"])

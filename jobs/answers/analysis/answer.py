@@ -14,6 +14,7 @@ from leadwise.jobs.answers.analysis.terminal import Tally, about_many, about_one
 from leadwise.jobs.answers.analysis.wording import NOTICE, about_sensitivity
 from leadwise.jobs.answers.batches import Batches
 from leadwise.jobs.answers.inputs import Recordings, find_inputs, paths_among
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.answers.output import refuse_losing, refuse_overwriting, wrapped
 from leadwise.jobs.reporting.words import listed
 from leadwise.orchestrator.terminal import printable
@@ -115,10 +116,11 @@ def analyze(
     Raises:
         InputError: If no recording could be analysed, or a file would be lost.
     """
-    refuse_urls(out, store, model)
+    refuse_urls(out)
+    models = Models(store, run, model)
     folder = None if out is None else Path(out).expanduser()
     stated = Patient.stated(age, sex)
-    choice = choose_leads(leads, device, store=store, run=run, model=model)
+    choice = choose_leads(leads, device, models)
     signatures = {folder / name: mark for name, mark in SIGNATURES.items()} if folder else {}
     refuse_losing(signatures, "analysis")
     options = choice.options(reading)
@@ -129,7 +131,7 @@ def analyze(
     )
     refuse_losing({page: PAGE_SIGNATURE} if page else {}, "analysis")
     refuse_overwriting(signatures, (file for each in inputs for file in each.source.paths))
-    method = load_method(rule=rule, choice=choice, store=store, run=run, model=model)
+    method = load_method(rule, choice, models)
     analyses = analyze_inputs(inputs, method, stated, is_single=is_single)
     if folder and (analyses.only or not is_single):
         _write(analyses, folder, page, inputs[0])

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from leadwise.jobs.answers.models import Loaded, load_shipped, own_models
+from leadwise.jobs.answers.models import Loaded, Models, load_shipped
 from leadwise.jobs.devices import PROFILES, find_device, read_device
 from leadwise.orchestrator.terminal import printable, tell
 from leadwise.storage.store import UsageError
@@ -14,9 +14,7 @@ from leadwise.tasks.diagnosis.findings.predictor import FindingsPredictor, join_
 from leadwise.tasks.errors import refuse_urls
 
 
-def load_device(
-    typed: str | Path, *, store: str | Path, run: str | None, model: str | Path | None
-) -> Loaded[FittedDevice]:
+def load_device(typed: str | Path, models: Models) -> Loaded[FittedDevice]:
     """Return the best run's predictor for a device's file, or for a bare name that a run knows.
 
     A file goes by what it says and not by its name, so an edited one gets no stale predictor.
@@ -26,12 +24,12 @@ def load_device(
     path = Path(typed) if is_bare else find_device(typed)
     wanted = None if is_bare else read_device(path)[0]
     others: dict[str, Device] = {}
-    for found in own_models("pack_devices", FittedDevices, store=store, run=run, model=model):
+    for found in models.each_own("pack_devices", FittedDevices):
         for fitted in found.value.devices:
             if fitted.device == wanted or (is_bare and fitted.name == str(typed)):
                 return _with_shipped_findings(fitted, found.origin)
             others.setdefault(fitted.name, fitted.device)
-    where = str(model) if model else f"Run {run}" if run else f"The store in {store}"
+    where = models.file or (f"Run {models.run}" if models.run else f"The store in {models.store}")
     if wanted and (stale := others.get(path.stem)):
         changed = next(key for key in KEYS if getattr(stale, key) != getattr(wanted, key))
         cause = f"The predictor for {path.stem} was fitted when its {changed} was different."
@@ -41,7 +39,7 @@ def load_device(
     argument = shlex.quote(f"{typed}.toml" if is_bare else str(typed))
     raise UsageError(
         f"{cause} Run `leadwise run devices --cohort PATH --device {argument}` on a cohort with "
-        f"labels, without --sweep{', and export it' if model else ''}."
+        f"labels, without --sweep{', and export it' if models.file else ''}."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from leadwise.jobs.answers.models import Loaded, load_findings, load_measurement_model, load_model
+from leadwise.jobs.answers.models import Loaded, Models
 from leadwise.jobs.reporting.words import capitalised, listed
 from leadwise.tasks.devices.predictors import FittedDevice
 from leadwise.tasks.diagnosis.findings.interpretation import check_rule
@@ -46,12 +46,7 @@ class LeadChoice:
 
 
 def choose_leads(
-    leads: str | Sequence[str] | None,
-    device: str | Path | None,
-    *,
-    store: str | Path,
-    run: str | None,
-    model: str | Path | None,
+    leads: str | Sequence[str] | None, device: str | Path | None, models: Models
 ) -> LeadChoice:
     if device is None:
         return LeadChoice(leads=None if leads is None else parse_leads(leads))
@@ -60,26 +55,19 @@ def choose_leads(
     # Checking a device's file brings Pydantic, which other analyses do without.
     from leadwise.jobs.answers.analysis.device import load_device
 
-    fitted = load_device(device, store=store, run=run, model=model)
+    fitted = load_device(device, models)
     return LeadChoice(leads=fitted.value.device.leads, fitted=fitted)
 
 
-def load_method(
-    *,
-    rule: str,
-    choice: LeadChoice,
-    store: str | Path,
-    run: str | None,
-    model: str | Path | None,
-) -> Method:
+def load_method(rule: str, choice: LeadChoice, models: Models) -> Method:
     """Take each part from the user's run or file, or else from the shipped model."""
     check_rule(rule)
-    measuring = load_measurement_model(store=store, run=run, model=model)
+    measuring = models.measurement_model()
     if fitted := choice.fitted:
         predictor = Loaded(fitted.value.predictor, fitted.origin)
     else:
-        predictor = load_findings(store=store, run=run, model=model)
-    analyzer = load_model("pack_analyzer", PackedDipole, store=store, run=run, model=model)
+        predictor = models.findings()
+    analyzer = models.load("pack_analyzer", PackedDipole)
     by_origin = defaultdict(list)
     origin_of = {
         "measurements": measuring.origin,

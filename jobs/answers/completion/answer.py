@@ -13,7 +13,7 @@ from leadwise.jobs.answers.completion.files import SUMMARY_NAME, OutputFolder
 from leadwise.jobs.answers.completion.own_device import gather_own_cases, recalibrate
 from leadwise.jobs.answers.completion.summary import SIGNATURE, Completions
 from leadwise.jobs.answers.inputs import Recordings, find_inputs, paths_among
-from leadwise.jobs.answers.models import Loaded, load_measurement_model, load_model, load_shipped
+from leadwise.jobs.answers.models import Loaded, Models, load_shipped
 from leadwise.jobs.answers.output import refuse_losing
 from leadwise.orchestrator.terminal import printable, tell
 from leadwise.storage.store import DEFAULT_STORE
@@ -65,7 +65,8 @@ def complete(
     Raises:
         InputError: If no recording could be completed, or a file would be lost.
     """
-    refuse_urls(out, store, model, *paths_among(() if calibrate is None else calibrate))
+    refuse_urls(out, *paths_among(() if calibrate is None else calibrate))
+    models = Models(store, run, model)
     out = None if out is None else Path(out).expanduser()
     named = None if leads is None else parse_leads(leads)
     stated = Patient.stated(age, sex)
@@ -76,12 +77,10 @@ def complete(
     if folder:
         folder.refuse_losing_files([*inputs, *own])
         refuse_losing({folder.path / SUMMARY_NAME: SIGNATURE}, "completion")
-    loaded = _whole(
-        load_model("pack_completer", PackedCompleter, store=store, run=run, model=model)
-    )
+    loaded = _whole(models.load("pack_completer", PackedCompleter))
     if own:
         loaded = replace(loaded, value=_recalibrated(loaded.value, own, named, inputs))
-    measuring = load_measurement_model(store=store, run=run, model=model).value
+    measuring = models.measurement_model().value
     method = CompletionMethod(packed=loaded.value, measuring=measuring, leads=named, stated=stated)
     batches = Batches(inputs, _SECONDS_EACH)
     delivery = Delivery(

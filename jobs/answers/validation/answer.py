@@ -13,6 +13,7 @@ from leadwise.jobs.answers.analysis.answer import analyze_inputs, require_some
 from leadwise.jobs.answers.analysis.method import choose_leads, load_method
 from leadwise.jobs.answers.analysis.tables import MEASUREMENT_COLUMNS
 from leadwise.jobs.answers.inputs import Recordings, find_inputs
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.answers.output import (
     RESEARCH_ONLY,
     refuse_losing,
@@ -120,15 +121,16 @@ def validate(
         InputError: If the reference cannot be read, no recording could be analysed, or a file
             would be lost.
     """
-    refuse_urls(reference, out, store, model)
+    refuse_urls(reference, out)
+    models = Models(store, run, model)
     file, folder = Path(reference).expanduser(), None if out is None else Path(out).expanduser()
     outputs = {folder / name: mark for name, mark in _SIGNATURES.items()} if folder else {}
     refuse_losing(outputs, "validation")
     refuse_overwriting(outputs, [file])
-    choice = choose_leads(leads, device, store=store, run=run, model=model)
+    choice = choose_leads(leads, device, models)
     options = choice.options(reading)
     found = find_inputs(path, options, without={each.resolve() for each in (file, *outputs)})
-    method = load_method(rule=rule, choice=choice, store=store, run=run, model=model)
+    method = load_method(rule, choice, models)
     # A manifest's own id for a record comes before the name of another record's file.
     ids = {each.record_id: each.record_id for each in found}
     ids |= {str(own): each.record_id for each in found if (own := each.details.get("record_id"))}

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import leadwise
 from leadwise.cli import app
-from leadwise.jobs.answers.models import load_model
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.studies.recoverability.scoring import LeastSquares
 from leadwise.tasks.io.cohorts.cohort import CohortSettings
 from leadwise.tasks.io.cohorts.open import open_cohort
@@ -70,7 +70,7 @@ def over_leads(rmse_mv):
 def test_three_leads_beat_least_squares_within_bands_that_cover(complete, ptbxl, real_advice):
     rmse_mv, _, coverage = complete(ptbxl, "I,II,V2")
 
-    moments = load_model("pack_completer", PackedCompleter, store=real_advice.store).value.moments
+    moments = Models(store=real_advice.store).load("pack_completer", PackedCompleter).value.moments
     true_mv = np.array(list(ptbxl[1].values())).mT
     seen_mv = true_mv[..., rows_of(THREE_SPANNING)]
     linear_mv = LeastSquares(moments=moments).map(moments[ANY_TIME], THREE_SPANNING, seen_mv)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import leadwise
-from leadwise.jobs.answers.models import load_model
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.model_file import Packed, write_model_file
 from leadwise.jobs.studies.shipped.model import shipped_digest
 from leadwise.storage import codec
@@ -45,7 +45,7 @@ def add_run(folder, number, *, step="pack_advice", n_samples=5, status="finished
 
 
 def load(**source):
-    return load_model("pack_advice", Advice, **source)
+    return Models(**source).load("pack_advice", Advice)
 
 
 @pytest.mark.parametrize("n_samples", [5, 5000])
@@ -75,7 +75,15 @@ def test_a_run_replaces_only_the_parts_that_it_trained(store):
     assert not store.exists()
     add_run(store, 1)
     assert not load(store=store).is_shipped
-    assert load_model("pack_completer", PackedCompleter, store=store).is_shipped
+    assert Models(store=store).load("pack_completer", PackedCompleter).is_shipped
+
+
+def test_a_tilde_is_the_home_folder(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(store.parent)
+    add_run(store, 1)
+    leadwise.export("~/models", store=store)
+    assert load(model="~/models").value.noise_uv == load(model=tmp_path / "models").value.noise_uv
 
 
 def test_a_sweep_is_not_passed_over_for_an_older_model(store):
@@ -112,7 +120,7 @@ def test_an_export_stands_without_the_store(store, tmp_path, capsys):
     shutil.rmtree(store)
     loaded = load(model=tmp_path / "models")
     assert (loaded.value.noise_uv, loaded.origin) == (1, origins["advise"])
-    assert load_model("pack_completer", PackedCompleter, model=tmp_path / "models").is_shipped
+    assert Models(model=tmp_path / "models").load("pack_completer", PackedCompleter).is_shipped
 
 
 def test_an_export_replaces_only_an_earlier_export(store, tmp_path):

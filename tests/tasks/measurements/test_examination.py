@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leadwise.jobs.answers.models import load_measurement_model
+from leadwise.jobs.answers.models import Models
 from leadwise.tasks.io.observe import keep_leads
 from leadwise.tasks.io.read import read_recording
 from leadwise.tasks.measurements.electrodes import INVERTED
@@ -15,7 +15,7 @@ from tests.support.ecgs import ecg, with_signal
 
 @pytest.fixture(scope="module")
 def examined(tmp_path_factory):
-    model = load_measurement_model(store=tmp_path_factory.mktemp("empty")).value
+    model = Models(store=tmp_path_factory.mktemp("empty")).measurement_model().value
     return lambda *each: examine(model, map(str, range(len(each))), map(trace_recording, each))
 
 

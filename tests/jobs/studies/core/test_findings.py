@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy
 
-from leadwise.jobs.answers.models import load_findings
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.studies.core.findings.experiment import PREDICTED_FINDINGS, report_findings
 from leadwise.jobs.studies.core.findings.scores import calibration_error, calibration_slope
 from leadwise.jobs.studies.shipped.model import shipped_part
@@ -74,7 +74,7 @@ def test_without_labels_the_shipped_predictor_serves(cohort):
 
 
 def test_a_small_cohort_does_not_replace_the_shipped_findings(small_core, capsys):
-    loaded = load_findings(store=small_core.store, run=small_core.run)
+    loaded = Models(store=small_core.store, run=small_core.run).findings()
 
     assert loaded.is_shipped
     assert "under half as many cases" in capsys.readouterr().err

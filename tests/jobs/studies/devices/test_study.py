@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import leadwise
 from leadwise.jobs.answers.analysis.device import load_device
+from leadwise.jobs.answers.models import Models
 from leadwise.jobs.report import write_report
 from leadwise.jobs.studies.devices.summary import summarise_devices
 from leadwise.storage.database import read_results
@@ -111,7 +112,7 @@ def test_a_sweep_changes_a_property_and_reuses_what_is_stored(trial, copy):
     assert rmse["high_pass_hz=0.67"] > 3 * rmse["high_pass_hz=0.05"]
     # The earlier run still holds the predictors, and the sweep stops no export.
     leadwise.export(copy / "models.leadwise", store=copy, allow_small_cohort=True)
-    found = load_device("limb", store=copy / "none", run=None, model=copy / "models.leadwise")
+    found = load_device("limb", Models(store=copy / "none", model=copy / "models.leadwise"))
     assert found.value.device.leads == ("II",)
 
 
@@ -150,12 +151,12 @@ def test_analyze_applies_the_devices_own_leads_predictor_and_high_pass(trial):
 def test_an_edited_device_gets_no_stale_predictor(trial, tmp_path):
     (tmp_path / "limb.toml").write_text('leads = ["II"]\nhigh_pass_hz = 0.5')
     with pytest.raises(UsageError, match=r"its high_pass_hz was different\. Run `leadwise run dev"):
-        load_device(tmp_path / "limb.toml", store=trial.store, run=None, model=None)
+        load_device(tmp_path / "limb.toml", Models(store=trial.store))
 
 
 def test_with_no_fitted_predictor_the_run_to_make_is_named(tmp_path):
     with pytest.raises(UsageError, match="leadwise run devices --cohort PATH --device watch`"):
-        load_device("watch", store=tmp_path, run=None, model=None)
+        load_device("watch", Models(store=tmp_path))
 
 
 @pytest.mark.parametrize(
