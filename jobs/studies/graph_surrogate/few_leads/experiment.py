@@ -40,6 +40,7 @@ from leadwise.jobs.studies.graph_surrogate.run_tables import (
     stalls,
 )
 from leadwise.jobs.studies.graph_surrogate.scores import average_runs, contrast_predictions
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import step
 from leadwise.tasks.errors import require_positive
 from leadwise.tasks.leads.names import parse_subset
@@ -150,21 +151,31 @@ class _LeadSet:
 def _lead_sets(
     study: SurrogateStudy[FewLeadSettings], named: Mapping[str, GivenLeads]
 ) -> dict[str, _LeadSet]:
-    """Return each set with its beats. Only those that an experiment uses are computed."""
-    if not study.settings.reduced_leads.realign:
+    """Return each set with its beats. These sets share the reading and filtering of a record."""
+    if not (named and study.settings.reduced_leads.realign):
         return {name: _LeadSet(leads, study) for name, leads in named.items()}
-    by_shard = []
+    # Only what is gathered from them need stay in the store.
+    realign, by_shard = step(realignment.realign_block, is_copy=True), []
     for shard in study.sharded.shards:
         sources = {each.record_id: study.cohort.sources[each.record_id] for each in shard.records}
-        # The calls of one `map` share their list of files, which is most of the driver's memory.
-        realigned = step(realignment.realign_shard).map(
-            named.values(), beats=shard.beats, sources=sources, settings=study.core.settings.beats
+        blocks = [
+            realign([*named.values()], shard.roster, block, study.core.settings.beats)
+            for block in in_blocks(sources)
+        ]
+        realigned = step(realignment.gather_realigned).map(
+            range(len(named)), roster=shard.roster, blocks=blocks
         )
         by_shard.append([replace(shard, beats=beats) for beats in realigned])
     return {
         name: _LeadSet(leads, replace(study, sharded=replace(study.sharded, shards=shards)))
         for (name, leads), shards in zip(named.items(), zip(*by_shard, strict=True), strict=True)
     }
+
+
+def _single_lead(study: SurrogateStudy[FewLeadSettings]) -> dict[str, _LeadSet]:
+    """It is realigned alone, so that both experiments share its beats."""
+    name = study.settings.reduced_leads.single_lead
+    return _lead_sets(study, {name: parse_subset(name)})
 
 
 def _run(
@@ -206,7 +217,8 @@ def _reduce_leads(study: SurrogateStudy[FewLeadSettings]) -> Iterator[object]:
     settings = study.settings.reduced_leads
     recipe = _recipe(study, settings.training, gentle_start=settings.gentle_start)
     named = (*settings.lead_sets, *settings.contrasted)
-    sets = _lead_sets(study, {n: parse_subset(n) for n in (*named, *settings.random_triples)})
+    others = [name for name in (*named, *settings.random_triples) if name != settings.single_lead]
+    sets = _single_lead(study) | _lead_sets(study, {name: parse_subset(name) for name in others})
     for original in study.first_seed:
         key, selected = study.key("reduced_leads", original), _selected(study, original)
         runs = {TWELVE: study.score_run(key.under(leads=TWELVE), original)}
@@ -354,8 +366,7 @@ REDUCED_LEADS = Experiment(
 
 def _vary_encoder(study: SurrogateStudy[FewLeadSettings]) -> Iterator[object]:
     settings = study.settings.reduced_leads
-    name = settings.single_lead
-    lead_set = _lead_sets(study, {name: parse_subset(name)})[name]
+    [(name, lead_set)] = _single_lead(study).items()
     usual = _recipe(study, settings.single_lead_training, gentle_start=settings.gentle_start)
     for original in study.first_seed:
         key, recipes = study.key("single_lead", original).under(leads=name), {"standard": usual}

@@ -10,7 +10,12 @@ from leadwise.jobs.studies.graph_surrogate.few_leads.encoders import (
     rescale_for,
     start_lead_encoder,
 )
-from leadwise.jobs.studies.graph_surrogate.few_leads.realignment import realign
+from leadwise.jobs.studies.graph_surrogate.few_leads.realignment import (
+    gather_realigned,
+    realign,
+    realign_block,
+)
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.signal.median import BeatSettings, median_beat
 from leadwise.tasks.surrogate.encoders import ProjectedMlp, ResNet
@@ -22,6 +27,7 @@ from leadwise.tasks.surrogate.scaler import Scaler
 from leadwise.tasks.surrogate.training import finish_training, gather_training_set, train_stage
 from tests.support.ecgs import ecg
 from tests.support.graph_surrogate import drawn_shard
+from tests.support.studies import synthetic_cohort
 from tests.support.surrogates import untrained
 
 SMALL = ProjectedMlp(n_components=4, width=16, n_blocks=1)
@@ -79,16 +85,31 @@ def test_a_devices_beat_follows_its_own_leads_and_no_others():
     others_late[v2] = recording.signal_mv[v2]
     shifted = replace(recording, signal_mv=others_late)
 
-    before, after = (realign(each, ["V2"], settings) for each in (recording, shifted))
+    before, after = (realign(each, [["V2"]], settings)[0] for each in (recording, shifted))
 
     np.testing.assert_array_equal(after[v2], before[v2])
     assert after[0].argmax() - before[0].argmax() == 5
     whole = median_beat(recording, settings).beat_mv
-    np.testing.assert_allclose(realign(recording, LEADS, settings), whole)
+    np.testing.assert_allclose(realign(recording, [["V2"], LEADS], settings)[1], whole)
 
 
 def test_a_device_that_finds_no_beat_gets_a_flat_one():
     recording = ecg()
     recording.signal_mv[LEADS.index("V2")] = 0
 
-    assert not realign(recording, ["V2"], BeatSettings()).any()
+    dead, sound = realign(recording, [["V2"], ["II"]], BeatSettings())
+
+    assert (dead.any(), sound.any()) == (False, True)
+
+
+def test_blocks_give_each_kept_record_its_own_beat_for_each_set(tmp_path):
+    sources, sets = synthetic_cohort(tmp_path, 4).sources, [("I",), ("V2", "V5")]
+    _, *kept = sources
+    _, roster, _ = drawn_shard(untrained(), np.tile(Graph47().midpoint, (3, 1)))
+    roster = replace(roster, record_id=tuple(kept))
+
+    blocks = [realign_block(sets, roster, each, BeatSettings()) for each in in_blocks(sources, 2)]
+    beats = gather_realigned(1, roster, blocks)
+
+    alone = [realign(sources[each].read(), sets[1:], BeatSettings())[0] for each in kept]
+    np.testing.assert_array_equal(beats.beat_mv, np.float32(alone))

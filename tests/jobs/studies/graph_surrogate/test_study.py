@@ -254,9 +254,9 @@ def test_the_published_protocol_trains_its_own_network_on_beats_aligned_on_all_l
     changes = {"protocol": "published", "graph47.max_steps": 1, "graph47.encoder.widths": [4]}
     parts = lay_out(cohort, experiments="single_lead", **changes)
 
-    assert "realign_shard" not in {task.name for task in Graph({None: parts}).tasks}
+    assert "realign_block" not in {task.name for task in Graph({None: parts}).tasks}
     usual = lay_out(cohort, experiments="single_lead")
-    assert "realign_shard" in {task.name for task in Graph({None: usual}).tasks}
+    assert "realign_block" in {task.name for task in Graph({None: usual}).tasks}
     items = {row.item for row in rows_of("score_predictions", parts) if row.value is not None}
     variants = ("standard", "no teacher", "half widths", "more regularised")
     assert items == {f"II / {variant} / {group}" for variant in variants for group in ("C0", "C5")}
