@@ -4,9 +4,10 @@
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import scipy
@@ -45,6 +46,7 @@ from leadwise.tasks.statistics.results import ResultKey, Value
 BEAT_PARTS = (*SEGMENTS, "between")
 OLS_SPREAD_MV = 0.1  # Any constant would do: calibration scales it for each lead and part.
 _WORST_SHARE = 0.05
+_BATCH_RECORDS = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,21 @@ def fit_ols(strips: Strips) -> LeastSquares:
 def measure_accuracy(
     completer: Completer, ols: LeastSquares, strips: Strips, leads: Leads, device: str = "cpu"
 ) -> Accuracy:
-    return _accuracy(strips, leads, *_reconstruct(completer, ols, strips, leads, device))
+    return joined(
+        [
+            _accuracy(some, leads, *_reconstruct(completer, ols, some, leads, device))
+            for _, some in _batches(strips)
+        ]
+    )
+
+
+def _batches(strips: Strips) -> Iterator[tuple[slice, Strips]]:
+    """Yield a few records at a time, or one empty batch. Scoring takes ten times their memory."""
+    of_records = {k: v for k, v in vars(strips).items() if isinstance(v, tuple | np.ndarray)}
+    for start in range(0, max(1, len(strips.record_id)), _BATCH_RECORDS):
+        rows = slice(start, start + _BATCH_RECORDS)
+        some: dict[str, Any] = {name: values[rows] for name, values in of_records.items()}
+        yield rows, replace(strips, **some)
 
 
 def _reconstruct(
@@ -118,12 +134,26 @@ def gather_evidence(
     device: str = "cpu",
 ) -> CompletionErrors:
     """Hide all but `leads`. Our bands never see the fiducial points, but OLS's are lent them."""
+    return joined(
+        [
+            _errors(
+                some,
+                fiducials.segments[rows],
+                leads,
+                *_reconstruct(completer, ols, some, leads, device),
+            )
+            for rows, some in _batches(strips)
+        ]
+    )
+
+
+def _errors(
+    strips: Strips, segments: Bools, leads: Leads, completion: Completion, ols_mv: Floats
+) -> CompletionErrors:
     missing = undetermined(lead_vectors(leads))
-    completion, ols_mv = _reconstruct(completer, ols, strips, leads, device)
     error_mv = (completion.signal_mv - strips.signal_mv)[:, missing]
     ols_error_mv = (ols_mv - strips.signal_mv)[:, missing]
     spread_mv = completion.spread_mv[:, missing]
-    segments = fiducials.segments
     part = np.where(segments.any(axis=1), segments.argmax(axis=1), len(SEGMENTS))
     in_part = part[..., None] == np.arange(len(BEAT_PARTS))
     return CompletionErrors(

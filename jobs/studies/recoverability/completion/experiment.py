@@ -44,6 +44,7 @@ from leadwise.jobs.studies.recoverability.shared import (
     RecoverabilityExperiment,
     named,
 )
+from leadwise.orchestrator.blocks import in_blocks
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.diagnosis.criteria import CRITERIA
 from leadwise.tasks.io.cohorts.cohort import Cohort, Record
@@ -272,12 +273,10 @@ def findings_of(
     core: Core, packed: object, cohort: Cohort, records: Sequence[Record], patients: str
 ) -> Call[list[Estimate]]:
     """Score a packed completer's findings from I, II and V2, and from the limb leads."""
-    blocks = []
-    for first in range(0, len(records), _FINDING_BLOCK):
-        some = list(records[first : first + _FINDING_BLOCK])
-        sources = {each.record_id: cohort.sources[each.record_id] for each in some}
-        sets = THREE_SPANNING, LIMB
-        blocks.append(step(answer_records)(some, sources, packed, core.measurement_model, sets))
+    blocks, sets = [], (THREE_SPANNING, LIMB)
+    for some in in_blocks({each.record_id: each for each in records}, _FINDING_BLOCK):
+        read = [*some.values()], {record_id: cohort.sources[record_id] for record_id in some}
+        blocks.append(step(answer_records)(*read, packed, core.measurement_model, sets))
     return step(score_findings)(blocks, patients)
 
 
