@@ -172,6 +172,8 @@ def _in_words(
     largest = max(found, key=lambda each: abs(each.estimate.value))
     values = [f"{number(points[item, name].value)} for {name}" for name in largest.pair]
     which = "The largest difference" if len(found) > 1 else "The difference"
+    if largest.paired_by == "seeds":  # The two values are the first seed's.
+        which += ", as a mean over seeds,"
     verdict = largest.estimate.verdict("a clear rise", "a clear fall", "which may be chance")
     how = f", {verdict}" if largest.paired_by else ", with no paired interval"
     return f"{capitalised(label)}, {item}: {some(values)}. {which} is {largest.estimate}{how}."

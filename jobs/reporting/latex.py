@@ -27,6 +27,8 @@ _LATEX = {
     **{symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **{"ϱ": r"$\varrho$", "≈": r"$\approx$", "‖": r"$\|$", "√": r"$\surd$"},
     **{"−": "$-$", "–": "--", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$"},
+    "`": r"\textasciigrave{}",
+    "\N{ZERO WIDTH NON-JOINER}": "{}",
     "\N{NO-BREAK SPACE}": "~",
     "\N{ZERO WIDTH SPACE}": _BREAK,
 }
@@ -132,5 +134,6 @@ def _environment(columns: Sequence[_Column], caption: str) -> list[str]:
 
 
 def _escaped(text: str) -> str:
-    text = text.translate(_TRANSLATIONS)
+    # TeX would join the two hyphens of an option into a dash.
+    text = re.sub("-(?=-)", "-\N{ZERO WIDTH NON-JOINER}", text).translate(_TRANSLATIONS)
     return re.sub(r"\$(\\\w+)\$\N{COMBINING TILDE}", r"$\\tilde\1$", text)

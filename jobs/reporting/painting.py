@@ -23,7 +23,7 @@ from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, Bbox, TransformedPath
+from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedPath
 from numpy.typing import NDArray
 
 _POINTS_PER_IN, _IMAGE_DPI, _PNG_DPI = 72, 100, 300
@@ -110,47 +110,40 @@ class _Painter(RendererBase):
     def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> Any:
         return _text_size(s, prop.copy(), ismath)
 
-    def draw_path(self, gc: Any, path: Any, transform: Any, *fill: Any) -> None:
-        self.svg.draw_path(gc, path, transform, *fill)
-        self.pdf.draw_path(gc, path, transform, *fill)
-        self.agg.draw_path(_zoomed(gc), path, transform + _TO_PIXELS, *fill)
+    def draw_path(self, gc: Any, *stroke: Any, **more: Any) -> None:
+        self._stroke("draw_path", gc, stroke, more)
 
-    def draw_markers(self, gc: Any, marker: Any, size: Any, path: Any, to: Any, *fill: Any) -> None:
-        self.svg.draw_markers(gc, marker, size, path, to, *fill)
-        self.pdf.draw_markers(gc, marker, size, path, to, *fill)
-        self.agg.draw_markers(_zoomed(gc), marker, size + _TO_PIXELS, path, to + _TO_PIXELS, *fill)
+    def draw_markers(self, gc: Any, *stroke: Any, **more: Any) -> None:
+        self._stroke("draw_markers", gc, stroke, more)
 
-    def draw_path_collection(
-        self, gc: Any, to: Any, paths: Any, each: Any, at: Any, at_to: Any, *looks: Any, **more: Any
-    ) -> None:
-        self.svg.draw_path_collection(gc, to, paths, each, at, at_to, *looks, **more)
-        self.pdf.draw_path_collection(gc, to, paths, each, at, at_to, *looks, **more)
-        self.agg.draw_path_collection(
-            _zoomed(gc), to + _TO_PIXELS, paths, each, at, at_to + _TO_PIXELS, *looks, **more
-        )
+    def draw_path_collection(self, gc: Any, *stroke: Any, **more: Any) -> None:
+        self._stroke("draw_path_collection", gc, stroke, more)
 
-    def draw_quad_mesh(self, gc: Any, to: Any, *mesh: Any) -> None:
-        self.svg.draw_quad_mesh(gc, to, *mesh)
-        self.pdf.draw_quad_mesh(gc, to, *mesh)
-        self.agg.draw_quad_mesh(_zoomed(gc), to + _TO_PIXELS, *mesh)
+    def draw_quad_mesh(self, gc: Any, *stroke: Any, **more: Any) -> None:
+        self._stroke("draw_quad_mesh", gc, stroke, more)
 
-    def draw_image(self, gc: Any, x: float, y: float, image: Any) -> None:
-        self.svg.draw_image(gc, x, y, image)
-        self.pdf.draw_image(gc, x, y, image)
+    def _stroke(self, method: str, gc: Any, stroke: tuple[Any, ...], more: dict[str, Any]) -> None:
+        for each in (self.svg, self.pdf):
+            getattr(each, method)(gc, *stroke, **more)
+        in_pixels = (each + _TO_PIXELS if isinstance(each, Transform) else each for each in stroke)
+        getattr(self.agg, method)(_zoomed(gc), *in_pixels, **more)
+
+    def draw_image(self, gc: Any, x: float, y: float, im: Any, transform: Any = None) -> None:
+        for each in (self.svg, self.pdf):
+            each.draw_image(gc, x, y, im)
         times = _PNG_DPI // _IMAGE_DPI
-        larger = np.repeat(np.repeat(image, times, axis=0), times, axis=1)
+        larger = np.repeat(np.repeat(im, times, axis=0), times, axis=1)
         self.agg.draw_image(_zoomed(gc), round(x * _ZOOM), round(y * _ZOOM), larger)
 
     def draw_text(
-        self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float, **more: Any
+        self, gc: Any, x: float, y: float, s: str, prop: Any, *turn: Any, **more: Any
     ) -> None:
-        self.svg.draw_text(gc, x, y, s, prop, angle, **more)
+        self.svg.draw_text(gc, x, y, s, prop, *turn, **more)
         up = self.height - y
         small = _small_font(prop.get_size_in_points()) if _IN_SMALL_FONT.issuperset(s) else prop
-        self.pdf.draw_text(gc, x, up, s, small, angle, **more)
-        self.agg.draw_text(
-            _zoomed(gc), x * _ZOOM, self.agg.height - up * _ZOOM, s, prop, angle, **more
-        )
+        self.pdf.draw_text(gc, x, up, s, small, *turn, **more)
+        down = self.agg.height - up * _ZOOM
+        self.agg.draw_text(_zoomed(gc), x * _ZOOM, down, s, prop, *turn, **more)
 
 
 def _as_png(rgba: NDArray[np.uint8]) -> bytes:
@@ -174,14 +167,15 @@ def _as_png(rgba: NDArray[np.uint8]) -> bytes:
 
 def _zoomed(gc: GraphicsContextBase) -> GraphicsContextBase:
     """Return a style whose clipping is in pixels. Its widths are in points at any resolution."""
-    box, (path, transform) = gc.get_clip_rectangle(), gc.get_clip_path()
+    clip: Any = gc.get_clip_path()
+    box, (path, transform) = gc.get_clip_rectangle(), clip
     if box is None and path is None:
         return gc
     zoomed = GraphicsContextBase()
     zoomed.copy_properties(gc)
     if box is not None:
         zoomed.set_clip_rectangle(Bbox(box.get_points() * _ZOOM))
-    if path is not None and transform is not None:
+    if path is not None:
         zoomed.set_clip_path(TransformedPath(path, transform + _TO_PIXELS))
     return zoomed
 

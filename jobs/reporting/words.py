@@ -37,7 +37,10 @@ def number(value: float | None, *, like: float | None = None) -> str:
 def percent(share: float | None) -> str:
     if share is None or math.isnan(share):
         return MISSING
-    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.1 else f"{share:.0%}"
+    # A few cases must not be rounded to none, nor all but a few to all.
+    to_end = min(share, 1 - share)
+    decimals = sum(1e-9 < to_end < limit for limit in (0.1, 5e-4, 5e-5))
+    return f"{share:.{decimals}%}"
 
 
 def count(n: float, noun: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from leadwise.jobs.reporting.blocks import NothingToShowError
 from leadwise.jobs.reporting.estimates import Estimates, ReportedEstimate, fold_seeds
 from leadwise.jobs.reporting.tables import Spread, pivot, reading_notes
-from leadwise.jobs.reporting.words import natural, number
+from leadwise.jobs.reporting.words import natural, number, percent
 
 
 @pytest.mark.parametrize(
@@ -106,3 +106,9 @@ def test_a_null_gives_its_reason_in_words_and_in_a_table():
 def test_two_values_for_one_cell_are_neither_averaged_nor_hidden():
     with pytest.raises(NothingToShowError, match="several values"):
         pivot("t", "", [ReportedEstimate(item="a", value=1), ReportedEstimate(item="a", value=2)])
+
+
+def test_a_few_cases_are_never_shown_as_none_nor_all_but_a_few_as_all():
+    shares = 0, 2 / 4824, 0.05, 0.5, 1 - 1 / 21799, 1
+
+    assert [*map(percent, shares)] == ["0%", "0.04%", "5.0%", "50%", "99.995%", "100%"]

@@ -133,6 +133,10 @@ def test_a_label_is_no_command_in_latex():
     assert r"{[}\textbackslash{}input\{x\}{]} 5\% \& \$y\_1\$ $\tilde\eta$ & 0.123" in text
 
 
+def test_a_command_keeps_its_hyphens_and_backticks_in_latex():
+    assert r"\textasciigrave{}-{}-set a--b" in as_latex(table("`--set a–b"), "")
+
+
 def test_a_long_latex_table_breaks_across_pages():
     assert r"\begin{longtable}" in as_latex(table(*map(str, range(60))), "")
     assert r"\begin{longtable}" not in as_latex(table("a"), "")

@@ -43,6 +43,7 @@ def test_a_sweep_pairs_each_seed_with_itself(tmp_path):
     assert (row["Point"], row["Against"], row["Paired by"]) == ("rate=2", "rate=1", "seeds")
     ends = [float(row[f"Difference{end}"]) for end in ("", ", low", ", high")]
     assert ends == pytest.approx([0.2, -0.0484, 0.4484], abs=1e-3)
+    assert "1.10 for rate=2. The difference, as a mean over" in page
     assert "which may be chance" in page
 
 

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
-from leadwise.jobs.studies.recoverability.guarantees.st_events import first_version_st_deviation_mv
-from leadwise.jobs.studies.recoverability.guarantees.st_level import baseline_span, st_deviation_mv
+from leadwise.jobs.studies.recoverability.guarantees.st_events import (
+    baseline_span,
+    first_version_st_deviation_mv,
+    st_deviation_mv,
+)
 from leadwise.jobs.studies.recoverability.segments.published_delineation import delineate_lead_ii
 from leadwise.tasks.reconstruction.strips import (
     J_POINT,

@@ -54,6 +54,7 @@ from leadwise.tasks.surrogate.graph47 import Graph47
 from leadwise.tasks.surrogate.recipe import Recipe
 from leadwise.tasks.terms import Protocol, Size
 
+_REALIGN_CPU_S = 0.3  # For a block of records and one set.
 _SELECTED = "selected triple"
 _STARTS = {True: "gentle start", False: "plain start"}
 _TEACHERS = {True: "teacher", False: "no teacher"}
@@ -155,7 +156,8 @@ def _lead_sets(
     if not (named and study.settings.reduced_leads.realign):
         return {name: _LeadSet(leads, study) for name, leads in named.items()}
     # Only what is gathered from them need stay in the store.
-    realign, by_shard = step(realignment.realign_block, is_copy=True), []
+    realign = step(realignment.realign_block, cpu_s=_REALIGN_CPU_S * len(named), is_copy=True)
+    by_shard = []
     for shard in study.sharded.shards:
         sources = {each.record_id: study.cohort.sources[each.record_id] for each in shard.records}
         blocks = [

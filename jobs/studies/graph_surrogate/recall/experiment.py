@@ -159,10 +159,12 @@ def _report_rules(results: RunResults) -> Blocks:
             shown.one(model=model, condition=each.condition, metric=f"Recall, {reference}")
             for each in (plain, keenest)
         )
+        finds = f"{model} finds {percent(plain.value)} of {target} by the rule “{plain.condition}”"
         yield Finding(
-            f"{model} finds {percent(plain.value)} of {target} by the rule “{plain.condition}”, "
-            f"and at most {percent(keenest.value)} by another. Its recall of {reference} then goes "
-            f"from {percent(before.value)} to {percent(after.value)}."
+            f"{finds}, and no more by any other."
+            if keenest is plain
+            else f"{finds}, and at most {percent(keenest.value)} by another. Its recall of "
+            f"{reference} then goes from {percent(before.value)} to {percent(after.value)}."
         )
 
 

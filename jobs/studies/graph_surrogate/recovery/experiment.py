@@ -89,7 +89,7 @@ def _report_multiplier(results: RunResults) -> Blocks:
         )
     else:
         least = min(fired, key=lambda each: each.value)
-        yield Note(f"Every node fires in at least {percent(least.value)} of records.")
+        yield Note(f"The node that fires least does so in {percent(least.value)} of records.")
 
 
 RECOVERY_MULTIPLIER = Experiment(

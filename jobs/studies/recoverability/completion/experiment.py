@@ -162,10 +162,12 @@ def report_completion_accuracy(results: RunResults) -> Blocks:
                 f"From I, II and V2, our reconstructor saves {gain.as_percent()} of OLS's median "
                 f"RMSE on the missing chest leads, {words}."
             )
-            side = "less" if gain.value >= 0 else "more"
+            side = gain.verdict("less", "more", "")
+            clear = f"{percent(abs(gain.value))} {side} error than"
+            error = clear if side else "about as much error as"
             yield KeyResult(
-                f"From I, II and V2, the missing chest leads are reconstructed with "
-                f"{percent(abs(gain.value))} {side} error than by linear regression.",
+                f"From I, II and V2, the missing chest leads are reconstructed with {error} by "
+                "linear regression.",
                 rank=4,
             )
             break

@@ -1,1 +1,1 @@
-"""Part of a study."""
+"""The published networks: an adversarial CNN, a masked U-Net and a diffusion model."""
