@@ -4,6 +4,9 @@
 than the painting. This is a Matplotlib backend that hands each stroke to the three real ones.
 """
 
+# Matplotlib's backends have no annotations.
+# mypy: allow-untyped-calls
+
 import functools
 import io
 import os
@@ -71,7 +74,7 @@ class _Surface(FigureCanvasBase):
 @functools.cache
 def _ruler(dpi: float) -> RendererAgg:
     """Matplotlib keeps a text's size for as long as the renderer that measured it."""
-    return RendererAgg(1, 1, dpi)  # type: ignore[no-untyped-call]
+    return RendererAgg(1, 1, dpi)
 
 
 class _Painter(RendererBase):
@@ -88,10 +91,8 @@ class _Painter(RendererBase):
             self.width, self.height, self._svg_text, image_dpi=_IMAGE_DPI, metadata={"Date": None}
         )
         self.pdf: Any = RendererPdf(self._pdf_file, _IMAGE_DPI, height_in, width_in)
-        size = (int(each * _PNG_DPI + 1e-8) for each in (width_in, height_in))
-        self.agg: Any = RendererAgg(*size, _PNG_DPI)
-        self.open_group, self.close_group = self.svg.open_group, self.svg.close_group
-        self.new_gc = self.pdf.new_gc  # The other two can read PDF's kind.
+        across, down = (int(each * _PNG_DPI + 1e-8) for each in (width_in, height_in))
+        self.agg: Any = RendererAgg(across, down, _PNG_DPI)
 
     def files(self) -> dict[str, bytes]:
         self.svg.finalize()
@@ -100,6 +101,15 @@ class _Painter(RendererBase):
         self._pdf_file.close()
         svg, png = self._svg_text.getvalue().encode(), _as_png(np.asarray(self.agg.buffer_rgba()))
         return {"svg": svg, "pdf": self._pdf_bytes.getvalue(), "png": png}
+
+    def new_gc(self) -> Any:
+        return self.pdf.new_gc()  # The other two can read PDF's kind.
+
+    def open_group(self, s: str, gid: str | None = None) -> None:
+        self.svg.open_group(s, gid)
+
+    def close_group(self, s: str) -> None:
+        self.svg.close_group(s)
 
     def get_canvas_width_height(self) -> tuple[float, float]:
         return self.width, self.height

@@ -79,7 +79,8 @@ class RunResults:
     def rows(self, query: str, *parameters: object) -> list[Row]:
         """Return a query's rows, with its columns as attributes."""
         columns, rows = self._fetch(query, parameters)
-        return [*map(namedtuple("Row", columns, rename=True)._make, rows)]
+        row_type = namedtuple("Row", columns, rename=True)  # type: ignore[misc]
+        return [row_type(*values) for values in rows]
 
     def column(self, query: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._fetch(query, parameters)[1]]
