@@ -32,6 +32,7 @@ from leadwise.jobs.studies.graph_surrogate.baselines import experiment as baseli
 from leadwise.jobs.studies.graph_surrogate.cohorts import experiment as cohorts
 from leadwise.jobs.studies.graph_surrogate.descriptors import experiment as descriptors
 from leadwise.jobs.studies.graph_surrogate.few_leads import experiment as few_leads
+from leadwise.jobs.studies.graph_surrogate.few_leads.settings import FewLeadSettings
 from leadwise.jobs.studies.graph_surrogate.fit import experiment as fit
 from leadwise.jobs.studies.graph_surrogate.information import experiment as information
 from leadwise.jobs.studies.graph_surrogate.inputs import SurrogateStudy, relabelled
@@ -81,7 +82,7 @@ _NAMES = tuple(each.name for each in EXPERIMENTS)
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(
     recovery.RecoverySettings,
-    few_leads.FewLeadSettings,
+    FewLeadSettings,
     cohorts.OtherCohortSettings,
     fit.RefitSettings,
     recall.RuleSettings,
