@@ -162,7 +162,7 @@ def _correction_mv(terms: Tensor, linear_mv: Tensor, passing_mv: Tensor) -> Tens
     at_knots, of_noise, of_slow_parts, offsets = terms.split(_TERMS, dim=2)
     maps = at_knots.unflatten(2, (2, len(_COARSE), _N_EIGHT)).movedim(3, 0).flatten(3).unbind()
     slow_mv = of_slow_parts @ torch.cat([passing_mv, linear_mv - passing_mv], dim=1)
-    correction_mv = slow_mv @ constant(2 * _SLOW, terms)
+    correction_mv: Tensor = slow_mv @ constant(2 * _SLOW, terms)
     correction_mv += offsets @ constant(_FINE, terms)
     correction_mv.baddbmm_(of_noise, passing_mv * constant(2 * _OUTSIDE_QRS, terms))
     # Slopes let one lead run ahead of another, as the chest leads do.

@@ -146,7 +146,9 @@ class Diagnosis:
 
     def described(self, fitted: FittedSurrogate) -> Sequence[Call[Descriptors]]:
         describer = self.describer(fitted.model)
-        return step(describe_fit).map(fitted.fits, describer=describer, trained=fitted.trained)
+        return step(describe_fit, is_copy=True).map(
+            fitted.fits, describer=describer, trained=fitted.trained
+        )
 
     def described_by(
         self, first: "FirstSeed", split: Split
@@ -154,12 +156,16 @@ class Diagnosis:
         """Return the descriptors of a split's shards, each beside its roster."""
         fits = [first.fit(index) for index in self.sharded.places(split)]
         describer = self.describer(first.seeds[0].model)
-        described = step(describe_fit).map(fits, describer=describer, trained=first.trained)
+        described = step(describe_fit, is_copy=True).map(
+            fits, describer=describer, trained=first.trained
+        )
         return list(zip(described, (shard.roster for shard in self.sharded.of(split)), strict=True))
 
     def observed(self, fitted: FittedSurrogate) -> list[Call[Descriptors]]:
         return [
-            step(describe_fit)(fit, self.describer(fitted.model), fitted.trained, shard.beats)
+            step(describe_fit, is_copy=True)(
+                fit, self.describer(fitted.model), fitted.trained, shard.beats
+            )
             for fit, shard in zip(fitted.fits, self.sharded.shards, strict=True)
         ]
 

@@ -113,7 +113,9 @@ def train_surrogate(
 ) -> Call[Trained]:
     """Train a model from nothing."""
     data = training_set_of(sharded, recipe)
-    start = step(start_training)(data, model=model, seed=seed, recipe=_for_training(recipe))
+    start = step(start_training, is_copy=True)(
+        data, model=model, seed=seed, recipe=_for_training(recipe)
+    )
     return train_from(sharded, start, data, recipe)
 
 

@@ -116,7 +116,9 @@ class SurrogateStudy(Generic[Settings_co]):
         """Return the classifier of each of `groups`; none if the cohort has no classes."""
         diagnosis = self.diagnosis
         describer = describer or diagnosis.describer(fitted.model)
-        described = step(describe_fit).map(fitted.fits, describer=describer, trained=fitted.trained)
+        described = step(describe_fit, is_copy=True).map(
+            fitted.fits, describer=describer, trained=fitted.trained
+        )
         learner, model = diagnosis.settings.boosting, fitted.model.name
         groups = self.groups(fitted) if self.classes else ()
         return [diagnosis.classify(described, g, learner, fitted.seed, model) for g in groups]

@@ -211,7 +211,7 @@ def trained(network: AnyNetwork, fit: Sample, epochs: int) -> Call[AnyNetwork]:
         training = gpu_step(train_network, stage_cpu_s)(
             training, fit.strips, until_epoch=until_epoch
         )
-    return step(finish_network)(training)
+    return step(finish_network, is_copy=True)(training)
 
 
 def train_completer(fit: Sample, settings: CompletionSettings) -> Call[Completer]:

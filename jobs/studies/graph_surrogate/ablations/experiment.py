@@ -162,7 +162,7 @@ def _train(
     if not isinstance(model, variants.OwnLimbs):
         return fit_surrogate(sharded, model, seed, recipe)
     data = training_set_of(sharded, recipe)
-    start = step(start_training)(data, model=model, seed=seed, recipe=recipe)
+    start = step(start_training, is_copy=True)(data, model=model, seed=seed, recipe=recipe)
     trained = train_from(sharded, step(variants.draw_own_limbs)(start), data, recipe)
     return fitted_to(sharded, model, seed, trained, recipe.refinement_steps)
 

@@ -79,7 +79,9 @@ def _without_the_encoder(
     key = study.key("encoder_dependence", fitted)
     fits = usual_fit(study, fitted, beats), neutral_fit(study, fitted, beats)
     describer = study.diagnosis.describer(fitted.model)
-    described = step(describe_fit).map(fits, describer=describer, trained=fitted.trained)
+    described = step(describe_fit, is_copy=True).map(
+        fits, describer=describer, trained=fitted.trained
+    )
     for each in study.classify(fitted):
         before, after = (
             step(predict_classes)(each.classifier, [(own, roster)]) for own in described

@@ -46,7 +46,7 @@ def survey(bases: Basis, lead_sets: Sequence[Leads]) -> CertificateSurvey:
     blindness, ambiguity_mv = np.zeros_like(lead_gain2), np.zeros_like(lead_gain2)
 
     blind = np.nonzero(~sees_all)
-    values, axes = np.linalg.eigh(np.moveaxis(gram[:, :, *blind], 2, 0))
+    values, axes = np.linalg.eigh(np.moveaxis(gram[:, :, ~sees_all], 2, 0))
     seen = values > CUTOFF**2 * values[:, -1:]
     gains2 = 1 / np.where(seen, values, np.inf)
     along = directions[blind[0]] @ axes  # (n_blind, 12, 3): each lead along those axes.
