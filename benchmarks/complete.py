@@ -28,7 +28,7 @@ from tests.support.completer import small_moments
 
 N_RECORDS = 128
 OBSERVED = ",".join(THREE_SPANNING)
-IMPORTS = "import gc; gc.disable(); import torch, scipy.signal, matplotlib.figure; gc.freeze()"
+IMPORTS = "import gc; gc.disable(); import torch, scipy.signal; gc.freeze()"
 STORED_AS = {"fmt": ["16"] * 12, "adc_gain": [1000] * 12, "baseline": [0] * 12}
 
 
@@ -84,7 +84,7 @@ def on_one_core() -> None:
         report_overhead(
             "One file, with its drawing",
             ours_s=process_seconds("-m", "leadwise", *one, "--out", scratch / "one", repeats=2),
-            floor="importing PyTorch, SciPy and Matplotlib",
+            floor="importing PyTorch and SciPy",
             floor_s=process_seconds("-c", IMPORTS, repeats=2),
         )
 

@@ -3,18 +3,11 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leadwise.jobs.answers.ecg_paper import (
-    BLUE_INK,
-    FAINT_INK,
-    INK,
-    SHOWN_S,
-    Pen,
-    twelve_lead_sheet,
-)
+from leadwise.jobs.answers.ecg_paper import BLUE_INK, FAINT_INK, INK, SHOWN_S, Pen
+from leadwise.jobs.answers.sheet import Sheet, twelve_lead_sheet
 from leadwise.jobs.studies.shipped.model import shipped_part
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.errors import InputError
@@ -27,9 +20,6 @@ from leadwise.tasks.measurements.electrodes import check_electrodes
 from leadwise.tasks.signal.median import BeatSettings
 from leadwise.tasks.signal.quality import Problem
 from leadwise.tasks.signal.survey import Survey, survey, usable_threads
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +56,7 @@ class Inspection:
         notes = [*about_channels(self.survey.opening), *self.survey.about_use()]
         return verdicts + [f"Note: {note}" for note in notes]
 
-    def as_figure(self) -> "Figure":
+    def as_sheet(self) -> Sheet:
         """Draw the first seconds of every lead on ECG paper, unfiltered."""
         opening, opening_s = self.survey.opening, self.survey.opening_s
         signal_mv, rate_hz = opening.signal_mv, opening.rate_hz
@@ -83,7 +73,7 @@ class Inspection:
         notes = [f"{scale}, unfiltered. Blue ticks are the beats found.", *self.verdicts()]
         if opening_s:
             notes.append(f"The drawing starts {opening_s:,.0f} s in, as there is no signal before.")
-        return paper.as_figure(self.headline(), notes)
+        return Sheet(paper, self.headline(), notes)
 
     def as_text(self) -> str:
         rows = dict.fromkeys(LEADS, f"{'missing':>11}")

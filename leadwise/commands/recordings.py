@@ -37,13 +37,12 @@ def inspect(
     **reading: "Unpack[Reading]",
 ) -> None:
     """Show what a recording holds, as we read it, and any quality problem."""
-    from leadwise.jobs.answers.ecg_paper import save_figure
     from leadwise.jobs.answers.inspection import inspect_file
     from leadwise.tasks.io.recording import ReadOptions
 
     inspection = inspect_file(file, ReadOptions().updated(reading))
     if plot:
-        save_figure(inspection.as_figure(), plot)
+        inspection.as_sheet().save(plot)
     echo(inspection.as_json() if as_json else inspection.as_text())
 
 

@@ -101,7 +101,7 @@ def test_a_plot_in_an_unknown_format_is_refused(tmp_path):
 
 
 def test_the_paper_is_true_to_scale_and_no_leads_overlap(tmp_path, counts):
-    figure = inspect_file(write_wfdb(tmp_path, counts), ReadOptions()).as_figure()
+    figure = inspect_file(write_wfdb(tmp_path, counts), ReadOptions()).as_sheet().as_figure()
 
     (paper,) = figure.axes
     traces = [line for line in paper.lines if line.get_label() in LEADS]
@@ -113,7 +113,9 @@ def test_the_paper_is_true_to_scale_and_no_leads_overlap(tmp_path, counts):
 
 @pytest.mark.parametrize("gain", ["1/mV", "1000/uV"])
 def test_a_signal_in_the_wrong_units_still_fits_the_page(tmp_path, counts, gain):
-    figure = inspect_file(write_wfdb(tmp_path, counts, gain=gain), ReadOptions()).as_figure()
+    figure = (
+        inspect_file(write_wfdb(tmp_path, counts, gain=gain), ReadOptions()).as_sheet().as_figure()
+    )
 
     traces = [line for line in figure.axes[0].lines if line.get_label() in LEADS]
     assert 20 < max(np.ptp(trace.get_ydata()) for trace in traces) <= 60

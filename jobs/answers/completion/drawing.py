@@ -8,15 +8,9 @@ import numpy as np
 from leadwise.jobs.answers.completion.compute import Completed
 from leadwise.jobs.answers.completion.files import FILTERED, FLAG_WORDS, LeadSet
 from leadwise.jobs.answers.completion.terminal import ABOUT_FLAG, about_findings
-from leadwise.jobs.answers.ecg_paper import (
-    BLUE_INK,
-    FAINT_INK,
-    INK,
-    Pen,
-    save_figure,
-    twelve_lead_sheet,
-)
+from leadwise.jobs.answers.ecg_paper import BLUE_INK, FAINT_INK, INK, Pen
 from leadwise.jobs.answers.output import RESEARCH_ONLY
+from leadwise.jobs.answers.sheet import Sheet, twelve_lead_sheet
 from leadwise.jobs.reporting.words import listed
 from leadwise.tasks.leads.standard import LEADS
 from leadwise.tasks.signal.beats import RATE_HZ
@@ -43,4 +37,4 @@ def save_bands(
             paper.remark(row, "reconstructed", colour)
         else:
             paper.remark(row, tiers[0], FAINT_INK)
-    save_figure(paper.as_figure(title, notes), path)
+    Sheet(paper, title, notes).save(path)

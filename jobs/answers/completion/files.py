@@ -1,13 +1,17 @@
 """What holds for a lead set, and the files that hold a recording completed from it."""
 
 import json
+import math
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from itertools import compress
 from pathlib import Path
 from typing import BinaryIO
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
@@ -39,6 +43,7 @@ FLAG_WORDS = {True: "raised", False: "not raised", None: "unknown"}
 OBSERVED, DERIVED = "observed", "derived"
 
 _TIER_STEPS_MV = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+_TIERS = (*(f"within {mv:g} mV" for mv in _TIER_STEPS_MV), f"over {_TIER_STEPS_MV[-1]:g} mV")
 _LONGEST_STEM_BYTES = 251
 
 
@@ -96,8 +101,7 @@ class LeadSet:
 
 
 def _by_error(reach_mv: float) -> str:
-    labels = (f"within {step_mv:g} mV" for step_mv in _TIER_STEPS_MV if reach_mv <= step_mv)
-    return next(labels, f"over {_TIER_STEPS_MV[-1]:g} mV")
+    return _TIERS[bisect_left(_TIER_STEPS_MV, reach_mv) if reach_mv < math.inf else -1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,10 +175,10 @@ def write_record(
     arrays = {name: whole.get(name, getattr(completed, name)) for name in ARRAYS} | {
         "rate_hz": RATE_HZ,
         "record_id": files.record_id,
-        "rebuilt": [lead in lead_set.reconstructed for lead in LEADS],
+        "rebuilt": tuple(lead in lead_set.reconstructed for lead in LEADS),
         "coverage": lead_set.calibration.promises.coverage,
         "segments": SEGMENTS,
-        "tier": lead_set.tiers(completed),
+        "tier": np.array(lead_set.tiers(completed)),
         "off_dipole_flag": FLAG_WORDS[completed.off_dipole_flag],
         "notice": RESEARCH_ONLY,
         "origin": lead_set.origin,
@@ -193,11 +197,20 @@ def _write_npz(file: BinaryIO, arrays: Mapping[str, object]) -> None:
     """Write what `np.savez` would, if it could take a spool."""
     with ZipFile(file, "w") as archive:
         for name, value in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                if isinstance(value, Spool):
+            if isinstance(value, Spool):
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     value.write_npy(member)
-                else:
-                    np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
+            else:
+                as_npy = _as_npy if isinstance(value, np.ndarray) else _as_npy_again
+                archive.writestr(ZipInfo(f"{name}.npy"), as_npy(value))
+
+
+def _as_npy(value: object) -> bytes:
+    np.lib.format.write_array(file := BytesIO(), np.asarray(value), allow_pickle=False)
+    return file.getvalue()
+
+
+_as_npy_again = lru_cache(maxsize=64, typed=True)(_as_npy)  # Most records share the small values.
 
 
 def _comments(record_id: str, lead_set: LeadSet) -> list[str]:

@@ -3,6 +3,7 @@ from xml.etree.ElementTree import fromstring
 import numpy as np
 
 from leadwise.jobs.answers.ecg_paper import INK, Paper, Pen, Stroke
+from leadwise.jobs.answers.sheet import Sheet
 
 
 def test_a_page_and_a_drawing_show_a_trace_at_the_same_millimetres():
@@ -11,11 +12,23 @@ def test_a_page_and_a_drawing_show_a_trace_at_the_same_millimetres():
     paper.trace(0, lead_mv, 4, Pen(INK), "II")
 
     (path,) = fromstring(paper.as_svg("<II>")).findall(f"path[@stroke='{INK}']")
-    (line,) = [each for each in paper.as_figure("", []).axes[0].lines if each.get_label() == "II"]
+    sheet = Sheet(paper, "", [])
+    (line,) = [each for each in sheet.as_figure().axes[0].lines if each.get_label() == "II"]
 
     down_mm = np.array([point.split(",") for point in path.get("d")[1:].split()], dtype=float)
     np.testing.assert_allclose(down_mm, [(0, 20), (6.25, 8), (12.5, 24), (18.75, 20)])
     np.testing.assert_allclose(line.get_xydata() * [1, -1], down_mm)
+    pixels = np.asarray(sheet.as_image().convert("L"))
+    columns, rows = np.rint(12 * (down_mm + np.array([6, 12]))).astype(int).T
+    assert (pixels[rows, columns] < 50).all()
+
+
+def test_a_lone_sample_between_gaps_is_drawn_with_its_band():
+    lead_mv = np.array([np.nan, 0.1, np.nan])
+    paper = Paper(np.zeros((1, 1)), mm_per_mv=10, seconds=1)
+    paper.trace(0, lead_mv, 4, Pen(INK))
+    paper.shade(0, lead_mv - 0.2, lead_mv + 0.2, 4, INK)
+    assert len(Sheet(paper, "", []).as_image().getcolors()) == 5
 
 
 def test_the_pen_is_lifted_over_a_gap():
