@@ -155,7 +155,7 @@ def _lead_sets(inputs: list[Input]) -> list[Leads]:
 def _complete(batches: Batches, delivery: Delivery) -> Completions:
     """Gather the rows, and deliver from here whatever a worker could not."""
     folder, done = delivery.out.path if delivery.out else None, dict[str, Delivered]()
-    with marked(folder) if folder and batches.fan_out else nullcontext() as marker:
+    with marked(folder) if folder and len(batches) > 1 else nullcontext() as marker:
         shared = replace(delivery, marker=marker)
         with closing(batches.map(complete_batch, "Completing", delivery=shared)) as answers:
             for batch, found in answers:

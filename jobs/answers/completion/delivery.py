@@ -46,7 +46,9 @@ class Delivery:
     out: OutputFolder | None
     keeps_signals: bool
     n_threads: int
-    marker: Path | None = None  # If workers take part: a file in `out` that proves they reach it.
+    marker: Path | None = (
+        None  # If workers may take part: a file in `out` that proves they reach it.
+    )
     _lead_sets: dict[Leads, LeadSet] = field(default_factory=dict)
 
     def lead_set(self, leads: Leads) -> LeadSet:

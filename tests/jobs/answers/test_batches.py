@@ -3,6 +3,7 @@ import pytest
 
 from leadwise.jobs.answers import batches
 from leadwise.jobs.answers.batches import BATCH_SIZE, Batches
+from leadwise.orchestrator import actors
 from leadwise.tasks.io.cohorts.open import find_recordings
 from leadwise.tasks.io.recording import ReadOptions
 
@@ -16,10 +17,29 @@ def holters(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_twelve_hours_run_side_by_side_unless_a_short_stretch_is_chosen(holters):
-    whole = Batches(find_recordings(holters, ReadOptions()), 0.01)
-    assert (whole.fan_out, whole.n_threads) == (True, 1)
-    assert not Batches(find_recordings(holters, ReadOptions(duration_s=60)), 0.01).fan_out
+def sent_to_ray(folder, monkeypatch, function=len, **options):
+    def share(function, rest, *_):
+        sent.extend(rest)
+        yield from map(function, rest)
+
+    sent = []
+    monkeypatch.setattr(actors, "share_with_actors", share)
+    inputs = find_recordings(folder, ReadOptions(**options))
+    assert [
+        each for batch, _ in Batches(inputs, 0.01).map(function, "") for each in batch
+    ] == inputs
+    return len(sent)
+
+
+def test_twelve_hours_run_side_by_side_unless_a_short_stretch_is_chosen(holters, monkeypatch):
+    assert sent_to_ray(holters, monkeypatch) == 12
+    assert sent_to_ray(holters, monkeypatch, duration_s=200) == 0
+
+
+def test_work_that_is_slower_than_its_size_suggests_moves_to_ray(holters, monkeypatch):
+    spent = []
+    monkeypatch.setattr(batches.time, "process_time", lambda: 2 * len(spent))
+    assert sent_to_ray(holters, monkeypatch, spent.append, duration_s=200) == 11
 
 
 @pytest.mark.parametrize("quiet_s", [0, 100])
@@ -28,7 +48,7 @@ def test_only_a_long_wait_shows_progress(tmp_path, monkeypatch, capsys, quiet_s)
     for number in range(BATCH_SIZE + 1):
         (tmp_path / f"{number:03}.csv").touch()
 
-    found = Batches(find_recordings(tmp_path, ReadOptions()), 0).map(len, "Counting")
+    found = Batches(find_recordings(tmp_path, ReadOptions()), 0.001).map(len, "Counting")
 
     assert [n for _, n in found] == [BATCH_SIZE, 1]
     told = ["Counting: 64 of 65 files", "Counting: 65 of 65 files"]

@@ -23,12 +23,12 @@ def test_a_page_and_a_drawing_show_a_trace_at_the_same_millimetres():
     assert (pixels[rows, columns] < 50).all()
 
 
-def test_a_lone_sample_between_gaps_is_drawn_with_its_band():
+def test_a_lone_sample_between_gaps_still_has_its_band():
     lead_mv = np.array([np.nan, 0.1, np.nan])
     paper = Paper(np.zeros((1, 1)), mm_per_mv=10, seconds=1)
     paper.trace(0, lead_mv, 4, Pen(INK))
     paper.shade(0, lead_mv - 0.2, lead_mv + 0.2, 4, INK)
-    assert len(Sheet(paper, "", []).as_image().getcolors()) == 5
+    assert len(Sheet(paper, "", []).as_image().getcolors()) == 4  # With white, and two rules.
 
 
 def test_the_pen_is_lifted_over_a_gap():
