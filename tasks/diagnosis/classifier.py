@@ -5,6 +5,7 @@ Logits are (n_records, n_classes), and the softmax of them gives probabilities.
 The libraries are imported on use, since laying out a study needs neither.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
@@ -66,7 +67,10 @@ class Boosting:
 
     name: ClassVar[str] = "xgboost"
 
-    rounds: Annotated[int, "Boosting rounds"] = 400
+    rounds: Annotated[int, "Most boosting rounds"] = 400
+    records_per_round: Annotated[
+        int | None, "Training records that each round past a third of the most needs"
+    ] = None
     depth: Annotated[int, "Greatest depth of a tree"] = 4
     rate: Annotated[float, "Learning rate"] = 0.05
     row_share: Annotated[float, "Share of the records that each tree sees"] = 0.8
@@ -101,7 +105,14 @@ class Boosting:
         }
         weights = compute_sample_weight("balanced", labels) if self.balanced else None
         data = xgboost.QuantileDMatrix(inputs, labels, weight=weights, max_bin=self.bins, nthread=1)
-        return Trees(booster=bytes(xgboost.train(options, data, self.rounds).save_raw()))
+        return Trees(
+            booster=bytes(xgboost.train(options, data, self._n_rounds(len(labels))).save_raw())
+        )
+
+    def _n_rounds(self, n_records: int) -> int:
+        """A small cohort is learnt in fewer rounds."""
+        wanted = n_records // self.records_per_round if self.records_per_round else self.rounds
+        return min(self.rounds, max(wanted, math.ceil(self.rounds / 3)))
 
 
 @dataclass(frozen=True, kw_only=True)

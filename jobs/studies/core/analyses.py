@@ -66,7 +66,7 @@ from leadwise.tasks.terms import Protocol, Size, Split
 
 # Leads repeat each other, so a tree needs few of the inputs. In cross-validation on PTB-XL this was
 # as accurate as the published learner, in a fraction of the time.
-_LEAN = Boosting(column_share=0.2, bins=64)
+_LEAN = Boosting(records_per_round=5, depth=3, rate=0.08, column_share=0.2, bins=32)
 _DEEPER = Boosting(rounds=600, depth=5)
 
 

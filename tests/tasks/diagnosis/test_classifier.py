@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xgboost
 from scipy.special import softmax
 
 from leadwise.jobs.studies.core.analyses import DiagnosisSettings
@@ -149,3 +150,12 @@ def test_a_large_cohort_is_sampled_in_proportion_but_a_rare_class_is_spared():
     )
 
     assert classifier.n_training_records == 900 + 291 + 30
+
+
+@pytest.mark.parametrize(("n_records", "n_rounds"), [(20, 4), (80, 8), (200, 12)])
+def test_rounds_follow_the_number_of_records_within_limits(n_records, n_rounds):
+    inputs = np.random.default_rng(0).normal(size=(n_records, 3))
+
+    trees = Boosting(rounds=12, records_per_round=10).fit(inputs, np.arange(n_records) % 2, 0)
+
+    assert xgboost.Booster(model_file=bytearray(trees.booster)).num_boosted_rounds() == n_rounds
