@@ -119,9 +119,13 @@ class GpuPaths:
             ),
         }
 
+    def _brief(self, recipe: Recipe, epochs: int, n_stages: int) -> Recipe:
+        recipe = replace(recipe, batch_size=self.batch_size, min_epoch_records=0)
+        return replace(recipe, epochs=epochs, n_stages=n_stages)
+
     def _surrogate(self, model: Surrogate, recipe: Recipe, device: str) -> Floats:
         """Train in two stages, so that an optimiser is restored on the device."""
-        recipe = replace(recipe, epochs=self.n_epochs, batch_size=self.batch_size, n_stages=2)
+        recipe = self._brief(recipe, self.n_epochs, n_stages=2)
         state = start = start_training(self.data, model=model, seed=1, recipe=recipe)
         if isinstance(model, variants.OwnLimbs):
             state = variants.draw_own_limbs(start)
@@ -144,7 +148,7 @@ class GpuPaths:
 
     def _trained(self, model: Surrogate) -> Trained:
         recipe = dipole_recipe("full") if isinstance(model, Dipole) else FAST
-        recipe = replace(recipe, epochs=self.n_epochs**2, batch_size=self.batch_size, n_stages=1)
+        recipe = self._brief(recipe, self.n_epochs**2, n_stages=1)
         start = start_training(self.data, model=model, seed=1, recipe=recipe)
         end = train_stage(start, self.data, recipe=recipe, stage=0)
         return learn_prior(end.latest, self.data, refinement_steps=recipe.refinement_steps)

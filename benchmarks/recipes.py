@@ -99,7 +99,7 @@ def published_curve(data: TrainingSet) -> tuple[list[CurvePoint], float]:
 
 def fast_run(data: TrainingSet, epochs: int) -> tuple[float, float]:
     """Return the validation NRMSE of a whole run of so many epochs, and its CPU seconds."""
-    recipe = replace(FAST, epochs=epochs, n_stages=1)
+    recipe = replace(FAST, epochs=epochs, min_epoch_records=0, n_stages=1)
     start = time.process_time()
     state = start_training(data, model=Graph47(), seed=SEED, recipe=recipe)
     trained = finish_training(train_stage(state, data, recipe=recipe, stage=0))

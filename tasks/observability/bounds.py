@@ -24,7 +24,7 @@ from leadwise.tasks.observability.fisher import (
 )
 from leadwise.tasks.observability.optimality import cramer_rao_bounds, effective_rank
 from leadwise.tasks.observability.search import Pooling
-from leadwise.tasks.surrogate.model import Surrogate, scaled_twelve_from_eight
+from leadwise.tasks.surrogate.model import Surrogate
 from leadwise.tasks.surrogate.trained import Trained
 
 TWELVE, EIGHT = "12 leads", "8 leads"
@@ -146,7 +146,7 @@ def pooled_fisher(trained: Trained, design: Design, lead_sets: Iterable[Sequence
 
 def _unit_precisions(trained: Trained, lead_sets: Iterable[Sequence[str]]) -> Floats:
     """Return (n_sets, 8, 8): what independent unit noise on any of the 12 leads amounts to."""
-    twelve = scaled_twelve_from_eight(trained.scaler)
+    twelve = trained.decoder().twelve_from_eight.numpy()
     seen = (twelve[[LEADS.index(lead) for lead in leads]] for leads in lead_sets)
     return np.stack([rows.T @ rows for rows in seen])
 

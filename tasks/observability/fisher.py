@@ -142,6 +142,10 @@ def _combine(coefficients: Floats, arrays: Tensor) -> Tensor:
     return torch.tensordot(arrays.new_tensor(coefficients), arrays, dims=1)
 
 
+def _index(places: Ints, array: Tensor) -> Tensor:
+    return array.new_tensor(places, dtype=torch.long)
+
+
 def _known_nuisances(precisions: Floats, blocks: Tensor) -> Tensor:
     """Return A for each precision, from each pair of leads' block plus its transpose."""
     coefficients = precisions[:, _FIRST, _SECOND] / (1 + (_FIRST == _SECOND))
@@ -166,10 +170,13 @@ class _NuisanceRows:
         cross = self._shared.new_empty(len(leads), n_records, leads.shape[1], *block)
         for lead in np.unique(leads):
             sets, places = np.nonzero(leads == lead)
-            cross[sets, :, places] = _combine(precisions[sets, lead], self._shared[lead])
+            rows = _combine(precisions[sets, lead], self._shared[lead])
+            cross[_index(sets, cross), :, _index(places, cross)] = rows
         pairs = leads[:, :, None], leads[:, None]
         weights = precisions[np.arange(len(leads))[:, None, None], *pairs]
-        own = self._own[pairs] * cross.new_tensor(weights[..., None, None, None])
+        own = self._own[_index(pairs[0], cross), _index(pairs[1], cross)] * cross.new_tensor(
+            weights[..., None, None, None]
+        )
         return cross.flatten(2, 3), own.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
 
     def root_of_loss(self, precisions: Floats) -> Tensor:
@@ -177,7 +184,7 @@ class _NuisanceRows:
         is_seen = precisions.any(axis=2)
         leads = np.argsort(~is_seen, axis=1, kind="stable")[:, : max(1, is_seen.sum(axis=1).max())]
         cross, own = self.between(precisions, leads)
-        own.diagonal(0, 2, 3).add_(self._prior[leads].flatten(1)[:, None])
+        own.diagonal(0, 2, 3).add_(self._prior[_index(leads, own)].flatten(1)[:, None])
         root: Tensor = torch.linalg.solve_triangular(torch.linalg.cholesky(own), cross, upper=False)
         return root
 
@@ -224,7 +231,7 @@ class RecordInformation:
         shared = torch.cat([_known_nuisances(precisions, blocks), cross.mT], dim=3)
         whole = torch.cat([shared, torch.cat([cross, own], dim=3)], dim=2)
         columns = [np.eye(len(nuisances.prior_precision))[:, nuisances.shared], *nuisances.slots]
-        order = np.hstack(columns).argmax(axis=1)
+        order = _index(np.hstack(columns).argmax(axis=1), whole)
         return whole[:, :, order][..., order]
 
     def _under(self, autocorrelated: bool) -> tuple[Tensor, _NuisanceRows]:

@@ -127,10 +127,11 @@ def find_echo(beat: Tensor) -> tuple[Tensor, Tensor]:
 
 _FULL = Recipe(
     encoder=DipoleMlp(),
-    epochs=80,
+    epochs=34,
     encoder_rate=0.005,
-    field_rate=0.02,
-    field_penalty=3e-4,
+    field_rate=0.05,
+    field_penalty=1.5e-4,
+    gain_jitter=0.1,
     mixing=0.1,
     lead_jitter=0.06,
     time_jitter=0.05,
@@ -142,4 +143,6 @@ def dipole_recipe(size: Size) -> Recipe:
     """Return the recipe. A quick one costs a few CPU seconds, whatever the cohort."""
     if size == "full":
         return _FULL
-    return replace(_FULL, max_records=2_000, max_steps=250, n_stages=1)
+    return replace(
+        _FULL, max_records=2_000, epochs=80, min_epoch_records=0, max_steps=250, n_stages=1
+    )

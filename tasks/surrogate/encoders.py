@@ -130,7 +130,7 @@ class Projection(nn.Module):
         self.axes.copy_(axes / (spread * spread.mean()).sqrt())
 
     def forward(self, beat: Tensor) -> Tensor:
-        return (beat[:, self.rows].flatten(1) - self.mean) @ self.axes
+        return beat.index_select(1, self.rows).flatten(1).sub_(self.mean) @ self.axes
 
 
 class _Residual(nn.Module):

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from leadwise.tasks.arrays import Floats
+from leadwise.tasks.gpu import constant
 from leadwise.tasks.surrogate.model import Parameter, Source, Surrogate
 from leadwise.tasks.surrogate.scaler import Scaler
 
@@ -102,9 +104,10 @@ class Graph47(Surrogate):
     def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
         fires_ms, recovers_ms, tau_dep_ms, tau_rep_ms, strength, st_shift = inputs
         since_ms, until_ms = time_ms - fires_ms, recovers_ms - time_ms
-        slope_per_ms = _pulse(since_ms, tau_dep_ms) - _pulse(until_ms, tau_rep_ms)
-        plateau = (since_ms * 0.05 - 2).sigmoid() * (until_ms * 0.025).sigmoid()
-        return 1000 * strength * slope_per_ms + st_shift * plateau
+        plateau = (since_ms * 0.05 - 2).sigmoid_() * (until_ms * 0.025).sigmoid_()
+        height = 1000 * strength
+        slope = _pulse(since_ms, tau_dep_ms, height) - _pulse(until_ms, tau_rep_ms, height)
+        return torch.addcmul(slope, st_shift, plateau)
 
     def lead_weights(self, inputs: Sequence[Tensor], field: Mapping[str, Tensor]) -> Tensor:
         (gain,) = inputs
@@ -115,13 +118,10 @@ class Graph47(Surrogate):
         return {"leads": rng.normal(0, 0.3, (8, 3)), "nodes": rng.normal(0, 0.3, (3, len(NODES)))}
 
     def parameter_penalty(self, latent: Tensor) -> Tensor:
-        position = latent.tanh()
-        square = latent.square()
-        # The time constants weigh 4 and 6 where the rest weigh 1.
-        weighted = square.sum() + 3 * square[:, _TAU_DEP].sum() + 5 * square[:, _TAU_REP].sum()
-        st_shift: Tensor = _PARAMETERS[_ST_SHIFT.start].high * position[:, _ST_SHIFT]
-        near_bound = (position.abs() - 0.9).relu()
-        return 0.1 * weighted / latent.numel() + st_shift.abs().mean() + near_bound.square().mean()
+        size = latent.tanh().abs()
+        penalty = latent.square() @ constant(_SQUARE_WEIGHTS, latent)
+        penalty = penalty.addmv(size, constant(_ST_SHIFT_WEIGHTS, latent))
+        return penalty.mean() + (size - 0.9).relu().square().mean()
 
     def field_penalty(self, field: Mapping[str, Tensor]) -> Tensor:
         matrix = field["leads"] @ field["nodes"]
@@ -135,11 +135,17 @@ def group_columns(group: str) -> slice:
     return slice(columns[0], columns[-1] + 1)
 
 
-_TAU_DEP, _TAU_REP, _ST_SHIFT = map(group_columns, ("tau_dep", "tau_rep", "st_shift"))
+# The time constants weigh 4 and 6 where the rest weigh 1.
+_SQUARE_WEIGHTS = np.array(
+    [0.1 * {"tau_dep": 4, "tau_rep": 6}.get(each.group, 1) for each in _PARAMETERS]
+) / len(_PARAMETERS)
+_ST_SHIFT_WEIGHTS = np.array(
+    [each.high * (each.group == "st_shift") for each in _PARAMETERS]
+) / len(VENTRICULAR_NODES)
 
 
-def _pulse(time_ms: Tensor, tau_ms: Tensor) -> Tensor:
-    """Return the slope, per ms, of a logistic step at time zero."""
+def _pulse(time_ms: Tensor, tau_ms: Tensor, height: Tensor) -> Tensor:
+    """Return the slope, per ms, of a logistic step of that height at time zero."""
     rate = tau_ms.reciprocal()
-    step = (time_ms * rate).sigmoid()
-    return step * (1 - step) * rate
+    step = (time_ms * rate).sigmoid_()
+    return step * (1 - step) * (height * rate)

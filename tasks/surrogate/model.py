@@ -160,6 +160,8 @@ class Decoder(nn.Module):
         self.source_inputs = _Inputs(model, np.concatenate([curve_wiring, weight_wiring]))
         self.lead_inputs = _Inputs(model, model.wiring(model.lead_inputs))
         self.n_curve_inputs = len(curve_wiring)
+        is_common = (curve_wiring == curve_wiring[:, :1]).all(axis=(1, 2))
+        self.common_inputs = np.flatnonzero(is_common).tolist()
         self.time_ms = _constant(1000 * TIME_S)
 
         # The limb leads are sums of I and II in mV, so in scaled units they also have an offset.
@@ -250,22 +252,22 @@ def differentiate(decoder: Decoder, position: Tensor) -> Jacobian:
     )
     weights, slopes = _with_slopes(decoder.weights, weight_inputs, len(INDEPENDENT_LEADS))
     n_by_source = len(model.sources[0].weight_inputs)
-    weight_slopes, lead_slopes = slopes[:n_by_source], slopes[n_by_source:]
-    # A lead input moves one lead alone, so all the sources' curves add up to a single term.
-    lead_curves = [slope.mT @ curves for slope in lead_slopes]
     one_lead = position.new_ones(len(position), len(INDEPENDENT_LEADS)).diag_embed()
     # The product rule: an input changes either a source's curve or its weights.
-    term_curves = torch.cat([*curve_slopes, *[curves] * n_by_source, *lead_curves], dim=1)
-    term_leads = torch.cat(
-        [*[weights] * len(curve_slopes), *weight_slopes, *[one_lead] * len(lead_slopes)], dim=1
-    )
-    wiring = torch.cat([decoder.source_inputs.wiring, decoder.lead_inputs.wiring])
+    terms = [(weights, slope) for slope in curve_slopes]
+    terms += [(slope, curves) for slope in slopes[:n_by_source]]
+    wirings = list(decoder.source_inputs.wiring.split(len(model.sources)))
+    # An input that all sources share needs only a term for each lead, as does a lead's own.
+    for slot in decoder.common_inputs:
+        terms[slot] = one_lead, terms[slot][0].mT @ terms[slot][1]
+        wirings[slot] = wirings[slot][:1].expand(len(INDEPENDENT_LEADS), -1)
+    terms += [(one_lead, slope.mT @ curves) for slope in slopes[n_by_source:]]
+    wiring = torch.cat([*wirings, decoder.lead_inputs.wiring])
     (wired,) = wiring.any(dim=1).nonzero(as_tuple=True)
-    return Jacobian(
-        leads=term_leads.index_select(1, wired),
-        curves=term_curves.index_select(1, wired),
-        wiring=wiring[wired],
+    leads, curves = (
+        torch.cat(each, dim=1).index_select(1, wired) for each in zip(*terms, strict=True)
     )
+    return Jacobian(leads=leads, curves=curves, wiring=wiring[wired])
 
 
 def _with_slopes(

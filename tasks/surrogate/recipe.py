@@ -60,16 +60,16 @@ class Recipe:
     )
     single_class_only: Annotated[bool, "Train only on records with one label, a class"] = False
     max_records: Annotated[int, "Most records to train on; more are sampled at random"] = 50_000
-    epochs: Annotated[int, "Most epochs, each a pass over the training records"] = 180
+    epochs: Annotated[int, "Most epochs, each a pass over the training records"] = 75
     min_epoch_records: Annotated[
         int, "Fewest records in an epoch; a smaller cohort is repeated, and gets as many steps"
-    ] = 0
+    ] = 1_200
     max_steps: Annotated[int, "Batches after which no new epoch starts"] = 4_000
     batch_size: Annotated[int, "Records in a batch"] = 64
-    n_stages: Annotated[int, "Tasks that training is cut into; a run resumes between them"] = 4
+    n_stages: Annotated[int, "Tasks that training is cut into; a run resumes between them"] = 2
     loss: Annotated[Literal["mean_nrmse", "windowed_squares"], "What is minimised"] = "mean_nrmse"
     parameter_penalty: Annotated[float, "Weight of the model's prior on parameters"] = 0.005
-    field_penalty: Annotated[float, "Weight of the model's prior on the lead field"] = 1e-5
+    field_penalty: Annotated[float, "Weight of the model's prior on the lead field"] = 1e-6
     schedule: Annotated[Literal["one_cycle", "constant"], "How learning rates vary"] = "one_cycle"
     encoder_rate: Annotated[float, "Peak learning rate of the encoder"] = 0.003
     field_rate: Annotated[float, "Peak learning rate of the lead field"] = 0.2
@@ -80,7 +80,7 @@ class Recipe:
     patience: Annotated[
         int | None, "Stop after this many epochs with no better validation NRMSE, and keep the best"
     ] = None
-    gain_jitter: Annotated[float, "SD of the logarithm of a random gain on each beat"] = 0.1
+    gain_jitter: Annotated[float, "SD of the logarithm of a random gain on each beat"] = 0.2
     mixing: Annotated[float, "Largest share of another beat that is mixed into each"] = 0.3
     lead_jitter: Annotated[float, "SD of the random share of each lead that leaks into each"] = 0.0
     time_jitter: Annotated[float, "SD of the logarithm of a random stretch in time"] = 0.0
@@ -175,4 +175,6 @@ def recipe_settings(protocol: Protocol, size: Size) -> Recipe:
         # So few steps leave most seeds stalled, unless the lead field learns much faster.
         brief = replace(PUBLISHED, min_epoch_records=0, max_steps=150, frozen_epochs=1, n_stages=1)
         return replace(brief, max_records=2_000, batch_size=16, field_rate=0.03)
-    return replace(FAST, max_records=2_000, max_steps=800, n_stages=1)
+    return replace(
+        FAST, max_records=2_000, epochs=180, min_epoch_records=0, max_steps=800, n_stages=1
+    )

@@ -13,7 +13,7 @@ DATA = gather_training_set([synthetic_shard("train", 70)[0]], max_records=70)
 
 
 def epoch(**changes):
-    recipe = replace(FAST, **changes)
+    recipe = replace(FAST, **{"min_epoch_records": 0} | changes)
     start = start_training(DATA, model=Graph47(), seed=0, recipe=recipe).latest
     trainer = SurrogateTrainer(start, DATA, recipe, "cpu")
     return torch.cat([trainer.batch(draws) for draws in trainer.draw_epoch(0)]).numpy()

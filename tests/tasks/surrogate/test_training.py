@@ -27,7 +27,7 @@ TINY_PUBLISHED = replace(ONE_PASS, encoder=ResNet(widths=(8, 16)), batch_size=16
 
 
 def train(recipe, seed=42, data=DATA, model=None, **changes):
-    recipe = replace(recipe, **{"n_stages": 1} | changes)
+    recipe = replace(recipe, **{"n_stages": 1, "min_epoch_records": 0} | changes)
     state = start_training(data, model=model or Graph47(), seed=seed, recipe=recipe)
     for stage in range(recipe.n_stages):
         state = train_stage(state, data, recipe=recipe, stage=stage)

@@ -23,7 +23,7 @@ from tests.support.stores import query
 from tests.support.surrogates import sharded_cohort, synthetic_shard
 
 GRAPH47 = Graph47()
-BRIEF = replace(FAST, epochs=2, n_stages=2)
+BRIEF = replace(FAST, epochs=2, min_epoch_records=0, n_stages=2)
 ENOUGH = replace(BRIEF, epochs=20)  # To be clear of a stall.
 BRIEF_DIPOLE = replace(dipole_recipe("quick"), epochs=2, refinement_steps=1)
 TRAIN, VALIDATION, TEST = (synthetic_shard(split, 20) for split in ("train", "validation", "test"))
