@@ -1,8 +1,11 @@
-"""Each model's Fisher blocks, against `vmap(jacfwd)` and an einsum, in float64 on one thread.
+"""Each model's Fisher blocks, against compiled `vmap(jacfwd)`, in float64 on one thread.
 
 Ours gives all 64 blocks between leads. The peer is asked only for each lead's own block.
 The time does not depend on the values, so the lead field and the parameters are random.
+The peer is not charged for `torch.compile`, which needs a C++ compiler.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -20,25 +23,32 @@ N_RECORDS = 400
 PEER_BATCH_SIZE = 16
 
 
-def autodiff_blocks(trained: Trained, parameters: Floats) -> Floats:
+def autodiff_blocks(trained: Trained, *, compiled: bool = False) -> Callable[[Floats], Floats]:
+    """Return a function that gives the mean of each lead's block at some records' parameters."""
     decoder = trained.decoder()
     jacobian_of = vmap(jacfwd(lambda position: decoder(position[None])[0, INDEPENDENT_ROWS]))
-    jacobians = map(jacobian_of, trained.position(parameters).split(PEER_BATCH_SIZE))
-    total = sum(torch.einsum("nltp,nltq->lpq", jacobian, jacobian) for jacobian in jacobians)
-    return np.asarray(total / len(parameters))
+
+    def batch_sum(position: torch.Tensor) -> torch.Tensor:
+        by_lead = jacobian_of(position).swapaxes(0, 1).flatten(1, 2)
+        return by_lead.mT @ by_lead
+
+    own = torch.compile(batch_sum, dynamic=False) if compiled else batch_sum
+    return lambda parameters: np.asarray(
+        sum(map(own, trained.position(parameters).split(PEER_BATCH_SIZE))) / len(parameters)
+    )
 
 
 def time_blocks(trained: Trained) -> None:
     parameters = random_parameters(trained.model, N_RECORDS)
-    weight = np.full(N_RECORDS, 1 / N_RECORDS)
+    weight, peer = np.full(N_RECORDS, 1 / N_RECORDS), autodiff_blocks(trained, compiled=True)
     own_blocks = np.einsum("llpq->lpq", pooled_blocks(trained, parameters, weight))
-    np.testing.assert_allclose(own_blocks, autodiff_blocks(trained, parameters), atol=1e-8)
+    np.testing.assert_allclose(own_blocks, peer(parameters), atol=1e-8)
     report(
         f"Fisher blocks of {N_RECORDS} {trained.model.name} records",
         ours_s=best_seconds(lambda: pooled_blocks(trained, parameters, weight), repeats=10),
-        peer="vmap(jacfwd) and einsum",
-        peer_s=best_seconds(lambda: autodiff_blocks(trained, parameters)),
-        target=20,
+        peer="torch.compile of vmap(jacfwd)",
+        peer_s=best_seconds(lambda: peer(parameters)),
+        target=2,
     )
 
 

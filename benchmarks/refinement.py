@@ -3,7 +3,8 @@
 Both lower the same cost from the encoder's estimate of the same validation beats, on one thread.
 Adam follows the published per-record fit: all records in one batch, a check every 25 steps, and a
 stop after 7 checks without a drop of 0.0001. It is charged only up to its last such drop. It runs
-at the published learning rate, and at a lower one that suits this model better.
+at the published learning rate, and at a lower one that suits this model better. Its cost goes
+through `torch.compile`, for which it is not charged.
 """
 
 import time
@@ -46,13 +47,15 @@ def adam(trained: Trained, beat_mv: Floats, rate: float) -> Check:
     posterior = Posterior(trained.decoder().float(), trained.prior, beats)
     encoded = trained.position(fit_beats(trained, beat_mv, n_steps=0))
     latent = encoded.atanh().float().requires_grad_()
-    optimiser = torch.optim.Adam([latent], rate, fused=True)
     seconds, n_steps, best = time.process_time() - start, 0, Check(np.inf, 0, 0)
+    optimiser = torch.optim.Adam([latent], rate, fused=True)
+    total_cost = torch.compile(lambda latent: posterior.cost(latent).sum(), dynamic=False)
+    total_cost(latent).backward()
     while n_steps - best.n_steps < PATIENCE * STEPS_BETWEEN_CHECKS:
         start = time.process_time()
         for _ in range(STEPS_BETWEEN_CHECKS):
             optimiser.zero_grad()
-            posterior.cost(latent).sum().backward()
+            total_cost(latent).backward()
             optimiser.step()
         seconds += time.process_time() - start
         error = median_nrmse(trained, beat_mv, latent.detach().tanh())

@@ -121,8 +121,8 @@ def classifier_stages(
 
 
 def fisher_stages(trained: Trained, parameters: np.ndarray) -> Iterator[Stage]:
-    yield timed("Jacobians", lambda: autodiff_blocks(trained, parameters), N_SEEDS)
-    blocks = autodiff_blocks(trained, parameters[:16])
+    yield timed("Jacobians", lambda: autodiff_blocks(trained)(parameters), N_SEEDS)
+    blocks = autodiff_blocks(trained)(parameters[:16])
     triples = [list(each) for each in combinations(range(len(blocks)), 3)]
     yield timed(
         "lead search",

@@ -62,7 +62,11 @@ CHAPTER = chapter(
 
 
 def study(core: Core) -> list[object]:
-    parts = lay_out(EXPERIMENTS, core)
+    return with_comparison(core, lay_out(EXPERIMENTS, core))
+
+
+def with_comparison(core: Core, parts: list[object]) -> list[object]:
+    """Add the dipole part of the model, and the experiments' values beside the paper's."""
     paper = Publication(
         GRAPH_SURROGATE_PAPER, published_tables(Path(__file__).parent), core.departures()
     )
