@@ -1,6 +1,7 @@
 """Folders of any size for the answers, and an answer on two cores beside one."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,7 +40,7 @@ def two_cores_beside_one(command: str, *options: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, seconds = link_recordings(Path(scratch, "in"), N_ON_TWO_CORES), []
         for n_cores in (1, 2):
-            places = folder, "--out", Path(scratch, str(n_cores)), "--store", Path(scratch, "none")
+            places = folder, "--out", Path(scratch, "out"), "--store", Path(scratch, "none")
             run = partial(
                 subprocess.run,
                 [sys.executable, "-m", "leadwise", command, *places, *options],
@@ -50,5 +51,6 @@ def two_cores_beside_one(command: str, *options: str) -> None:
                 ),
             )
             seconds.append(best_seconds(run, repeats=1))
+            shutil.rmtree(Path(scratch, "out"))
     what = f"{N_ON_TWO_CORES:,} recordings on two cores, in a new process"
     report(what, ours_s=seconds[1], peer="one core", peer_s=seconds[0], target=1.7)

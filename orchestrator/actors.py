@@ -120,6 +120,8 @@ class _Team(Generic[Batch, Result]):
         self._told: set[str] = set()
 
     def start(self, module: str, most_actors: int) -> None:
+        # Or on a busy machine an actor would starve while this process waits for its batch.
+        os.environ.setdefault("RAY_worker_niceness", "0")
         try:
             is_local = connect(None)
         except (RayStartError, UsageError) as error:

@@ -2,12 +2,14 @@
 
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from leadwise.jobs.reporting.text_tables import write_aligned
+from leadwise.jobs.reporting.words import listed
 from leadwise.orchestrator.terminal import printable
 from leadwise.storage.store import private_file
 from leadwise.tasks.errors import InputError
@@ -24,6 +26,15 @@ def wrapped(*paragraphs: str) -> str:
         textwrap.fill(printable(text), 100, break_long_words=False, break_on_hyphens=False)
         for text in paragraphs
     )
+
+
+def aligned(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    write_aligned(columns, rows, text := StringIO())
+    return text.getvalue().rstrip()
+
+
+def about_written(files: Sequence[Path]) -> str:
+    return f"Wrote {listed(path.name for path in files)} in {files[0].parent}."
 
 
 def some(kind: str, texts: Mapping[str, str], *, every: bool = False) -> Iterator[str]:

@@ -15,8 +15,7 @@ from leadwise.jobs.answers.analysis.wording import NOTICE, about_sensitivity
 from leadwise.jobs.answers.batches import Batches
 from leadwise.jobs.answers.inputs import Recordings, find_inputs, paths_among
 from leadwise.jobs.answers.models import Models
-from leadwise.jobs.answers.output import refuse_losing, refuse_overwriting, wrapped
-from leadwise.jobs.reporting.words import listed
+from leadwise.jobs.answers.output import about_written, refuse_losing, refuse_overwriting, wrapped
 from leadwise.orchestrator.terminal import printable
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.diagnosis.findings.interpretation import rule_notes
@@ -67,7 +66,7 @@ class Analyses:
             blocks = list(about_many(self.tally, details=details))
         written = "Add --out DIR for the tables and the page, or --details for more here."
         if self.files:
-            written = f"Wrote {listed(path.name for path in self.files)} in {self.files[0].parent}."
+            written = about_written(self.files)
         closing = wrapped(
             *rule_notes(method.predictor, method.rule), limits, method.origin, written
         )

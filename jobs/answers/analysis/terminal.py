@@ -4,13 +4,11 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from io import StringIO
 
 from leadwise.jobs.answers.analysis import wording
 from leadwise.jobs.answers.analysis.compute import Analysis, Failure
 from leadwise.jobs.answers.analysis.method import Method
-from leadwise.jobs.answers.output import some, wrapped
-from leadwise.jobs.reporting.text_tables import write_aligned
+from leadwise.jobs.answers.output import aligned, some, wrapped
 from leadwise.jobs.reporting.words import MISSING, capitalised, count, percent
 from leadwise.tasks.diagnosis.findings.interpretation import finding_title
 from leadwise.tasks.diagnosis.findings.names import NORMAL
@@ -92,7 +90,7 @@ def _findings(analysis: Analysis, *, details: bool) -> Iterator[str]:
 def _tables(analysis: Analysis, method: Method) -> Iterator[str]:
     titles = wording.HEADLINE_VALUES | wording.FURTHER_VALUES
     values = [[title, *wording.measured(analysis, name)] for name, title in titles.items()]
-    yield _aligned(["Measurement", "Value", "95% interval"], values)
+    yield aligned(["Measurement", "Value", "95% interval"], values)
     told, rows = analysis.interpretation, []
     for name, probability in told.probabilities.items():
         if name != NORMAL and name not in told.cannot_assess:
@@ -100,7 +98,7 @@ def _tables(analysis: Analysis, method: Method) -> Iterator[str]:
             shares = map(wording.chance, (point.threshold, point.sensitivity, point.specificity))
             rows.append([capitalised(wording.named(name)), wording.chance(probability), *shares])
     if rows:
-        yield _aligned(["Finding", "Probability", "Threshold", "Sensitivity", "Specificity"], rows)
+        yield aligned(["Finding", "Probability", "Threshold", "Sensitivity", "Specificity"], rows)
 
 
 def about_many(tally: Tally, *, details: bool) -> Iterator[str]:
@@ -115,7 +113,7 @@ def about_many(tally: Tally, *, details: bool) -> Iterator[str]:
         rows = [[capitalised(wording.named(name)), n, percent(n / n_done)] for name, n in commonest]
         n_more = len(tally.findings) - len(commonest)
         title = f"Finding ({len(commonest)} commonest of {len(tally.findings)})"
-        yield _aligned([title if n_more else "Finding", "Recordings", "Share"], rows)
+        yield aligned([title if n_more else "Finding", "Recordings", "Share"], rows)
     remarks = list(some("Failed", tally.failures, every=details))
     if tally.flags:
         remarks.append(f"Quality flags: {_counted(tally.flags)}.")
@@ -134,8 +132,3 @@ def about_many(tally: Tally, *, details: bool) -> Iterator[str]:
 
 def _counted(counts: Counter[str]) -> str:
     return ", ".join(f"{name} {n:,}" for name, n in counts.most_common())
-
-
-def _aligned(columns: list[str], rows: list[list[str]] | list[list[object]]) -> str:
-    write_aligned(columns, rows, text := StringIO())
-    return text.getvalue().rstrip("\n")

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from io import StringIO
 from pathlib import Path
 
 from leadwise.jobs.answers.completion.files import FILTERED, SUMMARY_NAME, LeadSet
-from leadwise.jobs.answers.output import MOST_SHOWN, RESEARCH_ONLY, some, wrapped
-from leadwise.jobs.reporting.text_tables import write_aligned
+from leadwise.jobs.answers.output import MOST_SHOWN, RESEARCH_ONLY, aligned, some, wrapped
 from leadwise.jobs.reporting.words import count, listed
 from leadwise.tasks.diagnosis.criteria import CRITERIA
 from leadwise.tasks.reconstruction.amplitudes import ABSENT, CANNOT_TELL, FINDINGS, PRESENT
@@ -67,7 +65,7 @@ def _about_one(row: Row, lead_set: LeadSet) -> Iterator[str]:
             for lead in lead_set.reconstructed
         ]
         about = f"{lead_set.estimator.coverage:.0%} intervals for what `analyze` would measure:\n"
-        yield about + _table(["lead", *_SHOWN.values(), "signal in QRS", "in ST"], lines)
+        yield about + aligned(["lead", *_SHOWN.values(), "signal in QRS", "in ST"], lines)
 
 
 def _about_many(rows: Sequence[Row], lead_sets: Sequence[LeadSet]) -> Iterator[str]:
@@ -82,7 +80,7 @@ def _about_many(rows: Sequence[Row], lead_sets: Sequence[LeadSet]) -> Iterator[s
     promise = (
         f"Up to {lead_sets[0].estimator.missed_rate:.0%} of true findings may be called absent."
     )
-    table = _table(["finding", *_ORDER], lines)
+    table = aligned(["finding", *_ORDER], lines)
     yield f"{table}\n{promise}" if any(each.reconstructed for each in lead_sets) else table
 
 
@@ -94,8 +92,3 @@ def _about_leads(lead_set: LeadSet) -> str:
 def _interval(row: Row, stem: str) -> str:
     low_mv, high_mv = row[f"{stem}_low_mv"], row[f"{stem}_high_mv"]
     return "unknown" if low_mv is None else f"{low_mv:z.2f} to {high_mv:z.2f}"
-
-
-def _table(header: Sequence[str], lines: Sequence[Sequence[object]]) -> str:
-    write_aligned(header, lines, text := StringIO())
-    return text.getvalue().rstrip()

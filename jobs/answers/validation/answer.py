@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from io import StringIO
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -16,6 +15,8 @@ from leadwise.jobs.answers.inputs import Recordings, find_inputs
 from leadwise.jobs.answers.models import Models
 from leadwise.jobs.answers.output import (
     RESEARCH_ONLY,
+    about_written,
+    aligned,
     refuse_losing,
     refuse_overwriting,
     some,
@@ -26,8 +27,8 @@ from leadwise.jobs.answers.validation.page import PAGE_SIGNATURE, by_subgroup, r
 from leadwise.jobs.answers.validation.pairs import pair_values, subgroups_of, with_reference_cells
 from leadwise.jobs.answers.validation.reference import Reference, read_reference
 from leadwise.jobs.answers.validation.scores import ValidationScore, ValuePairs, score_pairs
-from leadwise.jobs.reporting.text_tables import write_aligned, write_csv
-from leadwise.jobs.reporting.words import count, listed
+from leadwise.jobs.reporting.text_tables import write_csv
+from leadwise.jobs.reporting.words import count
 from leadwise.storage.store import DEFAULT_STORE
 from leadwise.tasks.errors import InputError, refuse_urls
 from leadwise.tasks.io.patients import Patient
@@ -79,12 +80,11 @@ class Validation:
             shown = {name: tables[name] for name in names[: None if details else _MOST_ROWS]}
             if shown:
                 columns, *rows = rows_of(shown, is_finding=is_finding, with_subgroups=details)
-                write_aligned(list(map(str, columns)), rows, text := StringIO())
                 rest = f"\nAnd {len(names) - len(shown)} more." * (len(names) > len(shown))
-                blocks.append(text.getvalue().rstrip("\n") + rest)
+                blocks.append(aligned(list(map(str, columns)), rows) + rest)
         written = "Add --out DIR for the Bland–Altman plots, or --details for the subgroups."
         if self.files:
-            written = f"Wrote {listed(path.name for path in self.files)} in {self.files[0].parent}."
+            written = about_written(self.files)
         failures = some("Failed", self.failures, every=details)
         closing = wrapped(*failures, *self.notes, f"{RESEARCH_ONLY} {self.origin}", written)
         return "\n\n".join([*blocks, closing])
