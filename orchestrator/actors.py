@@ -115,6 +115,7 @@ class _Team(Generic[Batch, Result]):
         self._function, self._batches, self._files_of = function, batches, files_of
         self._queue, self._folder = queue, Path.cwd()
         self._actors: list[Any] = []
+        self._feeders: list[threading.Thread] = []
         self._hiring = threading.Lock()
         self._connected = threading.Event()
         self._told: set[str] = set()
@@ -124,19 +125,20 @@ class _Team(Generic[Batch, Result]):
         os.environ.setdefault("RAY_worker_niceness", "0")
         try:
             is_local = connect(None)
+            if is_local:  # This process keeps a core busy.
+                n_cpus = int(sys.modules["ray"].cluster_resources()["CPU"])
+                most_actors = min(most_actors, n_cpus - 1)
         except (RayStartError, UsageError) as error:
             self._tell(f"Going on without Ray. {error}")
             return
         finally:
             self._connected.set()
-        import ray
-
-        if is_local:  # This process keeps a core busy.
-            most_actors = min(most_actors, int(ray.cluster_resources()["CPU"]) - 1)
         sources, versions = ({}, {}) if is_local else _code_of(module)
         setup = sources, versions, sys.path if is_local else [], self._folder, self._function
-        for _ in range(most_actors):
-            threading.Thread(target=self._employ, args=(setup,), daemon=True).start()
+        with self._hiring:
+            for _ in range(0 if self._queue.is_closed else most_actors):
+                self._feeders.append(threading.Thread(target=self._employ, args=setup, daemon=True))
+                self._feeders[-1].start()
         if is_local:  # Linux ends Ray's processes with the thread that started them.
             del self, setup
             threading.Event().wait()
@@ -146,8 +148,10 @@ class _Team(Generic[Batch, Result]):
         with self._hiring:
             for actor in self._actors:
                 sys.modules["ray"].kill(actor)
+        for feeder in self._feeders:  # A call to a Ray that has shut down would start another.
+            feeder.join()
 
-    def _employ(self, setup: tuple[Any, ...]) -> None:
+    def _employ(self, *setup: object) -> None:
         """Feed an actor anywhere, or else one on this node, which does see the files."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -157,7 +161,8 @@ class _Team(Generic[Batch, Result]):
             with self._hiring:
                 if self._queue.is_closed:
                     return
-                remote: Any = ray.remote(num_cpus=1, scheduling_strategy=place)(_actor_class())
+                options: dict[str, Any] = {"num_cpus": 1, "scheduling_strategy": place}
+                remote: Any = ray.remote(**options)(_actor_class())
                 self._actors.append(actor := remote.remote())
             try:
                 ray.get(actor.prepare.remote(*setup))

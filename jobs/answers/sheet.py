@@ -86,8 +86,8 @@ class Sheet:
             for points in _pixels(x_mm, y_mm):
                 draw.line(points, pen.colour, round(pen.width_mm * _PIXELS_PER_MM))
         for x, y, text, colour, size_mm, weight, _ in self._letterings:
-            [[point]] = _pixels(np.array([x]), np.array([y]))
-            draw.text(tuple(point), text, colour, _font(size_mm, weight), "ls")
+            [[(column, row)]] = _pixels(np.array([x]), np.array([y]))
+            draw.text((column, row), text, colour, _font(size_mm, weight), "ls")
         return image
 
     def as_figure(self) -> "Figure":
