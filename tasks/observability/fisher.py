@@ -139,7 +139,8 @@ class ObservedLeads:
 
 
 def _combine(coefficients: Floats, arrays: Tensor) -> Tensor:
-    return torch.tensordot(arrays.new_tensor(coefficients), arrays, dims=1)
+    combined: Tensor = torch.tensordot(arrays.new_tensor(coefficients), arrays, dims=1)
+    return combined
 
 
 def _index(places: Ints, array: Tensor) -> Tensor:

@@ -33,6 +33,7 @@ _NEIGHBOUR_DELAY = Dipole().parameter_names.index("neighbour_delay_ms")
 class DipoleMlp(ProjectedMlp):
     """A residual perceptron on the principal components of one beat at unit size."""
 
+    n_components: Annotated[int, "Principal components that the network reads"] = 64
     width: Annotated[int, "Units in each layer"] = 160
 
     def build(self, n_outputs: int, training_beats: Tensor | None = None) -> EncoderNetwork:

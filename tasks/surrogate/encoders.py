@@ -49,7 +49,7 @@ class Encoder(ABC):
 class ProjectedMlp(Encoder):
     """A residual perceptron on the principal components of the eight independent leads."""
 
-    n_components: Annotated[int, "Principal components that the network reads"] = 64
+    n_components: Annotated[int, "Principal components that the network reads"] = 96
     width: Annotated[int, "Units in each layer"] = 128
     n_blocks: Annotated[int, "Residual blocks"] = 2
 

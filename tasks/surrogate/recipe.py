@@ -72,7 +72,7 @@ class Recipe:
     field_penalty: Annotated[float, "Weight of the model's prior on the lead field"] = 1e-6
     schedule: Annotated[Literal["one_cycle", "constant"], "How learning rates vary"] = "one_cycle"
     encoder_rate: Annotated[float, "Peak learning rate of the encoder"] = 0.003
-    field_rate: Annotated[float, "Peak learning rate of the lead field"] = 0.2
+    field_rate: Annotated[float, "Peak learning rate of the lead field"] = 0.1
     weight_decay: Annotated[float, "AdamW's decay, per unit of learning rate"] = 0.01
     square_decay: Annotated[float, "AdamW's β₂: the memory of squared gradients"] = 0.95
     max_gradient_norm: Annotated[float | None, "Norm at which gradients are clipped"] = None
@@ -175,6 +175,5 @@ def recipe_settings(protocol: Protocol, size: Size) -> Recipe:
         # So few steps leave most seeds stalled, unless the lead field learns much faster.
         brief = replace(PUBLISHED, min_epoch_records=0, max_steps=150, frozen_epochs=1, n_stages=1)
         return replace(brief, max_records=2_000, batch_size=16, field_rate=0.03)
-    return replace(
-        FAST, max_records=2_000, epochs=180, min_epoch_records=0, max_steps=800, n_stages=1
-    )
+    brief = replace(FAST, epochs=180, min_epoch_records=0, max_steps=800, n_stages=1)
+    return replace(brief, max_records=2_000, field_rate=0.2)

@@ -289,7 +289,7 @@ def per_record_margins(
 
 def _optima(selection: Search) -> Ints:
     """Return each noise model's triple. Every resample keeps what the whole split chose."""
-    return selection.scores[..., LOG_DET].argmax(axis=1)
+    return np.asarray(selection.scores[..., LOG_DET].argmax(axis=1))
 
 
 def _margins(
