@@ -1,15 +1,14 @@
-"""A classifier's predictions on held-out records, their thresholds and their SHAP contributions."""
+"""A classifier's predictions on held-out records and their SHAP contributions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
 
-from leadwise.tasks.arrays import Floats, Ints
+from leadwise.tasks.arrays import Floats
 from leadwise.tasks.diagnosis.classifier import Classifier, DescribedShards
 from leadwise.tasks.diagnosis.descriptors import Descriptors
-from leadwise.tasks.statistics.estimate import LEAST_RECORDS
+from leadwise.tasks.signal.beats import Roster
 
 N_CONTRIBUTIONS = 5
 
@@ -62,30 +61,6 @@ def predict_classes(classifier: Classifier, shards: DescribedShards) -> Predicti
     )
 
 
-def why_no_threshold(validation: Predictions, target: str) -> str | None:
-    """Return why these records cannot set a threshold for the target; None if they can."""
-    if target in validation.classes and validation.label.count(target) >= LEAST_RECORDS:
-        return None
-    return f"{target} has fewer than {LEAST_RECORDS} training or validation records"
-
-
-def choose_threshold(validation: Predictions, target: str, recall: float) -> float:
-    """Return the largest of the target's probabilities, to four decimals, that gives `recall`."""
-    probability = validation.probability[:, validation.classes.index(target)]
-    label = np.array(validation.label, dtype=object)
-    candidates = np.append(probability[np.isin(label, validation.classes)].round(4), 0)
-    of_target = np.sort(probability[label == target])
-    n_found = len(of_target) - np.searchsorted(of_target, candidates)
-    return float(candidates[n_found / len(of_target) >= recall].max())
-
-
-def predict_above(probability: Floats, column: int, threshold: float) -> Ints:
-    """Return each record's class: `column` from the threshold up, and else the best other."""
-    score = probability.copy()
-    score[:, column] = np.where(score[:, column] >= threshold, np.inf, -np.inf)
-    return np.asarray(score.argmax(axis=1))
-
-
 @dataclass(frozen=True, kw_only=True)
 class ShapContribution(ClassifierRow):
     """One of the inputs that did most to put a record's predicted class ahead of the next."""
@@ -102,15 +77,16 @@ class ShapContribution(ClassifierRow):
     log_odds: Annotated[float, "What it added to the log odds of predicted against runner_up"]
 
 
-def explain_classes(
-    classifier: Classifier, descriptors: Descriptors, record_id: Sequence[str], pairs: Ints
+def explain_predictions(
+    classifier: Classifier, descriptors: Descriptors, roster: Roster
 ) -> list[ShapContribution]:
-    """Return what speaks most for the first of each record's (n_records, 2) classes."""
-    if classifier.fitted is None or not record_id:
+    """Return each record's largest SHAP contributions. With the rest, they give its log odds."""
+    if classifier.fitted is None or not roster.record_id:
         return []
     group, inputs = classifier.group, classifier.inputs([descriptors])
     values = descriptors.take(group.descriptors).tolist()
     contributions = classifier.fitted.contributions(inputs) / classifier.temperature
+    pairs = np.argsort(-classifier.logits(inputs), axis=1, kind="stable")[:, :2]
     rows = []
     for record, (first, second) in enumerate(pairs):
         log_odds = contributions[record, first] - contributions[record, second]
@@ -120,7 +96,7 @@ def explain_classes(
                 seed=classifier.seed,
                 descriptor_group=group.name,
                 learner=classifier.learner,
-                record_id=record_id[record],
+                record_id=roster.record_id[record],
                 predicted=classifier.classes[first],
                 runner_up=classifier.classes[second],
                 rank=rank,

@@ -102,34 +102,12 @@ def parameter_sd(
     It follows the record's own residual and leads, and is the prior's where they say nothing.
     """
     position = _inner_position(trained, parameters)
+    scaled, latent = _scaled(trained, beat_mv, combinations), position.atanh().float()
     with own_stream(device):
-        batches = _covariances(trained, beat_mv, position, combinations, device)
-        variance = torch.cat([each.diagonal(dim1=1, dim2=2).cpu() for each in batches])
+        batches = _posteriors(trained, scaled, latent, combinations, device)
+        variance = torch.cat([posterior.variance(part).cpu() for posterior, part in batches])
     position_sd = variance.sqrt() * (1 - position.square())
     return np.asarray(trained.model.half_range * position_sd.numpy())
-
-
-def draw_parameters(
-    trained: Trained,
-    beat_mv: Floats,
-    parameters: Floats,
-    normal: Floats,
-    *,
-    combinations: Floats = NO_COMBINATIONS,
-) -> Floats:
-    """Return (n_draws, n_records, n_parameters) from each fit's posterior.
-
-    All records share the standard `normal` draws, (n_draws, n_parameters), so what a record gets
-    does not depend on the others.
-    """
-    position = _inner_position(trained, parameters)
-    steps = []
-    for covariance in _covariances(trained, beat_mv, position, combinations, "cpu"):
-        # Cholesky's factor fails where rounding leaves a variance just below zero.
-        variance, directions = torch.linalg.eigh(covariance)
-        root = directions * variance.clamp(min=0).sqrt()[:, None] @ directions.mT
-        steps.append(torch.tensor(normal) @ root)
-    return _in_units(trained, position.atanh() + torch.cat(steps).swapaxes(0, 1))
 
 
 def prior_distance(trained: Trained, parameters: Floats) -> Floats:
@@ -185,14 +163,6 @@ def _refined(
     with own_stream(device):
         batches = _posteriors(trained, beats, start, combinations, device)
         return torch.cat([refine(posterior, part, n_steps).cpu() for posterior, part in batches])
-
-
-def _covariances(
-    trained: Trained, beat_mv: Floats, position: Tensor, combinations: Floats, device: str
-) -> Iterator[Tensor]:
-    scaled, latent = _scaled(trained, beat_mv, combinations), position.atanh().float()
-    for posterior, part in _posteriors(trained, scaled, latent, combinations, device):
-        yield posterior.covariance(part)
 
 
 def _posteriors(
@@ -266,11 +236,11 @@ class Posterior:
         prior_pull = (self.prior_mean - latent) @ self.prior_precision
         return information + self.prior_precision, tanh_slope * pull + prior_pull
 
-    def covariance(self, latent: Tensor) -> Tensor:
-        """Return Laplace's approximation at a mode, (n_records, n_parameters, n_parameters)."""
+    def variance(self, latent: Tensor) -> Tensor:
+        """Return (n_records, n_parameters), by Laplace's approximation at a mode."""
         curvature, _ = self.normal_equations(latent)
         covariance: Tensor = torch.linalg.inv(curvature.double())
-        return covariance
+        return covariance.diagonal(dim1=1, dim2=2)
 
     def _errors(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         fitted = self.decoder(latent.flatten(0, -2).tanh()).unflatten(0, latent.shape[:-1])

@@ -8,7 +8,6 @@ from scipy.special import softmax
 from leadwise.jobs.studies.core.analyses import DiagnosisSettings
 from leadwise.jobs.studies.core.diagnosis.scores import (
     count_confusions,
-    explain_predictions,
     list_predictions,
 )
 from leadwise.tasks.diagnosis.classifier import (
@@ -18,7 +17,7 @@ from leadwise.tasks.diagnosis.classifier import (
     train_classifier,
 )
 from leadwise.tasks.diagnosis.descriptors import Composite, Group
-from leadwise.tasks.diagnosis.predictions import predict_classes
+from leadwise.tasks.diagnosis.predictions import explain_predictions, predict_classes
 from leadwise.tasks.errors import InputError
 from tests.support.diagnosis import BOOSTING, toy_classifier, toy_shard
 

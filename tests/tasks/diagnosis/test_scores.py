@@ -6,12 +6,11 @@ from sklearn import metrics
 
 from leadwise.jobs.studies.core.diagnosis.scores import (
     contrast_groups,
-    explain_predictions,
     score_classifier,
 )
 from leadwise.tasks.diagnosis.descriptors import Group
 from leadwise.tasks.diagnosis.metrics import Scorecard
-from leadwise.tasks.diagnosis.predictions import predict_classes
+from leadwise.tasks.diagnosis.predictions import explain_predictions, predict_classes
 from leadwise.tasks.statistics.results import ResultKey
 from tests.support.diagnosis import toy_classifier, toy_shard
 

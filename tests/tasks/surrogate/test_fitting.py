@@ -16,7 +16,6 @@ from leadwise.tasks.surrogate.dipole import Dipole
 from leadwise.tasks.surrogate.dipole_encoder import dipole_recipe
 from leadwise.tasks.surrogate.fitting import (
     Posterior,
-    draw_parameters,
     fit_beats,
     learn_prior,
     parameter_sd,
@@ -151,16 +150,6 @@ def test_a_difference_of_leads_is_fitted_and_leaves_each_of_them_unsure(dipole):
     sd = parameter_sd(dipole, beat_mv, parameters, combinations=combinations)
     sd_with_v2 = parameter_sd(dipole, only(BEAT_MV, "V2"), parameters)
     assert np.median((sd / sd_with_v2)[:, column("baseline_V2_mv")]) > 1.2
-
-
-def test_draws_spread_as_the_posterior_sd_says(dipole):
-    beat_mv, parameters = BEAT_MV[:2], TRUTH[:2]
-    normal = np.random.default_rng(0).normal(size=(2000, parameters.shape[1]))
-
-    draws = draw_parameters(dipole, beat_mv, parameters, normal)
-
-    ratio = draws.std(axis=0) / parameter_sd(dipole, beat_mv, parameters)
-    assert np.median(ratio) == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("size", [0, 1e-6, 1, 100])

@@ -24,7 +24,6 @@ from leadwise.jobs.studies.core.diagnosis.scores import (
     NEUTRAL_REFIT,
     contrast_groups,
     count_confusions,
-    explain_predictions,
     list_predictions,
     probe_neutral_refit,
     probe_weak_directions,
@@ -36,7 +35,7 @@ from leadwise.jobs.studies.core.training import NEUTRAL_FIT_STEPS, FittedSurroga
 from leadwise.jobs.studies.experiment import Experiment, class_labels
 from leadwise.orchestrator.task import Call, step
 from leadwise.tasks.diagnosis.classifier import Logistic
-from leadwise.tasks.diagnosis.predictions import predict_classes
+from leadwise.tasks.diagnosis.predictions import explain_predictions, predict_classes
 from leadwise.tasks.diagnosis.published_descriptors import HAND_FEATURES
 from leadwise.tasks.statistics.results import ResultKey, spread_over_seeds
 from leadwise.tasks.surrogate.fitting import refit_shard

@@ -11,13 +11,10 @@ import numpy as np
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.diagnosis.classifier import Classifier
 from leadwise.tasks.diagnosis.describer import Describer
-from leadwise.tasks.diagnosis.descriptors import Descriptors
 from leadwise.tasks.diagnosis.metrics import Scorecard, class_estimates, prediction_changes
 from leadwise.tasks.diagnosis.predictions import (
     ClassifierRow,
     Predictions,
-    ShapContribution,
-    explain_classes,
     predict_classes,
 )
 from leadwise.tasks.observability.bounds import nudge
@@ -173,12 +170,3 @@ def count_confusions(predictions: Predictions) -> list[Confusion]:
         )
         for label, predicted in product(predictions.classes, repeat=2)
     ]
-
-
-def explain_predictions(
-    classifier: Classifier, descriptors: Descriptors, roster: Roster
-) -> list[ShapContribution]:
-    """Return each record's largest SHAP contributions. With the rest, they give its log odds."""
-    logits = classifier.logits(classifier.inputs([descriptors]))
-    ranked_classes = np.argsort(-logits, axis=1, kind="stable")
-    return explain_classes(classifier, descriptors, roster.record_id, ranked_classes[:, :2])

@@ -7,16 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from leadwise.jobs.studies.graph_surrogate.scores import score_predictions
+from leadwise.tasks.arrays import Floats, Ints
 from leadwise.tasks.diagnosis.descriptors import Descriptors, take_all
 from leadwise.tasks.diagnosis.metrics import Scorecard
-from leadwise.tasks.diagnosis.predictions import (
-    Predictions,
-    choose_threshold,
-    predict_above,
-    why_no_threshold,
-)
+from leadwise.tasks.diagnosis.predictions import Predictions
 from leadwise.tasks.statistics.bootstrap import bootstrap, mean_of
-from leadwise.tasks.statistics.estimate import Estimate
+from leadwise.tasks.statistics.estimate import LEAST_RECORDS, Estimate
 from leadwise.tasks.statistics.results import ResultKey
 
 _N_PARTS = 4
@@ -102,13 +98,37 @@ def score_threshold(
     draws: int,
 ) -> list[Estimate]:
     """Predict the target above the highest threshold that reaches `recall` on validation data."""
-    if because := why_no_threshold(validation, target):
+    if because := _why_no_threshold(validation, target):
         key, threshold = replace(key, null_because=because), np.nan
     else:
-        threshold = choose_threshold(validation, target, recall)
-        chosen = predict_above(test.probability, test.classes.index(target), threshold)
+        threshold = _choose_threshold(validation, target, recall)
+        chosen = _predict_above(test.probability, test.classes.index(target), threshold)
         test = replace(test, probability=np.eye(len(test.classes))[chosen])
     rows = score_rule(key, test, target=target, reference=reference, draws=draws)
     # A threshold changes predictions, and ranks nothing.
     rows = [row for row in rows if not any(m in row.metric for m in ("auroc", "average_precision"))]
     return rows + key.under(method=test.group).estimates({"threshold": threshold})
+
+
+def _why_no_threshold(validation: Predictions, target: str) -> str | None:
+    """Return why these records cannot set a threshold for the target; None if they can."""
+    if target in validation.classes and validation.label.count(target) >= LEAST_RECORDS:
+        return None
+    return f"{target} has fewer than {LEAST_RECORDS} training or validation records"
+
+
+def _choose_threshold(validation: Predictions, target: str, recall: float) -> float:
+    """Return the largest of the target's probabilities, to four decimals, that gives `recall`."""
+    probability = validation.probability[:, validation.classes.index(target)]
+    label = np.array(validation.label, dtype=object)
+    candidates = np.append(probability[np.isin(label, validation.classes)].round(4), 0)
+    of_target = np.sort(probability[label == target])
+    n_found = len(of_target) - np.searchsorted(of_target, candidates)
+    return float(candidates[n_found / len(of_target) >= recall].max())
+
+
+def _predict_above(probability: Floats, column: int, threshold: float) -> Ints:
+    """Return each record's class: `column` from the threshold up, and else the best other."""
+    score = probability.copy()
+    score[:, column] = np.where(score[:, column] >= threshold, np.inf, -np.inf)
+    return np.asarray(score.argmax(axis=1))
