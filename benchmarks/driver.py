@@ -17,10 +17,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 COUNTS_VARIABLE = "LEADWISE_BENCHMARK_COUNTS"  # Tells the stand-in how many rows to make.
-MOST_CPU_MS, MOST_KB = 0.2, 1.0
+_TARGETS = 0.2, 1, 1
 _SIGNAL_BYTES = 24_000
 _LINKS_TO_A_FILE = 1_000
 _SHARD_SIZE = 2_048
@@ -80,21 +81,24 @@ def cohort_in(folder: Path, layout: str, n_records: int) -> Path:
 
 
 def run_command() -> None:
-    """Run the command line, and at the very end print this process's CPU seconds and peak bytes."""
+    """Run the command line, and at the very end print what this process alone has used."""
+    peaks = []
 
-    def print_usage() -> None:
-        used = resource.getrusage(resource.RUSAGE_SELF)
-        print(used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss)
+    def note_peak() -> None:
+        peaks.append(1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
-    atexit.register(print_usage)
+    atexit.register(lambda: print(time.process_time(), *peaks[-2:]))
+    atexit.register(note_peak)
     from leadwise import cli
-    from leadwise.orchestrator import shipping
+    from leadwise.orchestrator import run, shipping
 
+    load = run.load_waiting_rows
+    run.load_waiting_rows = lambda *arguments: note_peak() or load(*arguments)
     shipping.WORKER_MODULE = "benchmarks.driver_worker"
     cli.main()
 
 
-def measure(cohort: Path, n_records: int) -> tuple[float, float]:
+def measure(cohort: Path, n_records: int) -> list[float]:
     n_test = round(_HELD_OUT_SHARE * n_records)
     n_shards = sum(math.ceil(n / _SHARD_SIZE) for n in (n_records - 2 * n_test, n_test, n_test))
     shares = [f"--set=cohort.{split}_share={_HELD_OUT_SHARE}" for split in ("validation", "test")]
@@ -109,9 +113,13 @@ def measure(cohort: Path, n_records: int) -> tuple[float, float]:
         )
     if ended.returncode:
         sys.exit(ended.stderr + ended.stdout)
-    cpu_s, n_bytes = map(float, ended.stdout.split()[-2:])
-    print(f"{n_records:,} records: {cpu_s:.1f} CPU s, {n_bytes / 2**20:,.0f} MiB", flush=True)
-    return cpu_s, n_bytes
+    cpu_s, before_load, peak = map(float, ended.stdout.split()[-3:])
+    print(
+        f"{n_records:,} records: {cpu_s:.1f} CPU s, and a peak of {peak / 2**20:,.0f} MiB "
+        f"({before_load / 2**20:,.0f} MiB until the rows are loaded)",
+        flush=True,
+    )
+    return [1e3 * cpu_s, peak / 1e3, before_load / 1e3]
 
 
 def main(temporary: Path) -> None:
@@ -122,10 +130,9 @@ def main(temporary: Path) -> None:
     asked = parser.parse_args()
     small, large = (measure(cohort_in(asked.keep, asked.layout, n), n) for n in asked.sizes)
     n_more = asked.sizes[1] - asked.sizes[0]
-    for what, slope, most in (
-        ("ms of CPU", 1e3 * (large[0] - small[0]) / n_more, MOST_CPU_MS),
-        ("kB of memory", 1e-3 * (large[1] - small[1]) / n_more, MOST_KB),
-    ):
+    units = "ms of CPU", "kB of memory", "kB until the rows are loaded"
+    for what, most, less, more in zip(units, _TARGETS, small, large, strict=True):
+        slope = (more - less) / n_more
         verdict = "met" if slope <= most else "MISSED"
         print(f"Each further record: {slope:.3f} {what} (at most {most}, {verdict})")
 

@@ -33,6 +33,7 @@ from leadwise.tasks.io.cohorts.cohort import (
     cohort_settings,
     refuse_idle_label_map,
 )
+from leadwise.tasks.io.cohorts.listing import file_identities
 from leadwise.tasks.io.cohorts.open import open_cohort
 from leadwise.tasks.io.recording import Reading, ReadOptions
 from leadwise.tasks.terms import Protocol, Size
@@ -235,7 +236,7 @@ class Launch:
         if not self._cohort_path:
             return {}
         cohort = self._open(self._cohort_path, self._first["cohort"].cohort)
-        files = cohort.file_identities(self._files.identity)
+        files = file_identities(cohort.sources, self._files.identity)
         training = {record.patient_id for record in cohort.records if record.split == "train"}
         return {
             "cohort": cohort.name,

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from leadwise.orchestrator.terminal import tell
 from leadwise.tasks.errors import InputError, refuse_urls
 from leadwise.tasks.io.channels import Channel
-from leadwise.tasks.io.cohorts.cohort import record_ids
+from leadwise.tasks.io.cohorts.listing import record_ids
 from leadwise.tasks.io.cohorts.open import Input, find_recordings
 from leadwise.tasks.io.labels import LEAD_ORDERS
 from leadwise.tasks.io.observe import observe

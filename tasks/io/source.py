@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from bs4 import UnicodeDammit
-
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import Channel, choose_stretch
 from leadwise.tasks.io.recording import MAX_FILE_BYTES, MIB, ReadOptions, Recording, check_bytes
@@ -196,6 +194,9 @@ def read_start(file: File, n_bytes: int) -> bytes:
 
 def decode(data: bytes) -> str:
     """Return a file's text: as its BOM says, or else as UTF-8, or else as Windows-1252."""
-    if not data:  # The library would log a false warning.
-        return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if data.isascii():
+        return data.decode("ascii")
+    from bs4 import UnicodeDammit  # Every worker would pay for its import.
+
+    encodings = ["utf-8", "windows-1252", "latin-1"]  # The last takes any bytes.
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from leadwise.tasks.arrays import Bools, Floats
 from leadwise.tasks.diagnosis.findings.names import FINDINGS, NORMAL, SUPERCLASS_OF
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.cohorts.cohort import Record
+from leadwise.tasks.io.cohorts.cohort import Detail, Record
 from leadwise.tasks.seeding import stream_seed
 
 LEAST_CASES = 10  # A finding is learnt from so many records with it, and as many without.
@@ -51,6 +53,7 @@ _SNOMED_CODES = {
     "PACED": "10370003 251268003 251266004",
 }
 _SINUS_CODES = {"426783006", "426177001", "427084000", "427393009"}
+_KINDS_HELD = 8_192  # A large cohort has few distinct sets of labels.
 _FINDING_OF_CODE = {
     code: name
     for table in (_STATEMENTS, _SNOMED_CODES)
@@ -111,13 +114,17 @@ def join_labels(parts: Sequence[Labels]) -> Labels:
     )
 
 
-def codes_of(record: Record) -> set[str]:
+def codes_of(record: Record) -> frozenset[str]:
     """Return a record's PTB-XL statements or SNOMED codes."""
-    cell = record.details.get("scp_codes") or record.details.get("snomed_codes")
-    return set(_CODE.findall(str(cell or "")))
+    return _codes_in(record.details.get("scp_codes") or record.details.get("snomed_codes"))
 
 
-def implied_by(codes: set[str]) -> set[str]:
+@lru_cache(maxsize=_KINDS_HELD, typed=True)
+def _codes_in(cell: Detail) -> frozenset[str]:
+    return frozenset(_CODE.findall(str(cell or "")))
+
+
+def implied_by(codes: AbstractSet[str]) -> set[str]:
     """Return the standard findings of a record that has these codes and no others."""
     if codes and codes <= _SINUS_CODES:
         return {NORMAL}
@@ -125,24 +132,30 @@ def implied_by(codes: set[str]) -> set[str]:
     return found | {SUPERCLASS_OF[name] for name in found if name in SUPERCLASS_OF}
 
 
-def findings_of(record: Record) -> set[str]:
+def findings_of(record: Record) -> frozenset[str]:
     """Return the standard findings that a record's codes imply, and its own labels."""
-    codes = codes_of(record)
-    own = {_SPELLINGS.get(label.casefold(), label) for label in record.labels}
-    return implied_by(codes) | (own - {_UNMAPPED_CODES} if codes else own)
+    return _findings(record.labels, codes_of(record))
+
+
+@lru_cache(maxsize=_KINDS_HELD)
+def _findings(labels: tuple[str, ...], codes: frozenset[str]) -> frozenset[str]:
+    own = {_SPELLINGS.get(label.casefold(), label) for label in labels}
+    return frozenset(implied_by(codes) | (own - {_UNMAPPED_CODES} if codes else own))
 
 
 def label_records(records: Sequence[Record], names: Sequence[str]) -> Labels:
     """Tell which records have each finding or code. One with no label at all is unknown."""
-    truth = np.full((len(records), len(names)), np.nan, np.float32)
-    for row, record in zip(truth, records, strict=True):
-        if held := findings_of(record) | codes_of(record):
+    kinds: dict[frozenset[str], int] = {}
+    rows = [kinds.setdefault(findings_of(each) | codes_of(each), len(kinds)) for each in records]
+    truth = np.full((len(kinds), len(names)), np.nan, np.float32)
+    for row, held in zip(truth, kinds, strict=True):
+        if held:
             row[:] = [name in held for name in names]
     return Labels(
         names=tuple(names),
         record_id=tuple(record.record_id for record in records),
         patient_id=tuple(record.patient_id for record in records),
-        truth=truth,
+        truth=truth[rows],
     )
 
 
@@ -161,8 +174,9 @@ def plan_labels(records: Sequence[Record], added: Sequence[str] = ()) -> LabelPl
     Args:
         added: PTB-XL statements or SNOMED codes to learn as findings.
     """
-    findings, codes = list(map(findings_of, records)), list(map(codes_of, records))
-    own, all_codes = set().union(*findings), set().union(*codes)
+    kinds = Counter((findings_of(each), codes_of(each), each.split) for each in records)
+    own = {name for findings, _, _ in kinds for name in findings}
+    all_codes = {code for _, codes, _ in kinds for code in codes}
     if unknown := [name for name in added if name not in own | all_codes]:
         some = ", ".join(sorted(all_codes or own)[:80]) or "none, as it has no labels"
         raise InputError(
@@ -171,13 +185,12 @@ def plan_labels(records: Sequence[Record], added: Sequence[str] = ()) -> LabelPl
     standard = [name for name in FINDINGS if all_codes or name in own]
     others = sorted(name for name in own if name.casefold() not in _NO_FINDINGS)
     wanted = dict.fromkeys([*standard, *others, *added])
-    learning = [
-        held | coded
-        for record, held, coded in zip(records, findings, codes, strict=True)
-        if record.split != "test" and (held or coded)
-    ]
-    n_cases = Counter(name for held in learning for name in held)
-    reasons = {name: _too_rare(n_cases[name], len(learning)) for name in {*wanted, *all_codes}}
+    n_cases, n_labelled = Counter[str](), 0
+    for (findings, codes, split), n_records in kinds.items():
+        if split != "test" and (held := findings | codes):
+            n_cases.update(dict.fromkeys(held, n_records))
+            n_labelled += n_records
+    reasons = {name: _too_rare(n_cases[name], n_labelled) for name in {*wanted, *all_codes}}
     return LabelPlan(
         findings=tuple(name for name in wanted if not reasons[name]),
         auxiliary=tuple(name for name in sorted(all_codes - {*wanted}) if not reasons[name]),

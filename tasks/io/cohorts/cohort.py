@@ -1,10 +1,7 @@
-"""A cohort's settings, the cohort that studies see, and its listing before splits are set."""
+"""A cohort's settings, and the cohort that studies see."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from posixpath import basename, splitext
 from typing import Annotated, Literal
 
 from leadwise.tasks.errors import InputError
@@ -127,11 +124,6 @@ class Cohort:
     without_file: tuple[Record, ...] = ()  # The rest of its table.
     label_map_misses: str | None = None  # Why, if `label_map` names none of its labels.
 
-    def file_identities(self, identify: Callable[[Path], str]) -> Iterator[str]:
-        """Yield what stands for each file's contents, given that for a file on this machine."""
-        files = (file for source in self.sources.values() for file in source.files)
-        return (identify(file) if isinstance(file, Path) else file.identity for file in files)
-
 
 def refuse_idle_label_map(cohorts: Sequence[Cohort]) -> None:
     """Refuse a label map that changes nothing in any of the cohorts that share it."""
@@ -142,69 +134,3 @@ def refuse_idle_label_map(cohorts: Sequence[Cohort]) -> None:
 def sole_class(labels: Sequence[str], classes: Sequence[str]) -> str | None:
     """Return the only label, if there is just one and it is among `classes`."""
     return labels[0] if len(labels) == 1 and labels[0] in classes else None
-
-
-@dataclass(kw_only=True, slots=True)
-class ListedRecord:
-    """One record, as its table or header gives it."""
-
-    record_id: str
-    source: RecordingSource | None  # None if its file is missing, or its listing makes it.
-    patient_id: str
-    split: Split | None = None
-    labels: tuple[str, ...] = ()
-    device: str | None = None
-    details: dict[str, Detail] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Listing:
-    """A cohort's entries, and what its kind implies."""
-
-    name: str
-    entries: list[ListedRecord]
-    classes: tuple[str, ...] = ()  # The usual ones for this kind of cohort, in order.
-    synthetic: bool = False
-    notes: tuple[str, ...] = ()
-    about_reading: tuple[str, ...] = ()  # Notes that matter to an answer as well as to a study.
-    # By record id, where they are made on demand. Paths take more memory than all the rest.
-    lazy_sources: Mapping[str, RecordingSource] | None = None
-
-    def sources(self) -> Mapping[str, RecordingSource]:
-        """Return the source of each record that has a file, by id."""
-        if self.lazy_sources is not None:
-            return self.lazy_sources
-        return {entry.record_id: entry.source for entry in self.entries if entry.source}
-
-
-def without_file(entries: Sequence[ListedRecord], sources: Container[str]) -> str | None:
-    """Return a sentence on the entries that have no file, if there are any."""
-    if absent := [entry.record_id for entry in entries if entry.record_id not in sources]:
-        return (
-            f"{len(absent):,} of the table's {len(entries):,} records have no file "
-            f"(the first is {absent[0]}), and are left out."
-        )
-    return None
-
-
-def share_patients(entries: Sequence[ListedRecord]) -> bool:
-    """Return whether any patient is known to have several records."""
-    return len({entry.patient_id for entry in entries}) < len(entries)
-
-
-def record_ids(paths: Sequence[str], *, keep_folders: bool) -> list[str]:
-    """Name each file by its stem or its relative path, and more fully where those clash."""
-    names = (path if keep_folders and _is_inside(path) else basename(path) for path in paths)
-    ids = [splitext(name)[0] for name in names]
-    uses = Counter(ids)
-    seen: Counter[str] = Counter()
-    for index, path in enumerate(paths):
-        if uses[ids[index]] > 1:
-            name = path if _is_inside(path) else "/".join(path.split("/")[-2:])
-            seen[name] += 1
-            ids[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
-    return ids
-
-
-def _is_inside(path: str) -> bool:
-    return not path.startswith("/") and "/../" not in f"/{path}"

@@ -3,20 +3,23 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.cohorts.cohort import (
-    CohortSettings,
-    Detail,
+from leadwise.tasks.io.cohorts.cohort import CohortSettings, Detail
+from leadwise.tasks.io.cohorts.listing import (
     ListedRecord,
     Listing,
+    pack,
     record_ids,
     share_patients,
+    skim_each,
 )
 from leadwise.tasks.io.cohorts.manifest import MANIFEST_NAME, list_manifest
 from leadwise.tasks.io.cohorts.ptbxl import CLASSES, LABEL_TABLE, list_ptbxl
 from leadwise.tasks.io.cohorts.stacks import unstacked
-from leadwise.tasks.io.read import SUFFIXES, Location, for_each, recordings_under, skim_found
+from leadwise.tasks.io.read import SUFFIXES, Location, recordings_under, skim_found
 from leadwise.tasks.io.recording import ReadOptions
 
 OTHER = "Other"
@@ -51,6 +54,29 @@ _NO_PATIENT_IDS = (
 )
 
 
+class _Comments(NamedTuple):
+    """All that is taken from a header's comments. The others may name the patient."""
+
+    dx: str | None
+    age: str
+    sex: str
+    is_synthetic: bool
+
+    @staticmethod
+    def of(comments: Sequence[str]) -> "_Comments":
+        pairs = (comment.partition(":") for comment in comments)
+        cells = {name.strip().casefold(): value.strip() for name, _, value in pairs}
+        age, sex = cells.get("age", ""), cells.get("sex", "")
+        return _Comments(cells.get("dx"), age, sex, "synthetic" in cells)
+
+    def details(self) -> dict[str, Detail]:
+        try:
+            age = float(self.age)
+        except ValueError:
+            age = math.nan
+        return {"age": age if 0 <= age < 130 else None, "sex": _SEXES.get(self.sex.lower())}
+
+
 def snomed_labels(codes: Iterable[str], settings: CohortSettings) -> tuple[str, ...]:
     """Return a record's labels. A code that the user's `label_map` names is left for that."""
     table = _PUBLISHED if settings.snomed_map == "published" else _DEFAULT
@@ -66,7 +92,7 @@ def list_own_table(
     path: Location, options: ReadOptions, ptbxl_rate_hz: int = 500
 ) -> Listing | None:
     """List the table that `path` is or holds, if it goes by its usual name."""
-    if path.name == MANIFEST_NAME:
+    if path.name.casefold() == MANIFEST_NAME:
         return list_manifest(path, options)
     folder = path.parent if path.name == LABEL_TABLE else path
     if (folder / MANIFEST_NAME).is_file():
@@ -76,26 +102,35 @@ def list_own_table(
 
 def list_folder(folder: Location, settings: CohortSettings) -> Listing:
     """List the recordings in a folder and below it."""
-    paths = loose_recordings(folder)
-    skimmed = for_each(skim_found, paths)
-    comments = [_fields(each.comments) for each in skimmed]
-    challenge = any("dx" in fields for fields in comments)
-    ids = record_ids([name_within(folder, path) for path in paths], keep_folders=not challenge)
-    options = settings.read_options
+    paths, options = loose_recordings(folder), settings.read_options
+    names = [name_within(folder, path) for path in paths]
+    paths.reverse()  # Each is dropped as it is skimmed.
+    shared = cache(lambda comments: comments)
+    sources, comments = [], []
+    for skimmed in skim_each(skim_found, (paths.pop() for _ in names)):
+        sources.append(pack(skimmed, options))
+        comments.append(shared(_Comments.of(skimmed.comments)))
+    challenge = any(each.dx is not None for each in comments)
+
+    @cache
+    def describe(own: _Comments) -> tuple[tuple[str, ...], dict[str, Detail]]:
+        codes = _snomed_codes(own.dx or "")
+        details = own.details() | {"snomed_codes": ",".join(codes) or None}
+        return (snomed_labels(codes, settings), details) if challenge else ((), {})
+
     entries = []
-    for record_id, each, fields in zip(ids, skimmed, comments, strict=True):
-        entry = ListedRecord(record_id=record_id, patient_id=record_id, source=each.source(options))
-        if challenge:
-            codes = _snomed_codes(fields.get("dx", ""))
-            entry.labels = snomed_labels(codes, settings)
-            entry.details = _details(fields) | {"snomed_codes": ",".join(codes) or None}
+    names = record_ids(names, keep_folders=not challenge)
+    for name, source, own in zip(names, sources, comments, strict=True):
+        labels, details = describe(own)
+        entry = ListedRecord(record_id=name, patient_id=name, source=source, labels=labels)
+        entry.details |= details
         entries.append(entry)
     entries = unstacked(entries)
     return Listing(
         name=folder.name,
         entries=entries,
         classes=CLASSES if challenge else (),
-        synthetic=any("synthetic" in fields for fields in comments),
+        synthetic=any(each.is_synthetic for each in comments),
         notes=() if share_patients(entries) else (_NO_PATIENT_IDS,),
     )
 
@@ -126,21 +161,5 @@ def _snomed_codes(diagnosis: str) -> list[str]:
 
 def header_details(comments: Sequence[str]) -> dict[str, Detail]:
     """Return the age and the sex, where a header's comments give them."""
-    return {name: cell for name, cell in _details(_fields(comments)).items() if cell is not None}
-
-
-def _fields(comments: Sequence[str]) -> dict[str, str]:
-    pairs = (comment.partition(":") for comment in comments)
-    return {name.strip().casefold(): value.strip() for name, _, value in pairs}
-
-
-def _details(fields: dict[str, str]) -> dict[str, Detail]:
-    """Take age and sex only: other comments may name the patient."""
-    try:
-        age = float(fields.get("age", ""))
-    except ValueError:
-        age = math.nan
-    return {
-        "age": age if 0 <= age < 130 else None,
-        "sex": _SEXES.get(fields.get("sex", "").lower()),
-    }
+    details = _Comments.of(comments).details()
+    return {name: cell for name, cell in details.items() if cell is not None}

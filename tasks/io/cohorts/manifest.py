@@ -3,28 +3,31 @@
 import math
 import re
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress
 from posixpath import normpath
 from typing import Any, TypeVar, cast
 
 from leadwise.tasks.errors import InputError, refuse_urls
-from leadwise.tasks.io.cohorts.cohort import (
-    Detail,
+from leadwise.tasks.io.cohorts.cohort import Detail
+from leadwise.tasks.io.cohorts.listing import (
     ListedRecord,
     Listing,
+    pack,
     record_ids,
     share_patients,
+    skim_each,
 )
 from leadwise.tasks.io.cohorts.stacks import picked_from_stacks
 from leadwise.tasks.io.delimited import Table, decimal_mark, open_table, parse_number, parse_numbers
 from leadwise.tasks.io.formats.text_rows import is_number
 from leadwise.tasks.io.labels import named_lead
-from leadwise.tasks.io.read import Location, Skimmed, file_at, for_each, skim
+from leadwise.tasks.io.read import Location, file_at, skim
 from leadwise.tasks.io.recording import (
     MAX_HIGH_PASS_HZ,
     MAX_RATE_HZ,
@@ -58,6 +61,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(["patient", "patientid", "subject_id"], "patient_id"),
     **dict.fromkeys(["rate_hz", "sampling_rate", "sample_rate"], "rate"),
 }
+_CELLS_SHARED = 2**14
 _OR_RENAME = "If the column means something else, rename it."
 _NO_PATIENT_IDS = "The manifest has no patient_id column, so each record counts as a patient."
 
@@ -173,7 +177,7 @@ def read_details(name: str, cells: Sequence[str]) -> Sequence[Detail]:
 class _Columns:
     """A manifest's cells by column. A column that it lacks reads as empty cells."""
 
-    lines: list[int]
+    lines: Sequence[int]
     by_name: dict[str, list[str]]
 
     def __getitem__(self, name: str) -> list[str]:
@@ -241,11 +245,16 @@ def _mentions_lead(cell: str) -> bool:
 
 
 def _columns(table: Table) -> _Columns:
-    rows = dict(table.rows())
-    if not rows:
+    lines, columns = array("L"), [list[str]() for _ in table.columns]
+    shared = lru_cache(maxsize=_CELLS_SHARED)(str)  # Most columns repeat a few values.
+    for line, cells in table.rows():
+        lines.append(line)
+        for column, cell in zip(columns, cells, strict=True):
+            column.append(shared(cell))
+    if not lines:
         raise InputError("it lists no recordings. Add a line for each.")
     by_name: dict[str, list[str]] = {}
-    for heading, texts in zip(table.columns, zip(*rows.values(), strict=True), strict=True):
+    for heading, texts in zip(table.columns, columns, strict=True):
         usual = _OTHER_NAMES.get(heading, heading)
         name = heading if usual in table.columns or usual in by_name else usual
         if name in by_name:
@@ -255,7 +264,7 @@ def _columns(table: Table) -> _Columns:
         elif name:
             # An accent has two encodings, which must not make two patients of one.
             by_name[name] = [unicodedata.normalize("NFC", text).strip("\0") for text in texts]
-    return _Columns(list(rows), by_name)
+    return _Columns(lines, by_name)
 
 
 def _entries(
@@ -263,10 +272,12 @@ def _entries(
 ) -> list[ListedRecord]:
     paths = columns["path"]
     columns.read("path", _read_path)
-    found = iter(for_each(skim, [folder / path for path in paths if path]))
-    skimmed = [next(found) if path else Skimmed(()) for path in paths]
-    files = [each.files for each in skimmed]
-    if not any(files):
+    ids, found = _ids(columns), skim_each(skim, (folder / path for path in paths if path))
+    sources = [
+        pack(skimmed, own) if path and (skimmed := next(found)).files else None
+        for path, own in zip(paths, _options(columns, ours, options), strict=True)
+    ]
+    if not any(sources):
         raise InputError(
             f"none of its files exists, such as {folder / paths[0]}. "
             "Give each path in full, or from the manifest's folder."
@@ -274,16 +285,15 @@ def _entries(
     entries = [
         ListedRecord(
             record_id=record_id,
-            source=each.source(own_options) if each.files else None,
+            source=source,
             patient_id=patient_id or record_id,
             split=split,
             labels=labels,
             device=device or None,
         )
-        for record_id, each, own_options, patient_id, split, labels, device in zip(
-            _ids(columns),
-            skimmed,
-            _options(columns, ours, options),
+        for record_id, source, patient_id, split, labels, device in zip(
+            ids,
+            sources,
             columns["patient_id"],
             columns.read("split", read_split),
             read_labels(columns["labels"]),
@@ -293,8 +303,8 @@ def _entries(
     ]
     # Rows without a file, such as one of units or totals, have no say in a column's type.
     for name in (name for name in columns.by_name if name not in {*_OUR_COLUMNS, *ours.values()}):
-        details = read_details(name, list(compress(columns[name], files)))
-        for entry, detail in zip(compress(entries, files), details, strict=True):
+        details = read_details(name, list(compress(columns[name], sources)))
+        for entry, detail in zip(compress(entries, sources), details, strict=True):
             entry.details[name] = detail
     return entries
 

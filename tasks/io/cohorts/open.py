@@ -8,23 +8,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from leadwise.tasks.errors import InputError, refuse_urls, url_scheme
-from leadwise.tasks.io.cohorts.cohort import (
-    Cohort,
-    CohortSettings,
-    Detail,
-    ListedRecord,
-    Listing,
-    Record,
-    record_ids,
-    sole_class,
-    without_file,
-)
+from leadwise.tasks.io.cohorts.cohort import Cohort, CohortSettings, Detail, Record, sole_class
 from leadwise.tasks.io.cohorts.folder import (
     header_details,
     list_folder,
     list_own_table,
     loose_recordings,
     name_within,
+)
+from leadwise.tasks.io.cohorts.listing import (
+    ListedRecord,
+    ListedSource,
+    Listing,
+    record_ids,
+    unpack,
+    without_file,
 )
 from leadwise.tasks.io.cohorts.manifest import list_manifest
 from leadwise.tasks.io.cohorts.stacks import is_stacked, list_stack, unstacked
@@ -151,7 +149,7 @@ def open_cohort(path: str | Path, settings: CohortSettings) -> Cohort:
             *listing.about_reading,
             *listing.notes,
             *label_map_notes,
-            *filter(None, [without_file(entries, sources)]),
+            *filter(None, [without_file(entries)]),
             *_notes(records, classes),
         ),
         without_file=tuple(record for record in listed if record.record_id not in sources),
@@ -271,7 +269,7 @@ def find_recordings(
         Input(
             record_id=each.record_id,
             patient_id=each.patient_id,
-            source=each.source,
+            source=unpack(each.source),
             details=each.details,
         )
         for each in found
@@ -290,8 +288,8 @@ def _table_cells(entry: ListedRecord) -> dict[str, Detail]:
     return {name: cell for name, cell in cells.items() if cell} | entry.details
 
 
-def _file_ids(folder: Path, sources: Iterable[RecordingSource | None]) -> list[str]:
-    names = [name_within(folder, source.paths[0]) for source in sources if source]
+def _file_ids(folder: Path, sources: Iterable[ListedSource | None]) -> list[str]:
+    names = [name_within(folder, unpack(source).paths[0]) for source in sources if source]
     return record_ids(names, keep_folders=False)
 
 
@@ -299,11 +297,9 @@ def _find(
     path: Path, options: ReadOptions, without: Container[Path], tell: Callable[[str], None]
 ) -> list[ListedRecord]:
     if listing := list_own_table(path, options):
-        by_id = listing.sources()
-        for note in filter(None, (without_file(listing.entries, by_id), *listing.about_reading)):
+        for note in filter(None, (without_file(listing.entries), *listing.about_reading)):
             tell(note)
         for entry in listing.entries:
-            entry.source = entry.source or by_id.get(entry.record_id)
             entry.details = _table_cells(entry) if entry.source else {}
         whole = [each for each in listing.entries if each.source and not is_stacked(each.source)]
         for entry, name in zip(whole, _file_ids(path, (e.source for e in whole)), strict=True):

@@ -2,13 +2,13 @@
 
 import re
 import sys
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container
 from functools import cache, lru_cache
 from operator import itemgetter
-from typing import NamedTuple
 
 from leadwise.tasks.errors import InputError
-from leadwise.tasks.io.cohorts.cohort import Detail, ListedRecord, Listing
+from leadwise.tasks.io.cohorts.cohort import Detail
+from leadwise.tasks.io.cohorts.listing import ListedRecord, Listing, PackedSource, Place
 from leadwise.tasks.io.delimited import open_table
 from leadwise.tasks.io.formats.wfdb import WfdbSource
 from leadwise.tasks.io.read import Location, entries_of, file_at
@@ -26,53 +26,25 @@ _OLDEST_STATED_AGE = 89
 _FOLDERS_HELD = 48  # All of PTB-XL's, so that a shuffled table lists each just once.
 
 
-class _Place(NamedTuple):
-    """Where many records' files lie, and how their names end."""
-
-    folder: Location
-    endings: tuple[str, ...]
-
-
-class _Sources(Mapping[str, WfdbSource]):
-    def __init__(self, places: dict[str, _Place], options: ReadOptions) -> None:
-        self._places, self._options = places, options
-
-    def __getitem__(self, ecg_id: str) -> WfdbSource:
-        folder, endings = self._places[ecg_id]
-        files = [file_at(folder / f"{int(ecg_id):05}{ending}") for ending in endings]
-        return WfdbSource(files=tuple(files), options=self._options)
-
-    def __contains__(self, ecg_id: object) -> bool:
-        return ecg_id in self._places
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-
 def list_ptbxl(folder: Location, options: ReadOptions, rate_hz: int) -> Listing:
     """List every row of the label table. A record is read at `rate_hz`, or else at the other."""
     read_statements = _statement_reader(folder / "scp_statements.csv")
-    place_of = _file_finder(folder, rate_hz)
-    entries, places = [], {}
+    source_of = _file_finder(folder, options, rate_hz)
+    entries = []
     with open_table(file_at(folder / LABEL_TABLE), _COLUMNS) as table:
         pick = itemgetter(*map(table.columns.index, _COLUMNS))
         for line, cells in table.rows():
             ecg_id, patient_id, fold, codes, device, age, sex, site = pick(cells)
             labels, statements = read_statements(codes)
             try:
-                place, split = place_of(int(ecg_id)), _SPLIT_OF_FOLD.get(int(fold), "train")
+                source, split = source_of(ecg_id), _SPLIT_OF_FOLD.get(int(fold), "train")
                 details = _details(age, sex, site) | {"fold": int(fold), "scp_codes": statements}
             except ValueError:
                 raise InputError(f"line {line} is damaged. Fetch the table again.") from None
-            if place:
-                places[ecg_id] = place
             entries.append(
                 ListedRecord(
                     record_id=ecg_id,
-                    source=None,
+                    source=source,
                     patient_id=patient_id.removesuffix(".0"),
                     split=split,
                     labels=labels,
@@ -80,8 +52,7 @@ def list_ptbxl(folder: Location, options: ReadOptions, rate_hz: int) -> Listing:
                     details=details,
                 )
             )
-    sources = _Sources(places, options)
-    return Listing(name=folder.name, entries=entries, classes=CLASSES, lazy_sources=sources)
+    return Listing(name=folder.name, entries=entries, classes=CLASSES)
 
 
 def _statement_reader(path: Location) -> Callable[[str], tuple[tuple[str, ...], str | None]]:
@@ -98,26 +69,32 @@ def _statement_reader(path: Location) -> Callable[[str], tuple[tuple[str, ...], 
     return read
 
 
-def _file_finder(folder: Location, rate_hz: int) -> Callable[[int], _Place | None]:
-    """Return the function from an `ecg_id` to its files' place."""
+def _file_finder(
+    folder: Location, options: ReadOptions, rate_hz: int
+) -> Callable[[str], PackedSource | None]:
+    """Return the function from an `ecg_id` to its source."""
     trees = [("records100", "lr"), ("records500", "hr")][:: 1 if rate_hz == 100 else -1]
 
     @lru_cache(maxsize=_FOLDERS_HELD)
-    def contents(tree: str, tag: str, thousand: int) -> tuple[Container[str], _Place, _Place]:
+    def contents(tree: str, tag: str, thousand: int) -> tuple[Container[str], Place, Place]:
         group, endings = folder / tree / f"{thousand:02}000", (f"_{tag}.hea", f"_{tag}.dat")
         present = entries_of(group) if group.is_dir() else ()
-        return present, _Place(group, endings), _Place(group, endings[:1])
+        whole = Place(WfdbSource, options, group, endings)
+        return present, whole, whole._replace(endings=endings[:1])
 
-    def place_of(ecg_id: int) -> _Place | None:
+    def source_of(ecg_id: str) -> PackedSource | None:
+        number = int(ecg_id)
+        stem = ecg_id if (padded := f"{number:05}") == ecg_id else padded  # One string, if it can.
         for tree, tag in trees:
-            present, whole, header_alone = contents(tree, tag, ecg_id // 1000)
-            if f"{ecg_id:05}_{tag}.hea" in present:
-                return whole if f"{ecg_id:05}_{tag}.dat" in present else header_alone
+            present, whole, header_alone = contents(tree, tag, number // 1000)
+            if f"{stem}_{tag}.hea" in present:
+                return PackedSource(whole if f"{stem}_{tag}.dat" in present else header_alone, stem)
         return None
 
-    return place_of
+    return source_of
 
 
+@lru_cache(maxsize=4_096)
 def _details(age: str, sex: str, site: str) -> dict[str, Detail]:
     # The table hides every age over 89 behind 300, which would wreck a mean.
     years = float(age) if age else None

@@ -11,7 +11,14 @@ from typing import NamedTuple
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.channels import choose_stretch
-from leadwise.tasks.io.cohorts.cohort import ListedRecord, Listing, share_patients
+from leadwise.tasks.io.cohorts.listing import (
+    ListedRecord,
+    ListedSource,
+    Listing,
+    PackedSource,
+    share_patients,
+    unpack,
+)
 from leadwise.tasks.io.delimited import is_blank
 from leadwise.tasks.io.formats.arrays import ArraySource, Stack
 from leadwise.tasks.io.formats.contents import NoSignalError
@@ -23,6 +30,7 @@ _NO_PATIENT_IDS = (
     "The array gives no patient several records, so each record counts as a patient. A manifest "
     "can give its records patients, labels and splits."
 )
+_PLAIN_WFDB = ((".hea", ".dat"), (".hea", ".mat"))  # A folder lists only the header of these.
 # What a file holds: many recordings, something else, or (None) one recording, sound or not.
 _Held = Stack | NoSignalError | None
 
@@ -46,9 +54,9 @@ def list_stack(name: str, source: RecordingSource) -> Listing:
     return Listing(name=name, entries=entries, notes=(*_about_order(entries[0].source), *notes))
 
 
-def _about_order(source: RecordingSource | None) -> list[str]:
+def _about_order(source: ListedSource | None) -> list[str]:
     """One record speaks for its array. A fault is left for each record to report."""
-    assert source
+    assert isinstance(source, ArraySource)
     with suppress(InputError), faults_of(source.file):
         stretch = choose_stretch(source.channels(), source.options)
         return about_order(list(stretch.by_lead) if stretch.naming.is_order_assumed else [])
@@ -61,11 +69,10 @@ def unstacked(entries: Sequence[ListedRecord]) -> list[ListedRecord]:
     A file that is alone stays, so that reading it says what is wrong.
     """
     record = _asked_for(entries[0]) if entries else None
-    # A WFDB header may name the headers of its segments, or a .mat file of another stem.
-    taken = {file for entry in entries if entry.source for file in entry.source.files[1:]}
-    entries = [entry for entry in entries if not entry.source or entry.source.file not in taken]
-    if record is None and not any(isinstance(entry.source, ArraySource) for entry in entries):
-        return entries
+    if taken := {file for entry in entries if entry.source for file in _parts_of(entry.source)}:
+        entries = [e for e in entries if not e.source or unpack(e.source).file not in taken]
+    if record is None and not _has_arrays(entries):
+        return list(entries)
     held = _look_in(entries)
     counts = {each.n_records for each in held if isinstance(each, Stack)}
     found: list[_Found] = []
@@ -81,6 +88,16 @@ def unstacked(entries: Sequence[ListedRecord]) -> list[ListedRecord]:
     return _named(found)
 
 
+def _parts_of(source: ListedSource) -> Sequence[File]:
+    """A WFDB header may name the headers of its segments, or a .mat file of another stem."""
+    is_plain = isinstance(source, PackedSource) and source.place.endings in _PLAIN_WFDB
+    return () if is_plain else unpack(source).files[1:]
+
+
+def _has_arrays(entries: Iterable[ListedRecord]) -> bool:
+    return any(isinstance(entry.source, ArraySource) for entry in entries)
+
+
 def picked_from_stacks(
     entries: Sequence[ListedRecord], cells: Iterable[tuple[str, str, str]]
 ) -> list[ListedRecord]:
@@ -89,6 +106,8 @@ def picked_from_stacks(
     Args:
         cells: Each row's `record`, `record_id` and `patient_id`, any of which may be empty.
     """
+    if not _has_arrays(entries):
+        return list(entries)
     found: list[_Found] = []
     for entry, stack, (record, own_id, patient) in zip(
         entries, _look_in(entries), cells, strict=True
@@ -114,7 +133,7 @@ def picked_from_stacks(
     return _named(found)
 
 
-def is_stacked(source: RecordingSource | None) -> bool:
+def is_stacked(source: ListedSource | None) -> bool:
     """Return whether a record is one of many in its file, whose name then does not identify it."""
     return isinstance(source, ArraySource) and source.index is not None
 
