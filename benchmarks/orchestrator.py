@@ -1,16 +1,20 @@
-"""What the orchestrator adds to a trivial task: keys, durable results and rows in DuckDB."""
+"""Many trivial tasks, with keys, durable results and their log in DuckDB, beside two peers."""
 
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
+import joblib
+
 import leadwise
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_seconds, report, report_overhead
 from leadwise.orchestrator.local_ray import connect
 
-N_TASKS = 10_000
+N_TASKS = 5_000
+N_CORES = 2
 SLOW_FSYNC_S = 0.005
 
 
@@ -20,46 +24,52 @@ def increment(value: int) -> int:
 
 def run_ours(store: Path, n_tasks: int = N_TASKS) -> None:
     step = leadwise.task(increment)
-    # Separate calls, each a Ray task of its own: `map` would batch them.
     leadwise.run(lambda: [step(value) for value in range(n_tasks)], store=store)
 
 
-def report_cost(what: str, seconds: float, peer: str, peer_s: float, most: float) -> None:
-    ratio = seconds / peer_s
-    verdict = "met" if ratio <= most else "MISSED"
-    print(
-        f"{what}: {1e3 * seconds:.3f} ms a task; {peer}: {1e3 * peer_s:.3f} ms; "
-        f"{ratio:.2f} times the cost (at most {most}, {verdict})",
-        flush=True,
-    )
+def run_joblib(folder: Path) -> None:
+    """It batches calls and keeps each result, though it syncs no file and logs nothing."""
+    cached = joblib.Memory(folder, verbose=0).cache(increment)
+    joblib.Parallel(N_CORES)(joblib.delayed(cached)(value) for value in range(N_TASKS))
+
+
+def rerun_joblib(folder: Path) -> None:
+    """With every result there, one process is the faster."""
+    list(map(joblib.Memory(folder, verbose=0).cache(increment), range(N_TASKS)))
 
 
 def main(folder: Path) -> None:
-    connect(local_cpus=2)
+    connect(local_cpus=N_CORES)
     import ray
 
-    bare = ray.remote(increment)
+    bare, fsync = ray.remote(increment), os.fsync
     stores = (folder / str(index) for index in range(100))
-    fsync = os.fsync
-
-    def run_bare() -> None:
-        ray.get([bare.remote(value) for value in range(N_TASKS)])
 
     def slow_fsync(descriptor: int) -> None:
         time.sleep(SLOW_FSYNC_S)
         fsync(descriptor)
 
-    bare_s = best_seconds(run_bare) / N_TASKS
-    ours_s = best_seconds(lambda: run_ours(next(stores))) / N_TASKS
-    report_cost("10,000 tasks", ours_s, "bare Ray", bare_s, 2)
-    with mock.patch("os.fsync", slow_fsync):
-        slow_s = best_seconds(lambda: run_ours(next(stores)), repeats=2) / N_TASKS
-    report_cost("With 5 ms added to each fsync", slow_s, "bare Ray", bare_s, 3)
-    report_cost(
-        "Cached", best_seconds(lambda: run_ours(folder / "0")) / N_TASKS, "bare Ray", bare_s, 0.3
+    def seconds(run: Callable[[Path], None]) -> float:
+        return best_seconds(lambda: run(next(stores)), repeats=2)
+
+    run_ours(folder / "ours")  # These also start the workers.
+    run_joblib(folder / "joblib")
+    ours_s, what = seconds(run_ours), f"{N_TASKS:,} tasks"
+    bare_s = seconds(lambda _: ray.get([bare.remote(value) for value in range(N_TASKS)]))
+    report(what, ours_s=ours_s, peer="joblib's Memory", peer_s=seconds(run_joblib), target=2)
+    report(what, ours_s=ours_s, peer="bare Ray, which keeps nothing", peer_s=bare_s, target=2)
+    report(
+        "All cached",
+        ours_s=seconds(lambda _: run_ours(folder / "ours")),
+        peer="joblib's Memory",
+        peer_s=seconds(lambda _: rerun_joblib(folder / "joblib")),
+        target=2,
     )
-    many_s = best_seconds(lambda: run_ours(next(stores), 10 * N_TASKS), repeats=1) / (10 * N_TASKS)
-    report_cost("100,000 tasks", many_s, "10,000 tasks", ours_s, 1.25)
+    with mock.patch("os.fsync", slow_fsync):
+        slow_s = seconds(run_ours)
+    report_overhead("With 5 ms added to each fsync", ours_s=slow_s, floor="without", floor_s=ours_s)
+    many_s = best_seconds(lambda: run_ours(next(stores), 10 * N_TASKS), repeats=1)
+    report_overhead(f"A tenth of {10 * N_TASKS:,}", ours_s=many_s / 10, floor=what, floor_s=ours_s)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """From a study, a cohort and what the user set, to a run."""
 
+import gc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
@@ -36,7 +37,10 @@ from leadwise.tasks.io.cohorts.cohort import (
 from leadwise.tasks.io.cohorts.listing import file_identities
 from leadwise.tasks.io.cohorts.open import open_cohort
 from leadwise.tasks.io.recording import Reading, ReadOptions
+from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.terms import Protocol, Size
+
+_MANY_RECORDS = 20_000  # Fewer are not worth a search for garbage.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,9 +187,11 @@ class Launch:
     def run(self, *, debug: bool = False) -> Outcome:
         store = Store.create(self._store.folder)
         options = RunOptions(self._first["run"].resources, self._force, debug)
+        label, sources = self._label(), self._release_cohorts()
         hash_on_workers(self._graph, store, self._files, options)
-        label = self._label()
-        self._cohorts.clear()  # The graph has its own copy, and a large cohort's is large.
+        if sources is not None:
+            digest = digest_of_lines(file_identities(sources, self._files.identity))
+            label, sources = replace(label, cohort_digest=digest), None
         return run_graph(self._graph, store, label, options, self._files)
 
     def _lay_out(self, settings: dict[str, Any]) -> object:
@@ -232,15 +238,25 @@ class Launch:
             **self._describe_cohort(),
         )
 
+    def _main_cohort(self) -> Cohort | None:
+        path = self._cohort_path
+        return self._open(path, self._first["cohort"].cohort) if path else None
+
+    def _release_cohorts(self) -> Mapping[str, RecordingSource] | None:
+        """Keep only the main cohort's sources. The graph has its own copy of the rest."""
+        sources = cohort.sources if (cohort := self._main_cohort()) else None
+        del cohort
+        self._cohorts.clear()
+        if len(sources or ()) > _MANY_RECORDS:
+            gc.collect()  # A study's parts refer to each other.
+        return sources
+
     def _describe_cohort(self) -> dict[str, Any]:
-        if not self._cohort_path:
+        if not (cohort := self._main_cohort()):
             return {}
-        cohort = self._open(self._cohort_path, self._first["cohort"].cohort)
-        files = file_identities(cohort.sources, self._files.identity)
         training = {record.patient_id for record in cohort.records if record.split == "train"}
         return {
             "cohort": cohort.name,
-            "cohort_digest": digest_of_lines(files),
             "synthetic": cohort.synthetic,
             "n_training_patients": len(training),
             "notes": list(cohort.notes),

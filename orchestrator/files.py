@@ -15,14 +15,13 @@ from leadwise.storage.store import Store, digest, file_digest, write_durably
 
 # Coarse file systems give a second write within this time the same stamp as the first.
 _SETTLED_AFTER_NS = 2_000_000_000
-_COLUMNS = ("bucket", "files")
+_COLUMNS = ("prefix", "files")
 _LARGEST_HASHED_BYTES = 16 * 2**20  # Of a file that a task opens, which each worker would hash.
 
 # A cohort has millions of files, so each is a few bytes in a bucket, and no Python object: the
 # digest of its path, its size, modification and change times, its digest, and who last looked.
 _FILE = struct.Struct("<12sQQQ16sI")
 _ID_BYTES = 12
-_N_BUCKETS = 2**13
 _UNSETTLED = 0  # In place of a change time, so that the digest serves only the run that made it.
 _NOBODY = 0
 _WORD = 2**64
@@ -162,12 +161,12 @@ class FileDigests:
         return file
 
     def _find(self, file_id: bytes) -> _File | None:
-        bucket = self._buckets[int.from_bytes(file_id[:2]) % _N_BUCKETS]
+        bucket = self._buckets[int.from_bytes(file_id[:2])]
         at = bucket.find(file_id)
         return _FILE.unpack_from(bucket, at) if at >= 0 else None
 
     def _put(self, file: _File) -> None:
-        bucket = self._buckets[int.from_bytes(file[0][:2]) % _N_BUCKETS]
+        bucket = self._buckets[int.from_bytes(file[0][:2])]
         if (at := bucket.find(file[0])) >= 0:
             _FILE.pack_into(bucket, at, *file)
         else:

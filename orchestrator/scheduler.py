@@ -52,7 +52,7 @@ class _Lane(NamedTuple):
     """Work that asks the same of Ray."""
 
     task: Task[Any]
-    batched: bool
+    is_alone: bool  # No batch may hold it.
     reads_files: bool
     times_out_of_memory: int
     is_users: bool
@@ -183,9 +183,9 @@ class Scheduler:
 
     def _lane_of(self, work: Work) -> _Lane:
         call = work.call
-        batched = call.batched and not work.setbacks and not self._asked(call.task).timeout_s
+        is_alone = bool(work.setbacks or self._asked(call.task).timeout_s)
         times_out_of_memory = work.setbacks.count(setbacks.OUT_OF_MEMORY.what)
-        return _Lane(call.task, batched, call.has_paths, times_out_of_memory, bool(call.snapshot))
+        return _Lane(call.task, is_alone, call.has_paths, times_out_of_memory, bool(call.snapshot))
 
     def _asked(self, task: Task[Any]) -> Resources:
         return self._settings.for_task(task.name, task.resources)
@@ -218,12 +218,14 @@ class Scheduler:
         recent_s = self._plan.seconds.get(lane.task.name)
         if recent_s is None or self._setbacks.is_in_doubt(lane.task.name):
             # A few calls are to speak for all, so they come from all over the list.
-            at = int(len(waiting) * (len(self._flights) * _GOLDEN_RATIO % 1)) if lane.batched else 0
+            at = int(len(waiting) * (len(self._flights) * _GOLDEN_RATIO % 1))
+            at = at if waiting[0].call.batched else 0
             work = waiting[at]
             del waiting[at]
             return [work]
         size = 1
-        if lane.batched:
+        is_quick = not lane.task.resources.gpus and max(recent_s) < _SLOW_CALL_S
+        if not lane.is_alone and (waiting[0].call.batched or is_quick):
             in_time = math.ceil(_BATCH_S * len(recent_s) / max(sum(recent_s), 1e-6))
             fair_share = math.ceil(len(waiting) / (2 * max(self._placement.n_cpus, 1)))
             size = min(in_time, fair_share, _LARGEST_BATCH)

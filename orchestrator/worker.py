@@ -276,6 +276,8 @@ class Worker:
         if getattr(self._threads, "limited", None) != (state := (threads, len(sys.modules))):
             self._threads.limited = state  # OpenMP keeps a limit for each thread.
             _limit_threads(threads)
+        elif (torch := if_imported("torch")) and torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)  # An earlier task changed it.
 
     def _decode(self, job: Job, inputs: Inputs) -> dict[str, Any]:
         """Decode afresh for each call, so that none sees what another did to its arguments."""

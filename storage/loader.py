@@ -7,7 +7,7 @@ import functools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from leadwise.storage import views
+from leadwise.storage.inserts import Inserter, Part, layout_of
 from leadwise.storage.results import LostResultError, Results
-from leadwise.storage.rows import flat_tables, read_arrow
+from leadwise.storage.rows import flat_table, read_arrow
 from leadwise.storage.runs import Run, tasks_file, tell_of_damage
-from leadwise.storage.store import Store, digest
+from leadwise.storage.store import Store
 from leadwise.storage.task_log import read_tasks
 from leadwise.storage.views import RUN_TABLES, identifier
 
-_Part = tuple[str, pa.Table]  # A result's key, and some of its rows.
-
-_BYTES_PER_INSERT = 8 * 2**20
-# Or DuckDB keeps in memory all that it has written. Each thread needs a share of the limit.
-_LIMITS = "SET memory_limit = '{}MB'; SET threads = 1; SET write_buffer_row_group_count = 1"
-_LEAST_MB, _MB_PER_COLUMN = 200, 1
 _MAKES_ROWS = "table_name IS NOT NULL AND status IN ('computed', 'cached')"
 _LACKING_ROWS = "SELECT DISTINCT run_id FROM stored.uses ANTI JOIN stored.loaded USING (task_key)"
 # The revision of a run whose list of tasks is lost. No run has it, so the file is tried again.
@@ -62,7 +57,7 @@ def load_runs(
     Args:
         known: The results that a run has already indexed, by its id. A second index is large.
     """
-    connection.execute(_LIMITS.format(_LEAST_MB))
+    inserter = Inserter(connection)
     tasks = {run.run_id: read_tasks(store, run.run_id) for run in runs}
     held = dict(connection.execute("SELECT task_key, digest FROM stored.loaded").fetchall())
     # A result that was computed again replaces its rows: on a GPU they can differ.
@@ -79,7 +74,7 @@ def load_runs(
         # Or `gc` could move them meanwhile.
         with store.lock("results") if store.is_writable else contextlib.nullcontext():
             own = known.get(runs[0].run_id) if len(runs) == 1 else None
-            _load_rows(connection, own or Results(store), wanted, held)
+            _load_rows(connection, inserter, own or Results(store), wanted, held)
     connection.begin()
     for run in runs:
         is_lost = not tasks[run.run_id].num_rows and _has_lost_tasks(store, run)
@@ -105,104 +100,37 @@ def _has_lost_tasks(store: Store, run: Run) -> bool:
 
 
 def _load_rows(
-    connection: DuckDBPyConnection, results: Results, wanted: dict[str, str], held: dict[str, str]
+    connection: DuckDBPyConnection,
+    inserter: Inserter,
+    results: Results,
+    wanted: dict[str, str],
+    held: dict[str, str],
 ) -> None:
     """Load what can be read of `wanted`, a table's name by key. `held` has digests by key."""
     by_table = defaultdict(list)
     for key, name in wanted.items():
         if key in results.entries and held.get(key) != results.entries[key].digest:
             by_table[name].append(key)
-    limit_mb = _LEAST_MB
     for name, keys in by_table.items():
         connection.begin()  # In one transaction, DuckDB compresses each group of rows just once.
-        layouts: dict[str, str] = {}
-        for batch in _batches(_read_rows(results, name, keys)):
-            _unload(connection, [key for key, _ in batch if key in held and key not in layouts])
-            for layout, parts in _by_layout(name, batch).items():
-                rows = _with_keys(parts)
-                limit_mb = max(limit_mb, _MB_PER_COLUMN * rows.num_columns)
-                connection.execute(_LIMITS.format(limit_mb))
-                _insert(connection, layout, rows, is_first=layout not in layouts.values())
-                layouts.update((key, layout) for key, _ in parts)
+        layouts = inserter.insert(name, _parts(results, name, keys), held)
         loaded = [[*layouts], [results.entries[key].digest for key in layouts], [*layouts.values()]]
         connection.register("incoming", pa.table(loaded, names=["task_key", "digest", "layout"]))
         connection.execute("INSERT INTO stored.loaded FROM incoming")
         connection.commit()
 
 
-def _read_rows(results: Results, table_name: str, keys: list[str]) -> Iterator[_Part]:
+def _parts(results: Results, table_name: str, keys: list[str]) -> Iterator[Part]:
+    files = set()  # A file that is read by DuckDB tells its rows' key, so it can serve only one.
     for key in keys:
-        with contextlib.suppress(LostResultError):
-            for rows in flat_tables(results.read(key)):
-                yield key, _upgraded(table_name, rows)
-
-
-def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
-    batch, n_bytes = [], 0
-    for key, rows in parts:
-        batch.append((key, rows))
-        n_bytes += rows.get_total_buffer_size()
-        if n_bytes >= _BYTES_PER_INSERT:
-            yield batch
-            batch, n_bytes = [], 0
-    if batch:
-        yield batch
-
-
-def _by_layout(table_name: str, parts: list[_Part]) -> dict[str, list[_Part]]:
-    grouped, schema, layout = defaultdict(list), None, ""
-    for key, rows in parts:
-        if schema is None or not rows.schema.equals(schema, check_metadata=True):
-            schema, layout = rows.schema, _layout(table_name, rows.schema)
-        grouped[layout].append((key, rows))
-    return grouped
-
-
-def _with_keys(parts: list[_Part]) -> pa.Table:
-    column = pa.concat_arrays([pa.repeat(key, rows.num_rows) for key, rows in parts])
-    return pa.concat_tables(rows for _, rows in parts).append_column("task_key", column)
-
-
-def _unload(connection: DuckDBPyConnection, keys: list[str]) -> None:
-    if not keys:
-        return
-    among_keys = "task_key IN (SELECT unnest(?))"
-    found = connection.execute(
-        f"DELETE FROM stored.loaded WHERE {among_keys} RETURNING layout", [keys]
-    )
-    for (layout,) in set(found.fetchall()):
-        connection.execute(f"DELETE FROM stored.{identifier(layout)} WHERE {among_keys}", [keys])
-
-
-def _layout(table_name: str, schema: pa.Schema) -> str:
-    """Return the name, in the schema `stored`, of the table for rows with these columns."""
-    columns = repr([(field.name, str(field.type), field.metadata) for field in schema])
-    return f"{table_name}_{digest(columns.encode())[:8]}"
-
-
-def _insert(connection: DuckDBPyConnection, layout: str, rows: pa.Table, *, is_first: bool) -> None:
-    """Add rows whose last column is `task_key`."""
-    connection.register("incoming", rows)
-    name = f"stored.{identifier(layout)}"
-    if is_first:
-        schema = rows.schema.remove(rows.num_columns - 1)
-        comments = {field.name: field.metadata[b"comment"].decode() for field in schema}
-        connection.execute(
-            f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0;"
-            + views.comment_on("TABLE", name, schema.metadata[b"comment"].decode(), comments)
-        )
-    columns = ", ".join(map(_as_stored, rows.schema))
-    connection.execute(f"INSERT INTO {name} SELECT {columns} FROM incoming")
-
-
-def _as_stored(field: pa.Field) -> str:
-    """Return a column with NaN and infinities as NULL, since they poison `avg` and pass `>`."""
-    name = identifier(field.name)
-    if pa.types.is_floating(field.type):
-        return f"CASE WHEN isfinite({name}) THEN {name} END"
-    if pa.types.is_list(field.type) and pa.types.is_floating(field.type.value_type):
-        name = f"[CASE WHEN isfinite(x) THEN x END FOR x IN {name}]"
-    return views.padded(name) if pa.types.is_list(field.type) else name
+        path = results.parquet_file(key) if table_name != "estimates" else None
+        if path and path not in files:
+            files.add(path)
+            yield Part.in_file(key, path)
+        else:
+            with contextlib.suppress(LostResultError):
+                rows = _upgraded(table_name, flat_table(results.read(key)))
+                yield Part(key, rows.schema, rows)
 
 
 def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> None:
@@ -241,17 +169,17 @@ def _replace_run(connection: DuckDBPyConnection, run: Run, tasks: pa.Table) -> N
 
 def upgrade_database(connection: DuckDBPyConnection) -> None:
     """Bring a database to today's format from its own rows, in one transaction."""
-    connection.execute(_LIMITS.format(2 * _LEAST_MB))
+    inserter = Inserter(connection)
     connection.begin()
     views.create_schema(connection)
     layouts = "SELECT layout FROM stored.layouts WHERE table_name = 'estimates'"
     for (layout,) in connection.execute(layouts).fetchall():
-        _upgrade_estimates(connection, layout)
+        _upgrade_estimates(connection, inserter, layout)
     views.refresh_views(connection)
     connection.commit()
 
 
-def _upgrade_estimates(connection: DuckDBPyConnection, layout: str) -> None:
+def _upgrade_estimates(connection: DuckDBPyConnection, inserter: Inserter, layout: str) -> None:
     old = connection.table(f"stored.{identifier(layout)}")
     if old.columns != [*_FORMAT_1_ESTIMATES, "task_key"]:
         return
@@ -262,10 +190,8 @@ def _upgrade_estimates(connection: DuckDBPyConnection, layout: str) -> None:
     ]
     schema = pa.schema(fields, {"comment": catalogue.table_comments[layout]})
     upgraded = _upgraded("estimates", rows.drop_columns("task_key").cast(schema))
-    new_layout = _layout("estimates", upgraded.schema)
-    _insert(
-        connection, new_layout, upgraded.append_column("task_key", rows["task_key"]), is_first=True
-    )
+    new_layout = layout_of("estimates", upgraded.schema)
+    inserter.insert_rows(new_layout, upgraded.append_column("task_key", rows["task_key"]))
     connection.execute("UPDATE stored.loaded SET layout = ? WHERE layout = ?", [new_layout, layout])
     connection.execute(f"DROP TABLE stored.{identifier(layout)}")
 

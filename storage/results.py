@@ -5,6 +5,7 @@ row. A large one lies in `values/`, under its digest, and compressed if that pay
 can reach the store writes and reads those itself.
 """
 
+import contextlib
 from collections import OrderedDict
 from collections.abc import Collection
 from pathlib import Path
@@ -22,7 +23,7 @@ from leadwise.storage.packs import (
     write_pack,
 )
 from leadwise.storage.runs import PARQUET_MAGIC
-from leadwise.storage.store import Store, digest, write_durably
+from leadwise.storage.store import Store, digest, file_digest, write_durably
 
 LARGEST_PACKED_BYTES = 64 * 1024
 _MOST_RECENT_BYTES = 3 * FULL_PACK_BYTES
@@ -153,6 +154,15 @@ class Results:
             path.unlink(missing_ok=True)
             raise LostResultError(key)
         return data
+
+    def parquet_file(self, key: str) -> Path | None:
+        """Return the file of a result that is plain Parquet, once it is found to be whole."""
+        entry = self.entries[key]
+        path = self.store.values / entry.file
+        with contextlib.suppress(FileNotFoundError):  # `read` then tells of the loss.
+            if entry.file.endswith(".parquet") and file_digest(bytes(path)) == entry.digest:
+                return path
+        return None
 
     def _packed(self, key: str, pack: Path) -> bytes:
         if key not in self._recent:

@@ -7,7 +7,7 @@ import math
 import reprlib
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,26 +118,19 @@ def decode_result(data: bytes, local_types: Mapping[str, type]) -> Any:
     return rows[0] if table.schema.metadata[b"returns"] == b"row" else rows
 
 
-def flat_tables(data: bytes) -> Iterator[pa.Table]:
-    """Yield stored rows in one piece or more, with each key of a dict field as a column."""
+def flat_table(data: bytes) -> pa.Table:
+    """Return stored rows as SQL shows them, with each key of a dict field as a column."""
     if not data.startswith(PARQUET_MAGIC):
-        yield _frame_table(codec.decode(data, {}))
-        return
-    file = pq.ParquetFile(pa.BufferReader(data))
-    schema = file.schema_arrow
-    flat, places = _flat_schema(schema.serialize().to_pybytes())
-    if not file.metadata.num_rows:
-        yield flat.empty_table()
-    for batch in file.iter_batches(use_threads=False):
-        columns = [
-            batch.column(at) if member is None else batch.column(at).field(member)
-            for at, member in places
-        ]
-        yield pa.Table.from_arrays(columns, schema=flat)
+        return _frame_table(codec.decode(data, {}))
+    table = read_table(data)
+    flat, places = flat_schema(table.schema.serialize().to_pybytes())
+    members = functools.cache(lambda at: table[at].flatten())
+    columns = [table[at] if member is None else members(at)[member] for at, member in places]
+    return pa.Table.from_arrays(columns, schema=flat)
 
 
 @functools.lru_cache(maxsize=64)  # Thousands of results have the same columns.
-def _flat_schema(serialized: bytes) -> tuple[pa.Schema, list[tuple[int, int | None]]]:
+def flat_schema(serialized: bytes) -> tuple[pa.Schema, list[tuple[int, int | None]]]:
     """Return the columns as SQL shows them, and each one's place: a field, and its member."""
     schema = pa.ipc.read_schema(pa.py_buffer(serialized))
     named = [field.with_name(column_name(field)) for field in schema]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadwise.storage import codec
-from leadwise.storage.rows import RowLayout, decode_result, flat_tables
+from leadwise.storage.rows import RowLayout, decode_result, flat_table
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
@@ -99,7 +99,7 @@ def test_rows_come_back_as_they_were():
 def test_spread_columns_never_replace_others():
     row = Row("a", "test", 1.0, (), {"Name": "b", "study": "c", "age": "d"})
 
-    (shown,) = next(flat_tables(RowLayout.of(Row).encode(row))).to_pylist()
+    (shown,) = flat_table(RowLayout.of(Row).encode(row)).to_pylist()
 
     assert (shown["name"], shown["extra_Name"], shown["extra_study"], shown["age"]) == tuple("abcd")
 
@@ -111,7 +111,7 @@ def test_a_value_of_the_wrong_type_names_its_column():
 
 def through_a_column(hint, value):
     row_type = make_dataclass("One", [("n", hint)])
-    (row,) = next(flat_tables(RowLayout.of(row_type).encode(row_type(value)))).to_pylist()
+    (row,) = flat_table(RowLayout.of(row_type).encode(row_type(value))).to_pylist()
     return row.get("n", row)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import duckdb
+import numpy as np
 import pytest
 
 from leadwise import Estimate, task
@@ -438,3 +439,32 @@ def test_the_store_is_private_in_a_folder_that_is_not(store, request):
     assert {store / "results.duckdb.wal", store / "values"} <= modes.keys()
     assert modes == {path: 0o700 if path.is_dir() else 0o600 for path in modes}
     assert (store.stat().st_mode & 0o777, os.umask(0)) == (0o777, 0)
+
+
+@dataclass(frozen=True)
+class Wide:
+    filename: str
+    value: float
+    values: tuple[float, ...]
+    nothing: dict[str, float]
+    cells: dict[str, float | None]
+
+
+@task(table="wide")
+def wide_rows(n_rows, copy=0) -> list[Wide]:
+    draws = np.random.default_rng(0).random((n_rows, 5)).tolist()
+    return [
+        Wide("a", a if at else np.inf, (b, np.nan), {}, {"": c, "gone": None, "x": d, "X": e})
+        for at, (a, b, c, d, e) in enumerate(draws)
+    ]
+
+
+def test_rows_that_duckdb_reads_from_their_file_are_as_those_that_it_is_given(tmp_path):
+    store = tmp_path / "value=[a]*"
+    run_calls(store, [wide_rows(2), wide_rows(5_000), wide_rows(5_000, copy=1), wide_rows(5_001)])
+
+    assert len(list((store / "values").glob("*.parquet"))) == 2
+    counts = query(store, "SELECT count(*) FROM wide GROUP BY task_key ORDER BY 1")
+    assert counts == [(2,), (5_000,), (5_000,), (5_001,)]
+    distinct = "SELECT count(*) FROM (SELECT DISTINCT * EXCLUDE (task_key) FROM wide)"
+    assert query(store, distinct) == [(5_001,)]

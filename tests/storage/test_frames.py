@@ -9,7 +9,7 @@ import torch
 
 from leadwise import task
 from leadwise.storage import codec
-from leadwise.storage.rows import RowLayout, flat_tables
+from leadwise.storage.rows import RowLayout, flat_table
 from tests.support.stores import computed, query, run_calls
 
 DAYS = pd.date_range("2026-03-28", periods=3, name="day")
@@ -149,7 +149,7 @@ assert not {"pandas", "torch"} & {*sys.modules, *Definitions().code_of(codec.enc
 
 
 def as_rows(frame):
-    return next(flat_tables(RowLayout.of(pd.DataFrame).encode(frame))).to_pylist()
+    return flat_table(RowLayout.of(pd.DataFrame).encode(frame)).to_pylist()
 
 
 def test_an_index_fills_columns_unless_it_only_counts_rows():

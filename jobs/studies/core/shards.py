@@ -91,9 +91,9 @@ def shard_cohort(
         # Only this split and earlier ones are searched, so training never depends on test records.
         duplicates = step(find_duplicates)(tuple(signals))
         for records, ids, extractions in parts:
-            beats = step(gather_beats, is_copy=True)(split, ids, extractions, duplicates)
+            beats = step(gather_beats)(split, ids, extractions, duplicates)
             roster = step(list_roster)(_roster_of(records, split), beats)
-            tracings = step(gather_tracings, is_copy=True)(ids, extractions, duplicates)
+            tracings = step(gather_tracings)(ids, extractions, duplicates)
             shards.append(
                 Shard(
                     split=split,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -74,6 +74,18 @@ def skim_each(skim: Callable[[Location], Skimmed], paths: Iterator[Location]) ->
     """Skim some paths at a time, so that a large cohort's are never all held."""
     while some := list(islice(paths, _SKIMMED_AT_ONCE)):
         yield from for_each(skim, some)
+
+
+def details_maker(names: Sequence[str]) -> Callable[[Iterable[Detail]], dict[str, Detail]]:
+    """Return a function from a record's cells to its details, in half of a plain dict's memory."""
+    shape = type("Details", (), {})  # The attributes of one class's instances share their keys.
+
+    def make(cells: Iterable[Detail]) -> dict[str, Detail]:
+        details = vars(shape())
+        details.update(zip(names, cells, strict=True))
+        return details
+
+    return make
 
 
 class Sources(Mapping[str, RecordingSource]):

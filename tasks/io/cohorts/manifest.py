@@ -18,6 +18,7 @@ from leadwise.tasks.io.cohorts.cohort import Detail
 from leadwise.tasks.io.cohorts.listing import (
     ListedRecord,
     Listing,
+    details_maker,
     pack,
     record_ids,
     share_patients,
@@ -302,10 +303,11 @@ def _entries(
         )
     ]
     # Rows without a file, such as one of units or totals, have no say in a column's type.
-    for name in (name for name in columns.by_name if name not in {*_OUR_COLUMNS, *ours.values()}):
-        details = read_details(name, list(compress(columns[name], sources)))
-        for entry, detail in zip(compress(entries, sources), details, strict=True):
-            entry.details[name] = detail
+    names = [name for name in columns.by_name if name not in {*_OUR_COLUMNS, *ours.values()}]
+    details = [read_details(name, list(compress(columns[name], sources))) for name in names]
+    make_details = details_maker(names)
+    for entry, *cells in zip(compress(entries, sources), *details, strict=True):
+        entry.details = make_details(cells)
     return entries
 
 

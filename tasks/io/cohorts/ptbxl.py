@@ -8,7 +8,13 @@ from operator import itemgetter
 
 from leadwise.tasks.errors import InputError
 from leadwise.tasks.io.cohorts.cohort import Detail
-from leadwise.tasks.io.cohorts.listing import ListedRecord, Listing, PackedSource, Place
+from leadwise.tasks.io.cohorts.listing import (
+    ListedRecord,
+    Listing,
+    PackedSource,
+    Place,
+    details_maker,
+)
 from leadwise.tasks.io.delimited import open_table
 from leadwise.tasks.io.formats.wfdb import WfdbSource
 from leadwise.tasks.io.read import Location, entries_of, file_at
@@ -19,6 +25,7 @@ LABEL_TABLE = "ptbxl_database.csv"
 CLASSES = ("NORM", "MI", "STTC", "CD")
 
 _COLUMNS = ("ecg_id", "patient_id", "strat_fold", "scp_codes", "device", "age", "sex", "site")
+_DETAILS = ("age", "age_over_89", "sex", "site", "fold", "scp_codes")
 _SPLIT_OF_FOLD: dict[int, Split] = {9: "validation", 10: "test"}
 _SEXES = {"0": "male", "1": "female"}
 _STATEMENT = re.compile(r"""['"]([^'"]+)['"]\s*:""")
@@ -30,7 +37,7 @@ def list_ptbxl(folder: Location, options: ReadOptions, rate_hz: int) -> Listing:
     """List every row of the label table. A record is read at `rate_hz`, or else at the other."""
     read_statements = _statement_reader(folder / "scp_statements.csv")
     source_of = _file_finder(folder, options, rate_hz)
-    entries = []
+    entries, make_details = [], details_maker(_DETAILS)
     with open_table(file_at(folder / LABEL_TABLE), _COLUMNS) as table:
         pick = itemgetter(*map(table.columns.index, _COLUMNS))
         for line, cells in table.rows():
@@ -38,7 +45,7 @@ def list_ptbxl(folder: Location, options: ReadOptions, rate_hz: int) -> Listing:
             labels, statements = read_statements(codes)
             try:
                 source, split = source_of(ecg_id), _SPLIT_OF_FOLD.get(int(fold), "train")
-                details = _details(age, sex, site) | {"fold": int(fold), "scp_codes": statements}
+                details = make_details([*_patient(age, sex, site), int(fold), statements])
             except ValueError:
                 raise InputError(f"line {line} is damaged. Fetch the table again.") from None
             entries.append(
@@ -95,12 +102,12 @@ def _file_finder(
 
 
 @lru_cache(maxsize=4_096)
-def _details(age: str, sex: str, site: str) -> dict[str, Detail]:
+def _patient(age: str, sex: str, site: str) -> tuple[Detail, ...]:
     # The table hides every age over 89 behind 300, which would wreck a mean.
     years = float(age) if age else None
-    return {
-        "age": years and min(years, _OLDEST_STATED_AGE + 1.0),
-        "age_over_89": None if years is None else years > _OLDEST_STATED_AGE,
-        "sex": _SEXES.get(sex),
-        "site": sys.intern(site.removesuffix(".0")) or None,
-    }
+    return (
+        years and min(years, _OLDEST_STATED_AGE + 1.0),
+        None if years is None else years > _OLDEST_STATED_AGE,
+        _SEXES.get(sex),
+        sys.intern(site.removesuffix(".0")) or None,
+    )

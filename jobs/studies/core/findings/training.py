@@ -48,9 +48,10 @@ class FindingsTraining:
     def data(self) -> Call[TrainingSet]:
         shards = [shard for shard in self.sharded.shards if shard.split != "test"]
         names = self.plan.findings + self.plan.auxiliary
-        labels = label_records([record for shard in shards for record in shard.records], names)
-        labels = labels.sample(_MOST_RECORDS)
-        taken = set(labels.record_id)
+        records = [record for shard in shards for record in shard.records]
+        # One column shows which are labelled. All would be the most that the driver ever holds.
+        taken = set(label_records(records, names[:1]).sample(_MOST_RECORDS).record_id)
+        labels = label_records([record for record in records if record.record_id in taken], names)
         inputs = [
             step(read_finding_inputs)(self.model, shard.tracings, record_ids)
             for shard in shards
