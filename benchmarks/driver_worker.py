@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.driver import COUNTS_VARIABLE
 from leadwise.orchestrator import worker
+from leadwise.orchestrator.messages import Done, Request
 from leadwise.orchestrator.reach import Inputs
 
 ROWS_PER_SHARD_RECORD = {
@@ -39,7 +40,7 @@ _WORDS = pa.array(["NORM", "validation", "graph47", "I+II+V2"])
 
 
 class Worker(worker.Worker):
-    def _compute(self, request: worker.Request, index: int, inputs: Inputs) -> Any:
+    def _compute(self, request: Request, index: int, inputs: Inputs) -> Any:
         function, rows = self._prepare(request.step)
         name, rng = function.__name__, np.random.default_rng()
         if name == "hash_files":
@@ -55,7 +56,7 @@ class Worker(worker.Worker):
             data = _rows(name, rows.schema, n_test, ROWS_PER_TEST_RECORD[name], rng)
         else:
             data = _rows(name, rows.schema, 1, _OTHER_ROWS, rng)
-        return worker.Done(self._store.keep(data), "", "", 0.0)
+        return Done(self._store.keep(data), "", "", 0.0)
 
 
 def _rows(name: str, schema: pa.Schema, n_records: int, each: int, rng: Any) -> bytes:

@@ -1,6 +1,7 @@
 """From a study, a cohort and what the user set, to a run."""
 
 import gc
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Unpack
 from leadwise.jobs import settings as tree
 from leadwise.jobs.devices import PROFILES, open_devices
 from leadwise.jobs.study import Study, blame, find_study
+from leadwise.orchestrator.compact import CompactTexts
 from leadwise.orchestrator.errors import RunFailedError
 from leadwise.orchestrator.files import FileDigests
 from leadwise.orchestrator.graph import Graph
@@ -34,10 +36,9 @@ from leadwise.tasks.io.cohorts.cohort import (
     cohort_settings,
     refuse_idle_label_map,
 )
-from leadwise.tasks.io.cohorts.listing import file_identities
+from leadwise.tasks.io.cohorts.listing import file_names
 from leadwise.tasks.io.cohorts.open import open_cohort
 from leadwise.tasks.io.recording import Reading, ReadOptions
-from leadwise.tasks.io.source import RecordingSource
 from leadwise.tasks.terms import Protocol, Size
 
 _MANY_RECORDS = 20_000  # Fewer are not worth a search for garbage.
@@ -187,11 +188,11 @@ class Launch:
     def run(self, *, debug: bool = False) -> Outcome:
         store = Store.create(self._store.folder)
         options = RunOptions(self._first["run"].resources, self._force, debug)
-        label, sources = self._label(), self._release_cohorts()
+        label, files = self._label(), self._release_cohorts()
         hash_on_workers(self._graph, store, self._files, options)
-        if sources is not None:
-            digest = digest_of_lines(file_identities(sources, self._files.identity))
-            label, sources = replace(label, cohort_digest=digest), None
+        if self._cohort_path:
+            lines = (self._files.identity(each) if each[0] == os.sep else each for each in files)
+            label = replace(label, cohort_digest=digest_of_lines(lines))
         return run_graph(self._graph, store, label, options, self._files)
 
     def _lay_out(self, settings: dict[str, Any]) -> object:
@@ -242,14 +243,15 @@ class Launch:
         path = self._cohort_path
         return self._open(path, self._first["cohort"].cohort) if path else None
 
-    def _release_cohorts(self) -> Mapping[str, RecordingSource] | None:
-        """Keep only the main cohort's sources. The graph has its own copy of the rest."""
-        sources = cohort.sources if (cohort := self._main_cohort()) else None
-        del cohort
+    def _release_cohorts(self) -> CompactTexts:
+        """Keep only the names of the main cohort's files. The graph has all else that it needs."""
+        sources = cohort.sources if (cohort := self._main_cohort()) else {}
+        files, n_records = CompactTexts(file_names(sources)), len(sources)
+        del cohort, sources
         self._cohorts.clear()
-        if len(sources or ()) > _MANY_RECORDS:
+        if n_records > _MANY_RECORDS:
             gc.collect()  # A study's parts refer to each other.
-        return sources
+        return files
 
     def _describe_cohort(self) -> dict[str, Any]:
         if not (cohort := self._main_cohort()):

@@ -13,9 +13,10 @@ from leadwise.orchestrator import shipping
 from leadwise.orchestrator.dispatch import Packer
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.live import RunningCall
+from leadwise.orchestrator.messages import Reply, Unread
 from leadwise.orchestrator.plan import Plan
 from leadwise.orchestrator.resources import ResourceSettings
-from leadwise.orchestrator.worker import Reply, Unread, device_fault
+from leadwise.orchestrator.worker import device_fault
 from leadwise.storage.results import LostResultError
 from leadwise.storage.store import UsageError
 

@@ -12,11 +12,11 @@ from ray import cloudpickle
 
 from leadwise.orchestrator import shipping
 from leadwise.orchestrator.keys import Keys
+from leadwise.orchestrator.messages import Job, Program, Request, Step, Unread
 from leadwise.orchestrator.placement import Demand
 from leadwise.orchestrator.plan import Plan, Work
 from leadwise.orchestrator.task import Task, TaskCall, is_found_by_name
 from leadwise.orchestrator.terminal import tell
-from leadwise.orchestrator.worker import Job, Program, Request, Step, Unread
 from leadwise.storage.packs import Entry
 from leadwise.storage.runs import run_file
 

@@ -10,12 +10,17 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from leadwise.storage.rows import encode_columns, read_columns
-from leadwise.storage.store import Store, digest, file_digest, write_durably
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from leadwise.storage.rows import read_columns
+from leadwise.storage.store import Store, digest, file_digest, private_file
 
 # Coarse file systems give a second write within this time the same stamp as the first.
 _SETTLED_AFTER_NS = 2_000_000_000
-_COLUMNS = ("prefix", "files")
+_SCHEMA = pa.schema({"prefix": pa.int64(), "files": pa.binary()})
+_PLAIN_PARQUET = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+_BUCKETS_AT_ONCE = 2_048
 _LARGEST_HASHED_BYTES = 16 * 2**20  # Of a file that a task opens, which each worker would hash.
 
 # A cohort has millions of files, so each is a few bytes in a bucket, and no Python object: the
@@ -71,7 +76,7 @@ class FileDigests:
         self._learnt = False
         if self._file:
             with contextlib.suppress(OSError):
-                numbers, buckets = read_columns(self._file, _COLUMNS)
+                numbers, buckets = read_columns(self._file, _SCHEMA.names)
                 while numbers:
                     self._buckets[numbers.pop()] += buckets.pop()
 
@@ -121,10 +126,19 @@ class FileDigests:
         self._learnt = True
 
     def save(self) -> None:
+        """Write the digests in pieces, and unsynced: a file that is lost only costs time."""
         if self._learnt and self._file:
-            columns = list(self._buckets), list(self._buckets.values())
-            write_durably({self._file: encode_columns(dict(zip(_COLUMNS, columns, strict=True)))})
-            self._learnt = False
+            prefixes, self._learnt = list(self._buckets), False
+            with (
+                contextlib.suppress(OSError),
+                private_file(self._file) as file,
+                pq.ParquetWriter(file, _SCHEMA, **_PLAIN_PARQUET) as writer,
+            ):
+                for start in range(0, len(prefixes), _BUCKETS_AT_ONCE):
+                    some = prefixes[start : start + _BUCKETS_AT_ONCE]
+                    writer.write(
+                        pa.table([some, [self._buckets[at] for at in some]], schema=_SCHEMA)
+                    )
 
     def _look_at_other(self, path: str, status: os.stat_result) -> tuple[str, str]:
         before = stamp(path)  # First, so that a change while a folder is being read shows later.

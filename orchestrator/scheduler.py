@@ -25,13 +25,13 @@ from leadwise.orchestrator.gpus import Gpus, Kind, Process
 from leadwise.orchestrator.graph import longest_chains_s
 from leadwise.orchestrator.keys import Keys
 from leadwise.orchestrator.live import RunningCall
+from leadwise.orchestrator.messages import Raised, Reply, Unread, Unseen
 from leadwise.orchestrator.monitoring import Canary, Noticeboard
 from leadwise.orchestrator.placement import Demand, Placement
 from leadwise.orchestrator.plan import Plan, Work
 from leadwise.orchestrator.resources import Resources, ResourceSettings
 from leadwise.orchestrator.task import Task
 from leadwise.orchestrator.terminal import tell
-from leadwise.orchestrator.worker import Raised, Reply, Unread, Unseen
 from leadwise.storage.results import LostResultError
 
 COMMIT_EVERY_S = 0.1
@@ -44,7 +44,7 @@ _FLIGHTS_PER_CPU = 8
 # that is slow. On a cluster, a long queue is what makes the autoscaler add nodes.
 _SLOW_FLIGHTS_PER_LOCAL_CPU = 2
 _SLOW_CALL_S = 0.02
-_QUEUED_BYTES_PER_CPU = 64 * 2**20  # Of inputs, once every core has a task and one waits.
+_QUEUED_BYTES_PER_CPU = 8 * 2**20  # Of inputs, once every core has a task and one waits.
 _GOLDEN_RATIO = 0.618034
 
 

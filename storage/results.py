@@ -26,7 +26,7 @@ from leadwise.storage.runs import PARQUET_MAGIC
 from leadwise.storage.store import Store, digest, file_digest, write_durably
 
 LARGEST_PACKED_BYTES = 64 * 1024
-_MOST_RECENT_BYTES = 3 * FULL_PACK_BYTES
+_MOST_RECENT_BYTES = 2 * FULL_PACK_BYTES
 _COMPRESSED = ".zst"
 _N_SAMPLES, _SAMPLE_BYTES = 16, 2**16  # They show whether a long value is worth compressing.
 _WORTH_COMPRESSING_TO = 0.85  # Trees and text shrink to a quarter, and signals hardly at all.
@@ -61,7 +61,9 @@ def read_large(store: Store, file: str) -> bytes | None:
 
 
 def _as_file(value_digest: str, data: bytes) -> tuple[LargeValue, bytes]:
-    name = f"{value_digest}.{'parquet' if data.startswith(PARQUET_MAGIC) else 'safetensors'}"
+    if data.startswith(PARQUET_MAGIC):  # It is compressed within, and DuckDB reads it as it is.
+        return LargeValue(value_digest, len(data), f"{value_digest}.parquet"), data
+    name = f"{value_digest}.safetensors"
     compress = pa.Codec("zstd", compression_level=1).compress
     step = max(_SAMPLE_BYTES, len(data) // _N_SAMPLES)
     sample = b"".join(data[at : at + _SAMPLE_BYTES] for at in range(0, len(data), step))
@@ -144,10 +146,7 @@ class Results:
             self.commit()
         path = self.store.values / entry.file if entry.file else self._pack_of[key].path
         try:
-            if entry.file:
-                data = read_large(self.store, entry.file)
-            elif digest(data := self._packed(key, path)) != entry.digest:
-                data = None
+            data = read_large(self.store, entry.file) if entry.file else self._packed(key, path)
         except FileNotFoundError:
             raise LostResultError(key) from None
         if data is None:
@@ -164,14 +163,14 @@ class Results:
                 return path
         return None
 
-    def _packed(self, key: str, pack: Path) -> bytes:
+    def _packed(self, key: str, pack: Path) -> bytes | None:
         if key not in self._recent:
             for other, data in packed_values(pack).items():
-                if data and other in self._pack_of and self._pack_of[other].path == pack:
+                if data and other in self.entries and digest(data) == self.entries[other].digest:
                     self._remember(other, data)
         if key in self._recent:
             self._recent.move_to_end(key)
-        return self._recent.get(key, b"")
+        return self._recent.get(key)
 
     def _remember(self, key: str, data: bytes) -> None:
         """Many tasks take each small result, and a pack is slow to open."""

@@ -11,7 +11,7 @@ import threadpoolctl
 
 from leadwise import task
 from leadwise.orchestrator import dispatch, scheduler, setbacks
-from leadwise.orchestrator.worker import Unread
+from leadwise.orchestrator.messages import Unread
 from tests.support.stores import computed, query, result_tables, run_calls
 
 

@@ -107,17 +107,15 @@ class Sources(Mapping[str, RecordingSource]):
         return len(self.listed)
 
 
-def file_identities(
-    sources: Mapping[str, RecordingSource], identify: Callable[[str], str]
-) -> Iterator[str]:
-    """Yield what stands for each file's contents, given that for a path on this machine."""
+def file_names(sources: Mapping[str, RecordingSource]) -> Iterator[str]:
+    """Yield the absolute path of each file on this machine, and the identity of any other."""
     for source in (sources.listed if isinstance(sources, Sources) else sources).values():
         if isinstance(source, PackedSource) and isinstance(source.place.folder, Path):
-            start = os.path.join(source.place.folder, source.stem)  # noqa: PTH118 (a Path is slow)
-            yield from [identify(start + ending) for ending in source.place.endings]
+            start = f"{str(source.place.folder).rstrip(os.sep)}{os.sep}{source.stem}"
+            yield from [start + ending for ending in source.place.endings]
         else:
             for file in unpack(source).files:
-                yield identify(str(file)) if isinstance(file, Path) else file.identity
+                yield str(file.absolute()) if isinstance(file, Path) else file.identity
 
 
 @dataclass(kw_only=True, slots=True)
