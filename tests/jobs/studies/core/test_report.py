@@ -13,7 +13,7 @@ from leadwise.jobs.studies.core.fit.experiment import report_fit_quality, report
 from leadwise.jobs.studies.core.lead_choice.experiment import report_ranking
 from leadwise.jobs.studies.core.study import CHAPTER, COHORT_CHAPTER, study
 from leadwise.storage.store import Store
-from leadwise.tasks.io.cohorts.cohort import without_file
+from leadwise.tasks.io.cohorts.listing import without_file
 from leadwise.tasks.statistics.estimate import Estimate
 from tests.support.reports import AWKWARD_LABELS, add_run, results_of, unexplained, words
 from tests.support.store_settings import TINY_CORE
