@@ -10,7 +10,8 @@ record's Fisher matrix, C for the nuisances', B between them and P for the nuisa
 precision, what is left is the Schur complement A − Bᵀ(C + P)⁻¹B.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -30,10 +31,6 @@ _BATCH_SIZE = 128
 _BLOCK_RECORDS, _GPU_BLOCK_RECORDS = 4, 128
 _POOLED_RECORDS = 16
 _N_LEADS = len(INDEPENDENT_LEADS)
-# Each pair of leads once, by how far apart they are in the list.
-_FIRST, _SECOND = np.array(
-    [(lead, lead + apart) for apart in range(_N_LEADS) for lead in range(_N_LEADS - apart)]
-).T
 
 
 def _jacobians(trained: Trained, parameters: Floats, device: str = "cpu") -> Iterator[Jacobian]:
@@ -147,11 +144,11 @@ def _index(places: Ints, array: Tensor) -> Tensor:
     return array.new_tensor(places, dtype=torch.long)
 
 
-def _known_nuisances(precisions: Floats, blocks: Tensor) -> Tensor:
-    """Return A for each precision, from each pair of leads' block plus its transpose."""
-    coefficients = precisions[:, _FIRST, _SECOND] / (1 + (_FIRST == _SECOND))
-    n_pairs = np.flatnonzero(coefficients.any(axis=0)).max(initial=0) + 1
-    return _combine(coefficients[:, :n_pairs], blocks[:n_pairs])
+def _known_nuisances(precisions: Floats, block: Callable[[int, int], Tensor]) -> Tensor:
+    """Return A for each precision. `block` gives a pair of leads' block plus its transpose."""
+    first, second = np.nonzero(np.triu(precisions.any(axis=0)))
+    coefficients = precisions[:, first, second] / (1 + (first == second))
+    return _combine(coefficients, torch.stack(list(map(block, first, second))))
 
 
 class _NuisanceRows:
@@ -205,44 +202,57 @@ def _by_lead(
 
 
 def _whitened(by_lead: Tensor, autocorrelated: bool) -> Tensor:
-    return constant(ar1_whitener().T, by_lead) @ by_lead if autocorrelated else by_lead
+    if not autocorrelated:
+        return by_lead
+    # An AR(1) whitener has only two diagonals.
+    own, following = (constant(ar1_whitener().diagonal(i)[:, None], by_lead) for i in (0, -1))
+    whitened = by_lead * own
+    whitened[..., :-1, :].addcmul_(by_lead[..., 1:, :], following)
+    return whitened
+
+
+class _Blocks:
+    """A few records' blocks under one noise in time. Each is computed when it is first needed."""
+
+    def __init__(self, nuisances: Nuisances, by_lead: Tensor) -> None:
+        self.rows = _NuisanceRows(nuisances, by_lead)
+        self._shared = by_lead[..., : len(nuisances.shared)]
+        self._blocks: dict[tuple[int, int], Tensor] = {}
+
+    def shared(self, first: int, second: int) -> Tensor:
+        if (first, second) not in self._blocks:
+            block = torch.bmm(self._shared[first].mT, self._shared[second])
+            self._blocks[first, second] = block + block.mT
+        return self._blocks[first, second]
 
 
 class RecordInformation:
     """A few records' own information, for any leads and noise."""
 
     def __init__(self, nuisances: Nuisances, by_lead: Tensor) -> None:
-        self._nuisances, self._by_lead = nuisances, by_lead
-        self._blocks: dict[bool, tuple[Tensor, _NuisanceRows]] = {}
+        self._nuisances = nuisances
+        self._under = cache(lambda slow: _Blocks(nuisances, _whitened(by_lead, slow)))
 
     def fisher(self, observed: ObservedLeads) -> Tensor:
         """Return (n_sets, n_records, n_shared, n_shared), with the nuisances marginalised."""
-        blocks, rows = self._under(observed.autocorrelated)
-        fisher = _known_nuisances(observed.parts, blocks)
+        blocks = self._under(observed.autocorrelated)
+        fisher = _known_nuisances(observed.parts, blocks.shared)
         if len(self._nuisances.own):
-            lost = rows.root_of_loss(observed.parts).flatten(0, 1)
+            lost = blocks.rows.root_of_loss(observed.parts).flatten(0, 1)
             fisher.flatten(0, 1).baddbmm_(lost.mT, lost, alpha=-1)
         return observed.add_up(fisher)
 
     def whole_fisher(self, observed: ObservedLeads) -> Tensor:
         """Return (n_sets, n_records, n_parameters, n_parameters), nuisances included."""
-        blocks, rows = self._under(observed.autocorrelated)
+        blocks = self._under(observed.autocorrelated)
         nuisances, precisions = self._nuisances, observed.precisions
-        cross, own = rows.between(precisions, np.tile(np.arange(_N_LEADS), (len(precisions), 1)))
-        shared = torch.cat([_known_nuisances(precisions, blocks), cross.mT], dim=3)
+        every_lead = np.tile(np.arange(_N_LEADS), (len(precisions), 1))
+        cross, own = blocks.rows.between(precisions, every_lead)
+        shared = torch.cat([_known_nuisances(precisions, blocks.shared), cross.mT], dim=3)
         whole = torch.cat([shared, torch.cat([cross, own], dim=3)], dim=2)
         columns = [np.eye(len(nuisances.prior_precision))[:, nuisances.shared], *nuisances.slots]
         order = _index(np.hstack(columns).argmax(axis=1), whole)
-        return whole[:, :, order][..., order]
-
-    def _under(self, autocorrelated: bool) -> tuple[Tensor, _NuisanceRows]:
-        if autocorrelated not in self._blocks:
-            by_lead = _whitened(self._by_lead, autocorrelated)
-            shared = by_lead[..., : len(self._nuisances.shared)].contiguous()
-            blocks = torch.cat([shared[: _N_LEADS - i].mT @ shared[i:] for i in range(_N_LEADS)])
-            rows = _NuisanceRows(self._nuisances, by_lead)
-            self._blocks[autocorrelated] = blocks + blocks.mT, rows
-        return self._blocks[autocorrelated]
+        return whole.index_select(2, order).index_select(3, order)
 
 
 def record_information(
@@ -284,7 +294,7 @@ class PooledInformation:
     def fisher(self, observed: ObservedLeads) -> Floats:
         """Return (n_sets, n_shared, n_shared)."""
         blocks, batches = self._under(observed.autocorrelated)
-        fisher = _known_nuisances(observed.parts, blocks)
+        fisher = _known_nuisances(observed.parts, lambda *pair: blocks[pair])
         for rows, root_weight in zip(batches, self._root_weights, strict=False):
             lost = (rows.root_of_loss(observed.parts) * root_weight[:, None, None]).flatten(1, 2)
             fisher.baddbmm_(lost.mT, lost, alpha=-1)
@@ -295,7 +305,7 @@ class PooledInformation:
             design, shared = self._design, self._nuisances.shared
             blocks = pooled_blocks(
                 self._trained, design.parameters, design.weight, autocorrelated=autocorrelated
-            )[_FIRST, _SECOND][:, shared][..., shared]
+            )[:, :, shared][..., shared]
             rows = [
                 _NuisanceRows(self._nuisances, _whitened(by_lead, autocorrelated))
                 for by_lead in self._by_lead
