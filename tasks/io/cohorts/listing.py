@@ -51,7 +51,8 @@ def pack(skimmed: Skimmed, options: ReadOptions) -> ListedSource:
         endings = tuple([path.removeprefix(start) for path in paths])
         if os.path.isabs(start) and os.sep not in "".join(endings):  # noqa: PTH117
             folder, _, stem = start.rpartition(os.sep)
-            return PackedSource(_shared_place(skimmed.format, options, folder, endings), stem)
+            place = _shared_place(skimmed.format, options, folder, endings)  # type: ignore[arg-type]
+            return PackedSource(place, stem)
     return skimmed.source(options)
 
 
@@ -81,7 +82,7 @@ def details_maker(names: Sequence[str]) -> Callable[[Iterable[Detail]], dict[str
     shape = type("Details", (), {})  # The attributes of one class's instances share their keys.
 
     def make(cells: Iterable[Detail]) -> dict[str, Detail]:
-        details = vars(shape())
+        details: dict[str, Detail] = vars(shape())
         details.update(zip(names, cells, strict=True))
         return details
 

@@ -162,8 +162,8 @@ def test_comparable_values_are_counted_with_those_that_agree(tmp_path, rows):
 def test_the_data_is_given_as_a_share_of_ptbxl_with_what_was_left_out(tmp_path, rows):
     records = [replace(row, details={"fold": 1, "scp_codes": "SR"}) for row in rows["records"]]
     records[0] = replace(records[0], excluded_because="it is flat")
-    listed = [SimpleNamespace(record_id=n) for n in range(20_063)]
-    note = without_file(listed, range(63))
+    listed = [SimpleNamespace(record_id=n, source=n < 63) for n in range(20_063)]
+    note = without_file(listed)
 
     with results_of(tmp_path, {"records": records}, notes=[note]) as results:
         text = records_in_words(results)
