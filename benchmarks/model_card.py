@@ -31,7 +31,7 @@ import leadwise
 CARD = (Path(__file__).resolve().parents[1] / "docs/model-card.md").read_text(encoding="utf-8")
 SUPERCLASSES = ("NORM", "MI", "STTC", "CD", "HYP")
 BEAT_SYMBOLS = list("NLRejAaJSVEF/fQ")
-AT_ONCE = 600  # Few enough that no answer starts Ray.
+AT_ONCE = 600  # It bounds the signals that are held.
 # Of the card's last digit. Batches of another size round a network's sums a little differently.
 TOLERANCE = 0.55
 
