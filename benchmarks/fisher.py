@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch.func import jacfwd, vmap
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from benchmarks.timing import best_seconds, one_thread, report
 from leadwise.tasks.arrays import Floats
@@ -32,7 +33,10 @@ def autodiff_blocks(trained: Trained, *, compiled: bool = False) -> Callable[[Fl
         by_lead = jacobian_of(position).swapaxes(0, 1).flatten(1, 2)
         return by_lead.mT @ by_lead
 
-    own = torch.compile(batch_sum, dynamic=False) if compiled else batch_sum
+    own = batch_sum
+    if compiled:  # Dynamo cannot trace through `jacfwd`, so it is given the operations.
+        example = torch.zeros(PEER_BATCH_SIZE, len(trained.model.parameters), dtype=torch.float64)
+        own = torch.compile(make_fx(batch_sum)(example), dynamic=False)
     return lambda parameters: np.asarray(
         sum(map(own, trained.position(parameters).split(PEER_BATCH_SIZE))) / len(parameters)
     )

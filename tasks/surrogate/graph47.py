@@ -104,7 +104,7 @@ class Graph47(Surrogate):
     def curves(self, inputs: Sequence[Tensor], time_ms: Tensor) -> Tensor:
         fires_ms, recovers_ms, tau_dep_ms, tau_rep_ms, strength, st_shift = inputs
         since_ms, until_ms = time_ms - fires_ms, recovers_ms - time_ms
-        plateau = (since_ms * 0.05 - 2).sigmoid_() * (until_ms * 0.025).sigmoid_()
+        plateau = (since_ms * 0.05 - 2).sigmoid() * (until_ms * 0.025).sigmoid()
         height = 1000 * strength
         slope = _pulse(since_ms, tau_dep_ms, height) - _pulse(until_ms, tau_rep_ms, height)
         return torch.addcmul(slope, st_shift, plateau)
@@ -147,5 +147,5 @@ _ST_SHIFT_WEIGHTS = np.array(
 def _pulse(time_ms: Tensor, tau_ms: Tensor, height: Tensor) -> Tensor:
     """Return the slope, per ms, of a logistic step of that height at time zero."""
     rate = tau_ms.reciprocal()
-    step = (time_ms * rate).sigmoid_()
+    step = (time_ms * rate).sigmoid()
     return step * (1 - step) * (height * rate)
