@@ -231,7 +231,8 @@ class Task(Generic[Result_co]):
         mapped: MappedBlocks[Result_co] = MappedBlocks([], [])
         n_items = 0
         for name, items in blocks:
-            mapped.calls.append(call(items, BlockName(first, name)))
+            # A string of its own: holding one record id in 64 would pin all of a cohort's memory.
+            mapped.calls.append(call(items, BlockName(first, _digest_of([name]))))
             mapped.starts.append(n_items)
             n_items += len(items)
         return mapped

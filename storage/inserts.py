@@ -16,7 +16,7 @@ from leadwise.storage.store import digest
 from leadwise.storage.views import identifier
 
 _BYTES_PER_INSERT = 8 * 2**20
-_LEAST_MB, _MB_PER_COLUMN = 200, 1
+_LEAST_MB, _MB_PER_COLUMN = 160, 1
 # Each thread needs a share of the memory. Trying FSST on text costs a tenth of a load.
 _SETTINGS = """
     SET threads = 1; SET write_buffer_row_group_count = 1; SET enable_external_file_cache = false;
@@ -42,6 +42,7 @@ class Inserter:
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._limit_mb = connection, 0
         self._created: set[str] = set()
+        pa.default_memory_pool().release_unused()
         connection.execute(_SETTINGS)
         self._make_room(0)
 
