@@ -46,14 +46,15 @@ def _inverse_roots(fisher: Tensor, ridge: float) -> Tensor:
         identity = constant(np.eye(fisher.shape[-1]), fisher).expand_as(root)
         inverse: Tensor = torch.linalg.solve_triangular(root, identity, upper=False)
         return inverse
-    # LAPACK works in place on the transposes. On a CPU the batched routines take twice as long.
+    # LAPACK works in place on the transposes. On a CPU the batched routines take twice as long,
+    # and keywords a tenth longer.
     factorise, solve = scipy.linalg.lapack.dpotrf, scipy.linalg.blas.dtrsm
     inverses = np.tile(np.eye(fisher.shape[-1]), (len(fisher), 1, 1))
     for matrix, identity in zip(fisher.numpy().mT, inverses.mT, strict=True):
-        root, failed = factorise(matrix, lower=True, clean=False, overwrite_a=True)
+        root, failed = factorise(matrix, 1, 0, 1)  # lower, clean, overwrite_a
         if failed:
             raise lost
-        solve(1.0, root, identity, side=1, lower=True, trans_a=True, overwrite_b=True)
+        solve(1.0, root, identity, 1, 1, 1, 0, 1)  # side, lower, trans_a, diag, overwrite_b
     return torch.from_numpy(inverses)
 
 

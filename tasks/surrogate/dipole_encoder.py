@@ -129,6 +129,8 @@ def find_echo(beat: Tensor) -> tuple[Tensor, Tensor]:
 _FULL = Recipe(
     encoder=DipoleMlp(),
     epochs=34,
+    max_steps=2_600,
+    batch_size=100,
     encoder_rate=0.005,
     field_rate=0.05,
     field_penalty=1.5e-4,
@@ -144,6 +146,5 @@ def dipole_recipe(size: Size) -> Recipe:
     """Return the recipe. A quick one costs a few CPU seconds, whatever the cohort."""
     if size == "full":
         return _FULL
-    return replace(
-        _FULL, max_records=2_000, epochs=80, min_epoch_records=0, max_steps=250, n_stages=1
-    )
+    brief = replace(_FULL, epochs=80, min_epoch_records=0, max_steps=250, batch_size=64)
+    return replace(brief, max_records=2_000, n_stages=1)
