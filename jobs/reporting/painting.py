@@ -132,6 +132,9 @@ class _Painter(RendererBase):
     def draw_quad_mesh(self, gc: Any, *stroke: Any, **more: Any) -> None:
         self._stroke("draw_quad_mesh", gc, stroke, more)
 
+    def draw_gouraud_triangles(self, gc: Any, *stroke: Any, **more: Any) -> None:
+        self._stroke("draw_gouraud_triangles", gc, stroke, more)
+
     def _stroke(self, method: str, gc: Any, stroke: tuple[Any, ...], more: dict[str, Any]) -> None:
         for each in (self.svg, self.pdf):
             getattr(each, method)(gc, *stroke, **more)

@@ -98,6 +98,7 @@ def test_one_painting_gives_what_savefig_gives_in_each_format():
         first.scatter([0.5, 1], [1, 1.5], s=200)
         first.set(ylim=(0, 2), ylabel="Clipped")
         canvas.colorbar(second.pcolormesh([[0, 1], [2, 3]]))
+        second.pcolormesh([[3, 0], [1, 2]], shading="gouraud")
         lay_out(canvas)
         return canvas
 
