@@ -24,7 +24,7 @@ from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_pdf import PdfFile, RendererPdf
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure as Canvas
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedPath
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ _POINTS_PER_IN, _IMAGE_DPI, _PNG_DPI = 72, 100, 300
 _ZOOM = _PNG_DPI / _POINTS_PER_IN
 _TO_PIXELS = Affine2D().scale(_ZOOM)
 _UP_FILTER = 2
+_WHOLE_FONT = "DejaVuSans.ttf"
 _IN_SMALL_FONT = frozenset(
     [*map(chr, [*range(0x20, 0x7F), *range(0xA0, 0x100), *range(0x3B1, 0x3CA)]), *"–−’“”…→≥≤Δ‖√"]
 )
@@ -153,7 +154,8 @@ class _Painter(RendererBase):
     ) -> None:
         self.svg.draw_text(gc, x, y, s, prop, *turn, **more)
         up = self.height - y
-        small = _small_font(prop.get_size_in_points()) if _IN_SMALL_FONT.issuperset(s) else prop
+        is_plain = _IN_SMALL_FONT.issuperset(s) and Path(findfont(prop)).name == _WHOLE_FONT
+        small = _small_font(prop.get_size_in_points()) if is_plain else prop
         self.pdf.draw_text(gc, x, up, s, small, *turn, **more)
         down = self.agg.height - up * _ZOOM
         self.agg.draw_text(_zoomed(gc), x * _ZOOM, down, s, prop, *turn, **more)
@@ -209,7 +211,7 @@ def _small_font(size_pt: float) -> FontProperties:
     if not (path := Path(matplotlib.get_cachedir(), name)).exists():
         options = subset.Options(legacy_kern=True, glyph_names=True, notdef_outline=True)
         options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
-        whole = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+        whole = Path(matplotlib.get_data_path(), "fonts", "ttf", _WHOLE_FONT)
         with subset.load_font(whole, options) as font:
             subsetter = subset.Subsetter(options)
             subsetter.populate(unicodes=characters)

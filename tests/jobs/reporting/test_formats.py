@@ -118,6 +118,14 @@ def test_one_painting_gives_what_savefig_gives_in_each_format():
     assert b"/Subtype /Image" in files["pdf"]
 
 
+def test_a_pdf_keeps_the_font_that_a_figure_asks_for():
+    with house_style():
+        canvas, (ax,) = panels(height_in=1)
+        ax.set_axis_off()
+        ax.text(0, 0, "Code", family="monospace")
+    assert b"DejaVuSansMono" in render(canvas, "")["pdf"]
+
+
 def test_a_label_is_no_formula_in_a_spreadsheet():
     assert as_csv(table("=1+1"), "").splitlines()[1].startswith("'=1+1,")
 
