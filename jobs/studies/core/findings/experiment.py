@@ -95,9 +95,9 @@ def report_findings(results: RunResults) -> Blocks:
     everyone = found.where(subset=EVERYONE)
     yield Note(
         "One predictor gives each finding a probability, from any leads. It learns from the "
-        "training and validation records, whatever their number of labels. Every labelled test "
-        "record is then read as `analyze` would read it, without age or sex, and a refusal counts "
-        "as a miss."
+        "training and validation records, whatever their number of labels. The labelled test "
+        "records are then read as `analyze` would read them, without age or sex, and a refusal "
+        "counts as a miss. Both sets are sampled if they are large."
     )
     aurocs = everyone.where(metric="auroc", method="")
     caption = "AUROC of each finding on test patients, from twelve leads and from fewer."
