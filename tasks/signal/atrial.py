@@ -23,11 +23,7 @@ from leadwise.tasks.signal.beats import (
 )
 from leadwise.tasks.signal.block_filters import FirFilter
 from leadwise.tasks.signal.gaps import draw_lines
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    order_statistic,
-    windows,
-)
+from leadwise.tasks.signal.short_arrays import diff, order_statistic, windows
 
 ATRIAL_MEASURES = (
     "p_likeness",  # Mean correlation between two beats, over the 250 ms before the QRS.

@@ -18,11 +18,7 @@ from leadwise.tasks.signal.block_filters import FirFilter
 from leadwise.tasks.signal.filtering import resample_by, resampling_ratio
 from leadwise.tasks.signal.kinds import ECTOPIC, NOISY
 from leadwise.tasks.signal.median import Complexes, MedianBeat, in_rows
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    quick_median,
-    windows,
-)
+from leadwise.tasks.signal.short_arrays import diff, quick_median, windows
 
 DIAGNOSTIC_RATE_HZ = 500
 DIAGNOSTIC_BAND_HZ = (0.05, 150.0)

@@ -6,11 +6,7 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import N_SAMPLES, sample_offsets, samples_between, samples_in
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    lower_median,
-    windows,
-)
+from leadwise.tasks.signal.short_arrays import diff, lower_median, windows
 
 SAME_SHAPE = 0.85  # The likeness of two complexes in one family.
 

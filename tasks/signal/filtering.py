@@ -16,9 +16,7 @@ from leadwise.tasks.io.observe import Observation
 from leadwise.tasks.signal.beats import RATE_HZ
 from leadwise.tasks.signal.block_filters import IIR_BLOCK, FirFilter, IirFilter
 from leadwise.tasks.signal.gaps import bridge, draw_lines, find_flat, padding, runs
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-)
+from leadwise.tasks.signal.short_arrays import diff
 
 BAND_HZ = (0.5, 40.0)
 

@@ -15,9 +15,7 @@ from leadwise.tasks.leads.standard import (
     LEADS,
     TWELVE_FROM_EIGHT,
 )
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-)
+from leadwise.tasks.signal.short_arrays import diff
 
 NO_GAPS = np.empty((0, 2))
 

@@ -11,11 +11,7 @@ import numpy as np
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import sample_offsets, samples_between, samples_in
 from leadwise.tasks.signal.families import SAME_SHAPE, Families, group_by_shape
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    nearby,
-    order_statistic,
-)
+from leadwise.tasks.signal.short_arrays import diff, nearby, order_statistic
 
 QRS_KINDS = ("dominant", "ectopic", "paced", "noisy")
 DOMINANT, ECTOPIC, PACED, NOISY = range(len(QRS_KINDS))

@@ -23,11 +23,7 @@ from leadwise.tasks.signal.gaps import NO_GAPS, as_mask, close_up, shared_by, to
 from leadwise.tasks.signal.kinds import FEW_BEATS, classify_beats, measured_beats
 from leadwise.tasks.signal.qrs import find_qrs
 from leadwise.tasks.signal.r_peaks import find_r_peaks
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    quick_median,
-    windows,
-)
+from leadwise.tasks.signal.short_arrays import diff, quick_median, windows
 from leadwise.tasks.terms import Protocol, Size
 
 

@@ -10,10 +10,7 @@ from leadwise.tasks.io.recording import Recording
 from leadwise.tasks.leads.standard import DERIVED_LIMB_LEADS, LEADS
 from leadwise.tasks.signal.median import MedianBeat
 from leadwise.tasks.signal.quality import dead_leads
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    order_statistic,
-)
+from leadwise.tasks.signal.short_arrays import diff, order_statistic
 
 _STEP_MS = 10  # Means over this long keep a QRS, and make every rate look alike.
 _WINDOW_MS = 1000

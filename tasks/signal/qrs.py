@@ -15,11 +15,7 @@ import scipy
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.beats import N_SAMPLES, SAMPLE_MS, sample_offsets, samples_in
 from leadwise.tasks.signal.block_filters import FirFilter
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    lower_median,
-    nearby,
-)
+from leadwise.tasks.signal.short_arrays import diff, lower_median, nearby
 
 # The terms of a score, in log odds. All but the first and the last multiply log ratios.
 _ANY_PEAK = 4.4

@@ -21,11 +21,7 @@ from leadwise.tasks.signal.median import (
     find_complexes,
     median_of,
 )
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    lower_median,
-    quick_median,
-)
+from leadwise.tasks.signal.short_arrays import diff, lower_median, quick_median
 
 _QRS = samples_between(*QRS_MS)
 _LEAST_BEATS_TO_JUDGE = 4

@@ -4,11 +4,7 @@ import numpy as np
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.signal.kinds import DOMINANT, NOISY
-from leadwise.tasks.signal.short_arrays import (
-    diff,
-    quantiles,
-    windows,
-)
+from leadwise.tasks.signal.short_arrays import diff, quantiles, windows
 
 # Unless it names a unit or a share, each is a fraction of the median interval.
 RR_STATISTICS = (
