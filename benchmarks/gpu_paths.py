@@ -17,7 +17,7 @@ from leadwise.jobs.studies.recoverability.networks.unet import MaskedUnet, Netwo
 from leadwise.tasks.arrays import Floats
 from leadwise.tasks.gpu import own_stream
 from leadwise.tasks.leads.sets import THREE_SPANNING
-from leadwise.tasks.observability.fisher import ObservedLeads, record_matrices
+from leadwise.tasks.observability.fisher import ObservedLeads, record_information
 from leadwise.tasks.observability.optimality import LOG_DET, MIN_EIGENVALUE, TRACE_INVERSE
 from leadwise.tasks.observability.search import score_single_records
 from leadwise.tasks.reconstruction.completer import Completer
@@ -191,7 +191,8 @@ class GpuPaths:
         parameters = random_design(trained.model, 4 * self.n_searched).parameters
         observed = ObservedLeads.under(noise_models_of(trained)[-1], [THREE_SPANNING])
         with own_stream(device):
-            return record_matrices(trained, parameters, [observed], device)
+            batches = record_information(trained, parameters, device)
+            return np.hstack([some.fisher(observed).numpy(force=True) for some in batches])
 
     def _search(self, model: Surrogate, device: str) -> Floats:
         trained, design = self.trained[model], random_design(model, self.n_searched)

@@ -266,12 +266,12 @@ def record_information(
 
 
 def record_matrices(
-    trained: Trained, parameters: Floats, observed: Sequence[ObservedLeads], device: str = "cpu"
+    trained: Trained, parameters: Floats, observed: Sequence[ObservedLeads]
 ) -> Floats:
     """Return (n_records, n_sets, n_shared, n_shared) for all the sets of `observed`, in order."""
     batches = [
-        torch.cat([some.fisher(each) for each in observed]).swapaxes(0, 1).numpy(force=True)
-        for some in record_information(trained, parameters, device)
+        torch.cat([some.fisher(each) for each in observed]).swapaxes(0, 1).numpy()
+        for some in record_information(trained, parameters)
     ]
     return np.concatenate(batches)
 

@@ -15,22 +15,28 @@ LOG_DET, TRACE_INVERSE, MIN_EIGENVALUE = range(3)
 _LANCZOS_STEPS = 12
 
 
-def criteria(fisher: Tensor, ridge: float, *, singular: bool = False) -> Floats:
+def criteria(fisher: Tensor, ridge: float, *, singular: bool = False, exact: bool = True) -> Floats:
     """Return (..., 3): the D, A and E criteria of each matrix plus the ridge.
 
     Args:
         fisher: (..., n_parameters, n_parameters). It is overwritten.
         singular: The caller knows that every matrix is. That saves finding the E criterion.
+        exact: If false, E is approximated from above, in a fifth of the time.
     """
     matrices = fisher.flatten(0, -3)
     is_blind = (matrices.diagonal(0, 1, 2) == 0).any(1).numpy(force=True)
     inverse_root = _inverse_roots(matrices, ridge)
-    result = np.full((len(matrices), 3), ridge)
+    result = np.full((len(matrices), 3), ridge, dtype=float)
     result[:, LOG_DET] = -2 * inverse_root.diagonal(0, 1, 2).log().sum(1).numpy(force=True)
     norm = torch.linalg.vector_norm(inverse_root, dim=(1, 2))
     result[:, TRACE_INVERSE] = norm.square().numpy(force=True)
     if not singular:
-        least = 1 / _largest_eigenvalues(inverse_root)
+        if exact:
+            least = (
+                1 / np.linalg.eigvalsh((inverse_root.mT @ inverse_root).numpy(force=True))[:, -1]
+            )
+        else:
+            least = 1 / _largest_eigenvalues(inverse_root)
         result[:, MIN_EIGENVALUE] = np.where(is_blind, ridge, least.clip(min=ridge))
     return result.reshape(*fisher.shape[:-2], 3)
 
@@ -59,7 +65,7 @@ def _inverse_roots(fisher: Tensor, ridge: float) -> Tensor:
 
 
 def _largest_eigenvalues(root: Tensor) -> Floats:
-    """Return that of each RᵀR by Lanczos's method, in a fifth of the time of a full eigensolver."""
+    """Return that of each RᵀR by Lanczos's method."""
     single = root.float()
     square = single.mT @ single
     n_steps = min(_LANCZOS_STEPS, square.shape[-1])

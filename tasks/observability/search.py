@@ -68,7 +68,10 @@ def score_single_records(
             (all_leads,) = some.fisher(eight_leads).numpy(force=True)
             rank = np.linalg.matrix_rank(all_leads, hermitian=True)
             singular = bool(np.all(rank < all_leads.shape[-1]))
-            by_noise = [criteria(some.fisher(each), ridge, singular=singular) for each in triples]
+            by_noise = [
+                criteria(some.fisher(each), ridge, singular=singular, exact=False)
+                for each in triples
+            ]
             scores.append(np.stack(by_noise).transpose(2, 0, 1, 3))
     return np.concatenate(scores)
 

@@ -44,7 +44,7 @@ _STATED_PRIOR_RECORDS = 60
 _EFFECTIVE_SAMPLES = BEAT_MS // 40
 # No beat is trusted beyond this RMS error, in scaled units: about 1 µV.
 _NOISE_FLOOR = 0.01
-_FIRST_DAMPING = 0.1
+_FIRST_DAMPING = 0.3
 _LEAST_DAMPING = 0.02
 # A trial costs a twentieth of finding a step, so a shorter one is always tried too.
 _SHORTER_STEP = 0.4

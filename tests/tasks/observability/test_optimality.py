@@ -6,13 +6,14 @@ from leadwise.tasks.observability.optimality import criteria, effective_rank, lo
 
 
 @pytest.mark.parametrize("eigenvalues", [(4.0, 2.0, 1.0), (4.0, 0.0, 1.0), (0.0, 0.0, 0.0)])
-def test_criteria_of_known_eigenvalues(eigenvalues):
+@pytest.mark.parametrize("exact", [True, False])
+def test_criteria_of_known_eigenvalues(eigenvalues, exact):
     rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))
     ridged = np.array(eigenvalues) + 0.5
     expected = [np.log(ridged).sum(), (1 / ridged).sum(), ridged.min()]
 
     for matrix in (np.diag(eigenvalues), rotation @ np.diag(eigenvalues) @ rotation.T):
-        assert criteria(torch.tensor(matrix[None]), 0.5)[0] == pytest.approx(expected)
+        assert criteria(torch.tensor(matrix[None]), 0.5, exact=exact)[0] == pytest.approx(expected)
         assert log_det(matrix, 0.5) == pytest.approx(expected[0])
 
 
