@@ -26,7 +26,7 @@ ROWS_PER_TEST_RECORD = {
     "list_finding_predictions": 42,
 }
 BYTES_PER_SHARD_RECORD = {"list_roster": 21, "flag_records": 0.6, "sum_noise": 0.4}
-# These give over 64 KiB, so workers write and read them, and the driver sees only a digest.
+# These give over 32 KiB, so workers write and read them, and the driver sees only a digest.
 LARGE = {
     *("extract_beat", "list_signals", "gather_beats", "gather_tracings", "gather_training_set"),
     *("train_stage", "fit_shard", "describe_fit", "extract_hand_features", "read_finding_inputs"),

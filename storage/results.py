@@ -25,7 +25,8 @@ from leadwise.storage.packs import (
 from leadwise.storage.runs import PARQUET_MAGIC
 from leadwise.storage.store import Store, digest, file_digest, write_durably
 
-LARGEST_PACKED_BYTES = 64 * 1024
+# A shard's roster, which hundreds of tasks take, is larger, and so does not pass the driver.
+LARGEST_PACKED_BYTES = 32 * 1024
 _MOST_RECENT_BYTES = 2 * FULL_PACK_BYTES
 _COMPRESSED = ".zst"
 _N_SAMPLES, _SAMPLE_BYTES = 16, 2**16  # They show whether a long value is worth compressing.
