@@ -172,8 +172,9 @@ class _Team(Generic[Batch, Result]):
                 if self._queue.is_closed:
                     return
                 ray.kill(actor)
-                cause = str(getattr(error, "cause", None) or error).partition("\n")[0]
-                self._tell(f"A worker is not used. {cause}")
+                if place is not here:  # This node may have no CPUs, which is no fault.
+                    cause = str(getattr(error, "cause", None) or error).partition("\n")[0]
+                    self._tell(f"A worker is not used. {cause}")
 
     def _feed(self, actor: Any) -> None:
         import ray

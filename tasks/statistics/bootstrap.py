@@ -13,7 +13,6 @@ from functools import lru_cache
 from itertools import compress
 
 import numpy as np
-import scipy
 
 from leadwise.tasks.arrays import Bools, Floats, Ints
 from leadwise.tasks.seeding import random_stream
@@ -135,9 +134,11 @@ class RankedSums:
 
     def __init__(self, order: Ints, ends: Ints, n_records: int) -> None:
         """Run i is ``order[ends[i - 1] : ends[i]]``, and the first starts at 0."""
+        from scipy.sparse import csr_array  # `advise` imports this module, and needs no SciPy.
+
         self._n_runs = len(ends)
         bounds = np.concatenate([[0], ends, np.full(-len(ends) % len(_TRIANGLE), len(order))])
-        self._members = scipy.sparse.csr_array(
+        self._members = csr_array(
             (np.ones(len(order), np.float32), order, bounds), shape=(len(bounds) - 1, n_records)
         )
 
