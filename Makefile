@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 SHIPPED := jobs/studies/shipped/model.leadwise
 MODEL_STORE ?= build/model-store
 BENCHMARKS ?= orchestrator driver beats detection delineation formats fisher bootstrap \
-	refinement certificates analyze complete commands long_recordings fetch recipes release
+	refinement certificates analyze complete commands long_recordings fetch release
 
 # On Linux, PyPI's PyTorch brings 3 GB of CUDA. XGBoost asks for more, to train on several GPUs,
 # which Leadwise never does. So it is installed without its dependencies.

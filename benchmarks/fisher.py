@@ -24,7 +24,7 @@ N_RECORDS = 400
 PEER_BATCH_SIZE = 16
 
 
-def autodiff_blocks(trained: Trained, *, compiled: bool = False) -> Callable[[Floats], Floats]:
+def autodiff_blocks(trained: Trained) -> Callable[[Floats], Floats]:
     """Return a function that gives the mean of each lead's block at some records' parameters."""
     decoder = trained.decoder()
     jacobian_of = vmap(jacfwd(lambda position: decoder(position[None])[0, INDEPENDENT_ROWS]))
@@ -33,10 +33,9 @@ def autodiff_blocks(trained: Trained, *, compiled: bool = False) -> Callable[[Fl
         by_lead = jacobian_of(position).swapaxes(0, 1).flatten(1, 2)
         return by_lead.mT @ by_lead
 
-    own = batch_sum
-    if compiled:  # Dynamo cannot trace through `jacfwd`, so it is given the operations.
-        example = torch.zeros(PEER_BATCH_SIZE, len(trained.model.parameters), dtype=torch.float64)
-        own = torch.compile(make_fx(batch_sum)(example), dynamic=False)
+    # Dynamo cannot trace through `jacfwd`, so it is given the operations.
+    example = torch.zeros(PEER_BATCH_SIZE, len(trained.model.parameters), dtype=torch.float64)
+    own = torch.compile(make_fx(batch_sum)(example), dynamic=False)
     return lambda parameters: np.asarray(
         sum(map(own, trained.position(parameters).split(PEER_BATCH_SIZE))) / len(parameters)
     )
@@ -44,7 +43,7 @@ def autodiff_blocks(trained: Trained, *, compiled: bool = False) -> Callable[[Fl
 
 def time_blocks(trained: Trained) -> None:
     parameters = random_parameters(trained.model, N_RECORDS)
-    weight, peer = np.full(N_RECORDS, 1 / N_RECORDS), autodiff_blocks(trained, compiled=True)
+    weight, peer = np.full(N_RECORDS, 1 / N_RECORDS), autodiff_blocks(trained)
     own_blocks = np.einsum("llpq->lpq", pooled_blocks(trained, parameters, weight))
     np.testing.assert_allclose(own_blocks, peer(parameters), atol=1e-8)
     report(

@@ -1,12 +1,8 @@
 """Peak memory and time of the commands on Holter files, each in a new process.
 
-    python -m benchmarks.long_recordings [STORE]
-
-With a STORE that has run `core` and `lead-advice`, `analyze` and `complete` are measured too.
 The files take 7 GB for a moment.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -53,19 +49,14 @@ def measure(what: str, *arguments: object) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store", type=Path, nargs="?")
-    store = parser.parse_args().store
     for hours, leads, rate_hz in HOLTERS:
         with tempfile.TemporaryDirectory() as folder:
             write_holter(header := Path(folder, "holter.hea"), hours, leads, rate_hz)
             size = f"{hours} hours of {len(leads)} leads at {rate_hz} Hz"
             measure(f"inspect, {size}", "inspect", header)
-            if store:
-                options = header, "--store", store, "--out"
-                measure(f"analyze, {size}", "analyze", *options, Path(folder, "analyzed"))
-                out = Path(folder, "completed")
-                measure(f"complete, {size}", "complete", *options, out, "--leads", "II,V1,V5")
+            measure(f"analyze, {size}", "analyze", header, "--out", Path(folder, "analyzed"))
+            out = Path(folder, "completed")
+            measure(f"complete, {size}", "complete", header, "--out", out, "--leads", "II,V1,V5")
 
 
 if __name__ == "__main__":
