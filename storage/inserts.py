@@ -55,8 +55,10 @@ class Inserter:
                 if file_schema:
                     self._insert_files(layout, alike)
                 else:
-                    keys = pa.concat_arrays([pa.repeat(p.key, len(p.rows)) for p in alike])
-                    rows = pa.concat_tables(part.rows for part in alike)
+                    tables: list[pa.Table] = [part.rows for part in alike]
+                    pairs = zip(alike, tables, strict=True)
+                    keys = pa.concat_arrays([pa.repeat(part.key, len(own)) for part, own in pairs])
+                    rows = pa.concat_tables(tables)
                     self.insert_rows(layout, rows.append_column("task_key", keys))
                 layouts.update((part.key, layout) for part in alike)
         return layouts

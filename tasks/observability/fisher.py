@@ -148,7 +148,7 @@ def _known_nuisances(precisions: Floats, block: Callable[[int, int], Tensor]) ->
     """Return A for each precision. `block` gives a pair of leads' block plus its transpose."""
     first, second = np.nonzero(np.triu(precisions.any(axis=0)))
     coefficients = precisions[:, first, second] / (1 + (first == second))
-    return _combine(coefficients, torch.stack(list(map(block, first, second))))
+    return _combine(coefficients, torch.stack(list(map(block, first.tolist(), second.tolist()))))
 
 
 class _NuisanceRows:

@@ -103,7 +103,7 @@ def shard_cohort(
                     records=tuple(records),
                 )
             )
-            flags = {} if checks is None else step(flag_records)(checks, tracings)
+            flags: object = {} if checks is None else step(flag_records)(checks, tracings)
             rows.append(step(describe_records)(records, extractions, duplicates, flags))
     counts = step(count_classes)(cohort.n_listed, [shard.roster for shard in shards])
     return ShardedCohort(shards=tuple(shards), records=tuple(rows), counts=counts)
