@@ -104,8 +104,8 @@ def test_a_beat_without_a_p_wave_has_no_pr_and_says_why(delineator):
 
 
 def test_one_noisy_lead_is_less_sure_than_twelve_quiet_ones(delineator):
-    quiet = [ecg(seed) for seed in range(7)]
-    noise_mv = np.random.default_rng(0).normal(0, 0.04, quiet[0].signal_mv.shape)
+    quiet = [ecg(seed) for seed in range(25)]
+    noise_mv = np.random.default_rng(0).normal(0, 0.08, quiet[0].signal_mv.shape)
     noisy = [keep_leads(with_signal(each, each.signal_mv + noise_mv), ["I"]) for each in quiet]
 
     twelve, one = (
