@@ -40,9 +40,8 @@ demo: $(INSTALLED)
 	$(BIN)/leadwise run core --cohort demo/synthetic --set size=quick
 	$(BIN)/leadwise report
 
-# The tests of clusters mostly wait, so three workers keep two cores busy.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 3 --durations 10
+	$(BIN)/pytest --numprocesses 2 --durations 10
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
